@@ -1,0 +1,3 @@
+module example.com/yett
+
+go 1.26.0

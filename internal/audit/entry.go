@@ -1,0 +1,112 @@
+package audit
+
+import (
+	"encoding/json"
+	"time"
+
+	"example.com/yett/internal/action"
+)
+
+// Event names what a record is about.
+type Event string
+
+// The events in a request's life. Exactly one of the last six ends it.
+const (
+	RequestCreated       Event = "request.created"
+	ApprovalPending      Event = "approval.pending"
+	ApprovalRouted       Event = "approval.routed"
+	ApprovalRefused      Event = "approval.refused"
+	ApprovalGranted      Event = "approval.granted"
+	BiometricFailed      Event = "biometric.failed"
+	BiometricUnavailable Event = "biometric.unavailable"
+	BiometricRestored    Event = "biometric.restored"
+	BiometricCancelled   Event = "biometric.cancelled"
+	BiometricLockout     Event = "biometric.lockout"
+	ActionStarted        Event = "action.started"
+
+	RequestDenied    Event = "request.denied"
+	RequestExpired   Event = "request.expired"
+	RequestCancelled Event = "request.cancelled"
+	ActionFinished   Event = "action.finished"
+	ActionFailed     Event = "action.failed"
+	ActionUnknown    Event = "action.outcome_unknown"
+)
+
+// Terminal reports whether e ends a request.
+func (e Event) Terminal() bool {
+	switch e {
+	case RequestDenied, RequestExpired, RequestCancelled, ActionFinished, ActionFailed, ActionUnknown:
+		return true
+	default:
+		return false
+	}
+}
+
+// An Entry is a record's plain text. Each event fills the fields that apply.
+type Entry struct {
+	// Index and Unsigned are not stored: a reader learns them from the record's
+	// place in the log, and from the key that opened it.
+	Index    uint64 `json:"index,omitempty"`
+	Unsigned bool   `json:"unsigned,omitempty"`
+
+	Time      time.Time `json:"time"`
+	Event     Event     `json:"event"`
+	RequestID string    `json:"request_id,omitempty"`
+	SessionID string    `json:"session_id,omitempty"`
+	Service   string    `json:"service,omitempty"`
+
+	// Requester started the agent, Owner answers for the service, and Executor
+	// is the gateway node that acts.
+	Requester        string `json:"requester,omitempty"`
+	Owner            string `json:"owner,omitempty"`
+	RequesterIsOwner bool   `json:"requester_is_owner,omitempty"`
+	Executor         string `json:"executor,omitempty"`
+	// Approver decided or made the change, acting in Role.
+	Approver  string `json:"approver,omitempty"`
+	Role      string `json:"role,omitempty"`
+	Incident  string `json:"incident,omitempty"`
+	Exception string `json:"exception,omitempty"`
+
+	Process           *action.Process `json:"process,omitempty"`
+	Credential        string          `json:"credential,omitempty"`
+	CredentialVersion int             `json:"credential_version,omitempty"`
+	// Action is one line for people; Exact is what Digest covers.
+	Action  string         `json:"action,omitempty"`
+	Exact   *action.Action `json:"exact,omitempty"`
+	Git     *action.Git    `json:"git,omitempty"`
+	Digest  string         `json:"digest,omitempty"`
+	Content []byte         `json:"content,omitempty"`
+	Purpose string         `json:"purpose,omitempty"`
+
+	Scope     string          `json:"scope,omitempty"`
+	Rule      action.Rule     `json:"rule,omitempty"`
+	Risk      action.Risk     `json:"risk,omitempty"`
+	Confirm   action.Confirm  `json:"confirm,omitempty"`
+	Receipt   json.RawMessage `json:"receipt,omitempty"`
+	ExpiresAt time.Time       `json:"expires_at,omitzero"`
+
+	Status     action.Status `json:"status,omitempty"`
+	Reason     action.Reason `json:"reason,omitempty"`
+	StatusCode int           `json:"status_code,omitempty"`
+	ExitCode   *int          `json:"exit_code,omitempty"`
+	Stdout     string        `json:"stdout,omitempty"`
+	Stderr     string        `json:"stderr,omitempty"`
+	// Sent describes a streamed body, once all of it has gone.
+	Sent action.Body `json:"sent,omitzero"`
+
+	// Name is the thing that a configuration event is about.
+	Name string `json:"name,omitempty"`
+	// Detail is a sentence for people, and Data holds more for programs.
+	Detail string          `json:"detail,omitempty"`
+	Data   json.RawMessage `json:"data,omitempty"`
+	Count  int             `json:"count,omitempty"`
+	// Stretch names the records that were written unsigned, adopted or archived.
+	Stretch Range `json:"stretch,omitzero"`
+}
+
+// A Range is the records from First to Last, both included. The log's first
+// record has index 1, so the zero Range is empty.
+type Range struct {
+	First uint64 `json:"first"`
+	Last  uint64 `json:"last"`
+}

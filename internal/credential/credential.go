@@ -1,0 +1,73 @@
+// Package credential describes what a secret is for and where it may go.
+package credential
+
+import "example.com/yett/internal/action"
+
+// Kind says how a secret is presented to its target.
+type Kind string
+
+// The kinds, each with the form in which a person gives its secret.
+const (
+	Bearer Kind = "bearer" // TOKEN
+	Header Kind = "header" // VALUE
+	Basic  Kind = "basic"  // USER:PASSWORD
+	Query  Kind = "query"  // VALUE
+	OAuth2 Kind = "oauth2" // CLIENT_ID:CLIENT_SECRET, then a refresh token on a second line if there is one
+	SigV4  Kind = "sigv4"  // ACCESS_KEY_ID:SECRET_ACCESS_KEY[:SESSION_TOKEN]
+	GitHub Kind = "github" // TOKEN
+	SSHKey Kind = "ssh"    // an unencrypted private key in OpenSSH's PEM form
+	// Feed is the secret URL of an on-call calendar. No agent can use it.
+	Feed Kind = "feed"
+)
+
+// A Credential is everything about a secret but the secret. Anyone may see it.
+type Credential struct {
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
+	// Version rises with every edit and rotation. An action's digest covers it.
+	Version int `json:"version"`
+	// Binding is a random id that changes whenever the credential is pointed
+	// at other targets. Grants name it, so they outlast a rotation only.
+	Binding string `json:"binding"`
+
+	// URLs are the prefixes to which the secret may be sent.
+	URLs []string `json:"urls,omitempty"`
+	// CA holds PEM certificates that replace the system's roots for URLs.
+	CA string `json:"ca,omitempty"`
+	// Field is the header or query parameter that carries the secret.
+	Field    string   `json:"field,omitempty"`
+	TokenURL string   `json:"token_url,omitempty"`
+	Scopes   []string `json:"scopes,omitempty"`
+	// AWSRegion and AWSService are read from the host name when empty.
+	AWSRegion  string `json:"aws_region,omitempty"`
+	AWSService string `json:"aws_service,omitempty"`
+	// Sign adds the gateway's Web Bot Auth signature to each call.
+	Sign bool `json:"sign,omitempty"`
+
+	SSH *SSHHost `json:"ssh,omitempty"`
+
+	PerCall bool           `json:"per_call"`
+	Confirm action.Confirm `json:"confirm"`
+	// Env names the variables in which `yett run` puts a placeholder.
+	Env []string `json:"env,omitempty"`
+}
+
+// An SSHHost is the account that an SSH key opens.
+type SSHHost struct {
+	User string `json:"user"`
+	Host string `json:"host"`
+	Port int    `json:"port"`
+	// HostKeys are the server's pinned keys, and PublicKey the credential's
+	// own, in authorized_keys form.
+	HostKeys  []string `json:"host_keys,omitempty"`
+	PublicKey string   `json:"public_key,omitempty"`
+}
+
+// A Secret is the hidden part of a credential, in the form that its Kind
+// states. It prints as a mask, so that a stray format verb cannot leak it.
+type Secret string
+
+func (Secret) String() string { return "[secret]" }
+
+// GoString hides the secret from the %#v verb.
+func (Secret) GoString() string { return "[secret]" }
