@@ -1,0 +1,67 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"slices"
+)
+
+// ErrHidden means that a connection belongs to none of the processes in a tree
+// that can be examined, and that some cannot: they run as another user, or have
+// shielded themselves.
+var ErrHidden = errors.New("a process in the tree hides its connections")
+
+// ends are a TCP socket's addresses, as that socket sees them.
+type ends struct{ local, remote netip.AddrPort }
+
+// OwnsTCP reports whether the far end of conn, an accepted loopback connection,
+// is held by root or one of its descendants. With an error the answer is false.
+func OwnsTCP(root ID, conn net.Conn) (bool, error) {
+	near, isTCP := conn.LocalAddr().(*net.TCPAddr)
+	far, _ := conn.RemoteAddr().(*net.TCPAddr)
+	if !isTCP || far == nil {
+		return false, fmt.Errorf("a %s connection is not TCP", conn.LocalAddr().Network())
+	}
+	holds, err := holderTest(ends{local: unmapped(far.AddrPort()), remote: unmapped(near.AddrPort())})
+	if err != nil || holds == nil {
+		return false, err
+	}
+	// The tree changes as it is walked, so one miss proves little.
+	for range 3 {
+		var owned bool
+		if owned, err = searchTree(root, holds); owned {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+func unmapped(a netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(a.Addr().Unmap(), a.Port())
+}
+
+// searchTree looks at the youngest processes first: they make most connections.
+func searchTree(root ID, holds func(pid int) (bool, error)) (bool, error) {
+	tree := []int{root.PID}
+	for i := 0; i < len(tree); i++ {
+		tree = append(tree, childrenOf(tree[i])...)
+	}
+	var hidden error
+	for _, pid := range slices.Backward(tree) {
+		id, err := Find(pid)
+		if err != nil {
+			continue
+		}
+		held, err := holds(pid)
+		if held && id.DescendsFrom(root) {
+			return true, nil
+		}
+		if errors.Is(err, fs.ErrPermission) && id.Alive() {
+			hidden = ErrHidden
+		}
+	}
+	return false, hidden
+}
