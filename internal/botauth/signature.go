@@ -1,0 +1,179 @@
+// Package botauth signs and verifies requests with Web Bot Auth, the profile of
+// HTTP Message Signatures (RFC 9421) by which an agent proves who it is.
+package botauth
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dunglas/httpsfv"
+)
+
+const (
+	requestTag = "web-bot-auth"
+
+	maxHeaderBytes = 8 << 10
+	maxSignatures  = 4
+	maxComponents  = 32
+)
+
+var errMalformed = errors.New("the signature is malformed or too large")
+
+// A signature is one labelled member of Signature-Input, with its value.
+type signature struct {
+	input            httpsfv.InnerList
+	value            []byte
+	keyID, alg       string
+	nonce            string
+	created, expires time.Time
+}
+
+// parseSignatures returns the Web Bot Auth signatures in h, and passes over
+// those made for other purposes.
+func parseSignatures(h http.Header) ([]signature, error) {
+	inputs, err := dictionary(h["Signature-Input"])
+	if err != nil || len(inputs.Names()) > maxSignatures {
+		return nil, errMalformed
+	}
+	values, err := dictionary(h["Signature"])
+	if err != nil {
+		return nil, errMalformed
+	}
+	var found []signature
+	for _, label := range inputs.Names() {
+		member, _ := inputs.Get(label)
+		input, ok := member.(httpsfv.InnerList)
+		if !ok || param[string](input.Params, "tag") != requestTag {
+			continue
+		}
+		member, _ = values.Get(label)
+		item, _ := member.(httpsfv.Item)
+		value, ok := item.Value.([]byte)
+		if !ok || len(input.Items) > maxComponents {
+			return nil, errMalformed
+		}
+		found = append(found, signature{
+			input:   input,
+			value:   value,
+			keyID:   param[string](input.Params, "keyid"),
+			alg:     param[string](input.Params, "alg"),
+			nonce:   param[string](input.Params, "nonce"),
+			created: time.Unix(param[int64](input.Params, "created"), 0),
+			expires: time.Unix(param[int64](input.Params, "expires"), 0),
+		})
+	}
+	return found, nil
+}
+
+func dictionary(lines []string) (*httpsfv.Dictionary, error) {
+	size := 0
+	for _, line := range lines {
+		size += len(line)
+	}
+	if size > maxHeaderBytes {
+		return nil, errMalformed
+	}
+	return httpsfv.UnmarshalDictionary(lines)
+}
+
+// param returns the named parameter, or zero if it is absent or not a T.
+func param[T any](p *httpsfv.Params, name string) T {
+	value, _ := p.Get(name)
+	typed, _ := value.(T)
+	return typed
+}
+
+// covers reports whether the signature covers any of the named components.
+func (s signature) covers(names ...string) bool {
+	return slices.ContainsFunc(s.input.Items, func(item httpsfv.Item) bool {
+		name, _ := item.Value.(string)
+		return slices.Contains(names, name)
+	})
+}
+
+// signatureBase returns the bytes that are signed (RFC 9421, section 2.5).
+func signatureBase(r *http.Request, scheme string, input httpsfv.InnerList) ([]byte, error) {
+	base := make([]byte, 0, 512)
+	seen := make([]string, 0, len(input.Items))
+	for _, item := range input.Items {
+		id, err := httpsfv.Marshal(item)
+		if err != nil || slices.Contains(seen, id) {
+			return nil, errMalformed
+		}
+		seen = append(seen, id)
+		value, err := component(r, scheme, item)
+		if err != nil {
+			return nil, err
+		}
+		base = append(append(append(append(base, id...), ": "...), value...), '\n')
+	}
+	params, err := httpsfv.Marshal(input)
+	if err != nil {
+		return nil, errMalformed
+	}
+	return append(append(base, `"@signature-params": `...), params...), nil
+}
+
+var errComponent = errors.New("the signature covers a component that is absent or not supported")
+
+func component(r *http.Request, scheme string, item httpsfv.Item) (string, error) {
+	name, _ := item.Value.(string)
+	switch params := item.Params.Names(); {
+	case len(params) == 1 && params[0] == "key":
+		return dictionaryMember(r.Header.Values(name), param[string](item.Params, "key"))
+	case len(params) > 0:
+		return "", errComponent
+	}
+	switch name {
+	case "@method":
+		return r.Method, nil
+	case "@scheme":
+		return scheme, nil
+	case "@authority":
+		return Authority(r, scheme), nil
+	case "@target-uri":
+		return scheme + "://" + Authority(r, scheme) + r.URL.RequestURI(), nil
+	case "@request-target":
+		return r.URL.RequestURI(), nil
+	case "@path":
+		path, _, _ := strings.Cut(r.URL.RequestURI(), "?")
+		return path, nil
+	case "@query":
+		return "?" + r.URL.RawQuery, nil
+	case "host": // net/http keeps it out of the header map
+		return r.Host, nil
+	}
+	values := r.Header.Values(name)
+	if len(values) == 0 {
+		return "", errComponent
+	}
+	return strings.Join(values, ", "), nil
+}
+
+func dictionaryMember(lines []string, key string) (string, error) {
+	d, err := dictionary(lines)
+	if err != nil {
+		return "", errComponent
+	}
+	member, ok := d.Get(key)
+	if !ok {
+		return "", errComponent
+	}
+	return httpsfv.Marshal(member)
+}
+
+// Authority returns the host that r is for, as a signature spells it: in lower
+// case, and without the scheme's default port.
+func Authority(r *http.Request, scheme string) string {
+	host := r.Host
+	if host == "" {
+		host = r.URL.Host
+	}
+	if scheme == "http" {
+		return strings.ToLower(strings.TrimSuffix(host, ":80"))
+	}
+	return strings.ToLower(strings.TrimSuffix(host, ":443"))
+}
