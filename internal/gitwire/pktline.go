@@ -1,0 +1,89 @@
+package gitwire
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/yett/internal/action"
+)
+
+const (
+	flush = "0000"
+	// maxPacket is git's limit on a pkt-line, with its four digits of length.
+	maxPacket = 65520
+	// smallPacket is the limit under the older capability "side-band".
+	smallPacket = 1000
+)
+
+// readPacket returns one pkt-line whole, length included.
+func readPacket(r io.Reader) (string, error) {
+	packet := make([]byte, len(flush))
+	if _, err := io.ReadFull(r, packet); err != nil {
+		return "", err
+	}
+	if string(packet) == flush {
+		return flush, nil
+	}
+	length, err := strconv.ParseUint(string(packet), 16, 16)
+	if err != nil || int(length) <= len(flush) || length > maxPacket {
+		return "", errors.New("this is not git's protocol: a packet has no valid length")
+	}
+	packet = slices.Grow(packet, int(length))[:length]
+	if _, err := io.ReadFull(r, packet[len(flush):]); err != nil {
+		return "", cutShort(err)
+	}
+	return string(packet), nil
+}
+
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+func packet(payload string) string { return fmt.Sprintf("%04x%s", len(flush)+len(payload), payload) }
+
+// SkipAdvertisement reads past the list of refs with which a server greets a
+// client over SSH. If the server sends an error in its place, that is returned.
+func SkipAdvertisement(r *bufio.Reader) error {
+	for {
+		p, err := readPacket(r)
+		if err != nil || p == flush {
+			return cutShort(err)
+		}
+		if message, failed := strings.CutPrefix(p[len(flush):], "ERR "); failed {
+			return fmt.Errorf("the server said: %s", action.Visible(strings.TrimSpace(message)))
+		}
+	}
+}
+
+// Refusal is a server's answer to a push, in the form that the client's
+// capabilities ask for, that makes git print why beside each ref.
+func Refusal(refs []action.RefUpdate, capabilities []string, why string) []byte {
+	why = fmt.Sprintf("%.1000s", action.Visible(why))
+	var report strings.Builder
+	if slices.Contains(capabilities, "report-status") || slices.Contains(capabilities, "report-status-v2") {
+		report.WriteString(packet("unpack ok\n"))
+		for _, ref := range refs {
+			report.WriteString(packet("ng " + ref.Name + " " + why + "\n"))
+		}
+		report.WriteString(flush)
+	}
+	if !slices.Contains(capabilities, "side-band-64k") && !slices.Contains(capabilities, "side-band") {
+		return []byte(report.String())
+	}
+	if report.Len() == 0 {
+		return []byte(packet(fmt.Sprintf("\x03%.200s\n", why)) + flush)
+	}
+	var out []byte
+	for chunk := range slices.Chunk([]byte(report.String()), smallPacket-len(flush)-1) {
+		out = append(out, packet("\x01"+string(chunk))...)
+	}
+	return append(out, flush...)
+}

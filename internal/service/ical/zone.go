@@ -1,0 +1,154 @@
+package ical
+
+import (
+	_ "embed" // for windowsZones
+	"slices"
+	"sort"
+	"strings"
+	"time"
+	_ "time/tzdata" // so that the answer does not depend on the machine's zone files
+)
+
+// A zone turns times on the wall, held as if in UTC, into instants.
+type zone = *zoneRules
+
+type zoneRules struct {
+	offset func(instant time.Time) time.Duration
+}
+
+var utc = located(time.UTC)
+
+func located(location *time.Location) zone {
+	return &zoneRules{func(instant time.Time) time.Duration {
+		_, seconds := instant.In(location).Zone()
+		return time.Duration(seconds) * time.Second
+	}}
+}
+
+// instant follows RFC 5545: a time that comes twice is the first of them, and
+// one that is skipped is read with the offset from before the change.
+func (z *zoneRules) instant(wall time.Time) time.Time {
+	before, after := z.offset(wall.Add(-day)), z.offset(wall.Add(day))
+	if z.offset(wall.Add(-before)) != before && z.offset(wall.Add(-after)) == after {
+		return wall.Add(-after)
+	}
+	return wall.Add(-before)
+}
+
+// readLocalZone finds the calendar's own zone: the one that it states, or the
+// only one that it defines.
+func (r *reader) readLocalZone() (err error) {
+	r.defined = map[string]*component{}
+	stated := r.calendar.get("X-WR-TIMEZONE")
+	only := stated
+	for _, c := range r.calendar.children {
+		if c.name == "VTIMEZONE" {
+			only = c.get("TZID")
+			r.defined[strings.ToLower(only.text())] = c
+		}
+	}
+	if stated.value == "" && len(r.defined) == 1 {
+		stated = only
+	}
+	if stated.value != "" {
+		r.local, err = r.zone(stated.text(), stated.line)
+	}
+	return err
+}
+
+// windowsZones has a line for each zone of Windows: its name, a tab, and the
+// name of the same zone in the tz database.
+//
+//go:embed windows.tsv
+var windowsZones string
+
+// zone prefers the tz database, which knows of changes in the law since the
+// file was saved. But Outlook reuses its names for zones that a user has
+// altered, so there the file's own definition comes first.
+func (r *reader) zone(name string, line int) (z zone, err error) {
+	key := strings.ToLower(name)
+	if z = r.zones[key]; z != nil {
+		return z, nil
+	}
+	if location, err := time.LoadLocation(name); err == nil && key != "local" && key != "localtime" {
+		z = located(location)
+	} else if c := r.defined[key]; c != nil {
+		if z, err = r.define(c); err != nil {
+			return nil, err
+		}
+	} else if z = windowsZone(name); z == nil {
+		return nil, errorAt(line, "unknown time zone %.60q; use a name such as Europe/Berlin", name)
+	}
+	r.zones[key] = z
+	return z, nil
+}
+
+func windowsZone(name string) zone {
+	for line := range strings.Lines(windowsZones) {
+		windows, tz, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		if strings.EqualFold(windows, name) {
+			if location, err := time.LoadLocation(tz); err == nil {
+				return located(location)
+			}
+		}
+	}
+	return nil
+}
+
+type transition struct {
+	at     time.Time
+	offset time.Duration
+}
+
+// define reads a VTIMEZONE.
+func (r *reader) define(c *component) (zone, error) {
+	var all []transition
+	for _, observance := range c.children {
+		more, err := r.transitions(observance)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, more...)
+	}
+	if len(all) == 0 {
+		return nil, errorAt(c.line, "this VTIMEZONE has no STANDARD or DAYLIGHT part")
+	}
+	slices.SortFunc(all, func(a, b transition) int { return a.at.Compare(b.at) })
+	return &zoneRules{func(instant time.Time) time.Duration {
+		next := sort.Search(len(all), func(i int) bool { return all[i].at.After(instant) })
+		return all[max(next-1, 0)].offset
+	}}, nil
+}
+
+func (r *reader) transitions(c *component) (all []transition, err error) {
+	var offsets [2]time.Duration
+	for i, name := range []string{"TZOFFSETFROM", "TZOFFSETTO"} {
+		value := c.get(name).value
+		t, err := time.Parse("-070000"[:min(max(len(value), 5), 7)], value)
+		if err != nil {
+			return nil, errorAt(c.line, "this part of a VTIMEZONE needs a %s such as +0100", name)
+		}
+		offsets[i] = located(t.Location()).offset(t)
+	}
+	before := located(time.FixedZone("", int(offsets[0].Seconds())))
+	first := c.get("DTSTART")
+	first.name, first.line = "DTSTART", max(first.line, c.line)
+	e := new(entry)
+	if e.start, err = parseMoment(first, first.value); err != nil {
+		return nil, err
+	}
+	e.start.zone = before
+	for i := range c.properties {
+		delete(c.properties[i].params, "TZID") // or a zone could be defined by itself
+	}
+	if err := r.readRecurrence(c, e); err != nil {
+		return nil, err
+	}
+	for _, event := range e.occurrences(time.Unix(0, 0), endOfTime, r.work) {
+		all = append(all, transition{event.Start, offsets[1]})
+	}
+	if *r.work -= budget(len(all) * 10); r.work.spent() {
+		return nil, errorAt(c.line, "the calendar's time zones change too often")
+	}
+	return all, nil
+}

@@ -1,0 +1,136 @@
+// Package match finds the patterns of a service that an action may fall under.
+//
+// The target, not Yett, decides what a request means, and targets disagree. So
+// a Result holds the pattern that names the action as it is spelt, and also
+// every pattern that some target might take it for. The caller applies the
+// strictest.
+package match
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode"
+)
+
+// Limits on the patterns of one Set.
+const (
+	MaxPatterns = 1000
+	maxLength   = 1000
+)
+
+// Kind says what a pattern is matched against.
+type Kind int
+
+// The kinds of pattern.
+const (
+	HTTP Kind = iota
+	SSH
+	Git
+)
+
+// A Pattern is one entry of an action's match list.
+type Pattern struct {
+	Text string
+	Kind Kind
+	// ID is the number given to Set.Add.
+	ID int
+
+	route   route
+	command command
+	ref     ref
+}
+
+// Parse reads one pattern.
+func Parse(text string) (*Pattern, error) {
+	if len(text) > maxLength {
+		return nil, fmt.Errorf("a pattern is limited to %d bytes", maxLength)
+	}
+	p := &Pattern{Text: strings.TrimSpace(text)}
+	if strings.ContainsFunc(p.Text, unicode.IsControl) {
+		return nil, errors.New("a pattern is one line, without tabs or control characters")
+	}
+	var err error
+	switch first, rest, _ := strings.Cut(p.Text, " "); strings.ToLower(first) {
+	case "ssh":
+		p.Kind = SSH
+		p.command, err = parseCommand(strings.TrimSpace(rest))
+	case "git":
+		p.Kind = Git
+		p.ref, err = parseRef(strings.Fields(rest))
+	default:
+		p.route, err = parseRoute(p.Text)
+	}
+	return p, err
+}
+
+// CatchAll reports whether p names no particular path or command.
+func (p *Pattern) CatchAll() bool {
+	switch p.Kind {
+	case HTTP:
+		return p.route.subtree && len(p.route.segments) == 0
+	case SSH:
+		return p.command.fixed == ""
+	default:
+		return false
+	}
+}
+
+// A Set is the patterns of one service. The zero Set is empty.
+type Set struct {
+	byKind [Git + 1][]*Pattern
+	count  int
+	// mux is the judge of which HTTP patterns conflict.
+	mux http.ServeMux
+}
+
+// Add adds a pattern, unless it is malformed or conflicts with an earlier one.
+func (s *Set) Add(text string, id int) error {
+	if s.count++; s.count > MaxPatterns {
+		return fmt.Errorf("a service is limited to %d patterns", MaxPatterns)
+	}
+	p, err := Parse(text)
+	if err != nil {
+		return err
+	}
+	p.ID = id
+	if p.Kind != HTTP || register(&s.mux, p.route.muxText) != nil {
+		for _, earlier := range s.byKind[p.Kind] {
+			if p.conflicts(earlier) {
+				return fmt.Errorf("it conflicts with %q: both match some call, and neither is more specific", earlier.Text)
+			}
+		}
+	}
+	s.byKind[p.Kind] = append(s.byKind[p.Kind], p)
+	return nil
+}
+
+func (p *Pattern) conflicts(q *Pattern) bool {
+	switch p.Kind {
+	case HTTP:
+		return register(http.NewServeMux(), p.route.muxText, q.route.muxText) != nil
+	case SSH:
+		return p.command.fixed == q.command.fixed && p.command.open == q.command.open
+	default:
+		return p.ref == q.ref
+	}
+}
+
+// A Result is every pattern that an action may fall under.
+type Result struct {
+	// Patterns starts with the one that names the action as spelt, if any.
+	Patterns []*Pattern
+	// Unnamed is set if the action, or something that it may turn into, is
+	// named by no pattern.
+	Unnamed bool
+}
+
+// add records the pattern that names an action as spelt, which may be nil.
+func (r *Result) add(p *Pattern) {
+	if p == nil {
+		r.Unnamed = true
+		return
+	}
+	r.Patterns = append(r.Patterns, p)
+}

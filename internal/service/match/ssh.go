@@ -1,0 +1,172 @@
+package match
+
+import (
+	"errors"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A command is an ssh pattern.
+type command struct {
+	fixed string
+	open  bool // plain words may follow fixed
+	calls []call
+}
+
+func parseCommand(text string) (command, error) {
+	fixed, open := strings.CutSuffix(text, "*")
+	switch {
+	case text == "":
+		return command{}, errors.New(`give the command, such as "ssh systemctl status *"`)
+	case open && fixed != "" && !strings.HasSuffix(fixed, " "):
+		return command{}, errors.New("a final * stands for whole words: put a space before it")
+	case slices.Contains(strings.Fields(fixed), "*"):
+		return command{}, errors.New("only a final * is a wildcard")
+	}
+	fixed = strings.TrimSpace(fixed)
+	return command{fixed: fixed, open: open, calls: readCalls(fixed)}, nil
+}
+
+// plainWords are words, each after one space, that a shell passes on unchanged.
+var plainWords = regexp.MustCompile(`^( [\w@%+=:,./-]+)*$`)
+
+func (c *command) names(line string) bool {
+	if !c.open {
+		return line == c.fixed
+	}
+	if c.fixed == "" {
+		return plainWords.MatchString(" " + line)
+	}
+	rest, ok := strings.CutPrefix(line, c.fixed)
+	return ok && plainWords.MatchString(rest)
+}
+
+func (c *command) outranks(other *command) bool {
+	return !c.open || other.open && len(c.fixed) > len(other.fixed)
+}
+
+// within reports whether everything that c runs is among calls.
+func (c *command) within(calls []call) bool {
+	for _, want := range c.calls {
+		if !slices.ContainsFunc(calls, want.within) {
+			return false
+		}
+	}
+	return true
+}
+
+// SSH matches a command line. stdin may be nil.
+func (s *Set) SSH(line string, stdin []byte) Result {
+	var named *Pattern
+	for _, p := range s.byKind[SSH] {
+		if p.command.names(line) && (named == nil || p.command.outranks(&named.command)) {
+			named = p
+		}
+	}
+	var found Result
+	found.add(named)
+	calls := readCalls(line)
+	var script []call
+	if slices.ContainsFunc(calls, call.startsShell) {
+		script = readCalls(string(stdin))
+	}
+	for _, p := range s.byKind[SSH] {
+		// The owner who wrote out the named command meant it as an exception
+		// to any pattern that its own words fall under.
+		excepted := named != nil && p.command.within(named.command.calls)
+		if !excepted && p.command.within(calls) || len(script) > 0 && !p.CatchAll() && p.command.within(script) {
+			found.add(p)
+		}
+	}
+	return found
+}
+
+// A call is one simple command, as far as it shows without running a shell.
+type call struct {
+	words []string
+	// options holds each long option, and each letter of the
+	// short ones, so that -rf is the same as -f -r.
+	options map[string]bool
+}
+
+var (
+	unquote = strings.NewReplacer("\\\n", "", `$'`, "", `$"`, "", `\`, "", `'`, "", `"`, "",
+		"${IFS}", " ", "$IFS", " ", "$@", "", "$*", "", "$()", "", "``", "")
+	redirection = regexp.MustCompile(`(\b\d)?(&?[<>]{1,2}&?) *[^\s;&|()<>]+`)
+
+	shells = strings.Fields("sh bash dash zsh ksh ash fish su")
+	// wrappers run a command that comes later among their words.
+	wrappers = append(strings.Fields(`sudo doas pkexec runuser env command builtin exec eval nohup
+		setsid nice ionice time timeout stdbuf xargs watch flock chroot nsenter busybox systemd-run
+		find ssh if then elif else while until do !`), shells...)
+)
+
+// readCalls splits at shell operators even inside quotes, which is how it sees
+// into sh -c '...'. It can only make a rule stricter, so it may see too much.
+func readCalls(line string) (calls []call) {
+	line = unquote.Replace(line)
+	line = redirection.ReplaceAllString(strings.ReplaceAll(line, "<<<", ";"), " ")
+	for text := range strings.FieldsFuncSeq(strings.ToLower(line), oneOf(";&|(){}`\n")) {
+		c := call{options: map[string]bool{}}
+		for word := range strings.FieldsSeq(text) {
+			c.add(word)
+		}
+		if len(c.words) > 0 {
+			calls = append(calls, c)
+		}
+	}
+	return calls
+}
+
+func (c *call) add(word string) {
+	switch {
+	case strings.HasPrefix(word, "--"):
+		c.options[word] = true
+	case isOption(word):
+		for _, letter := range word[1:] {
+			c.options[string(letter)] = true
+		}
+	default:
+		word = path.Clean(word)
+	}
+	c.words = append(c.words, word)
+}
+
+func isOption(word string) bool { return len(word) > 1 && word[0] == '-' }
+
+func (c call) wraps() bool {
+	return strings.Contains(c.words[0], "=") || slices.Contains(wrappers, path.Base(c.words[0]))
+}
+
+func (c call) startsShell() bool {
+	return c.wraps() && slices.ContainsFunc(c.words, func(w string) bool { return slices.Contains(shells, path.Base(w)) })
+}
+
+// within reports whether got has all of c's options, and c's other words in
+// order. Between them got may have only options, each perhaps with a value;
+// before them, only a wrapper and its words.
+func (c call) within(got call) bool {
+	for option := range c.options {
+		if !got.options[option] {
+			return false
+		}
+	}
+	want := slices.DeleteFunc(slices.Clone(c.words), isOption)
+	// reached[n] is set if the words so far can stand for the first n of want.
+	reached := make([]bool, len(want)+1)
+	reached[0] = true
+	wrapped, wrapping := got.wraps(), c.wraps()
+	for i, word := range got.words {
+		skippable := isOption(word) || i > 0 && isOption(got.words[i-1])
+		for n := len(want) - 1; n >= 0; n-- {
+			program := n == 0 || n == 1 && wrapping
+			if reached[n] && (word == want[n] || program && path.Base(word) == path.Base(want[n])) {
+				reached[n+1] = true
+			}
+			reached[n] = reached[n] && (n > 0 && skippable || program && wrapped)
+		}
+	}
+	return reached[len(want)]
+}

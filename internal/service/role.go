@@ -1,0 +1,211 @@
+package service
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/yett/internal/service/ical"
+)
+
+// StaleAfter is how long a live feed is believed after it was last fetched.
+const StaleAfter = time.Hour
+
+// Calendars are expanded from lookBack before a moment to lookAhead after it.
+const (
+	lookBack  = 24 * time.Hour
+	lookAhead = 6 * 7 * 24 * time.Hour
+)
+
+// A Role is a duty that falls to one approver at a time. It has exactly one
+// source: Person, Calendar, Feed or PagerDuty.
+type Role struct {
+	Name   string `json:"name"`
+	Person string `json:"person,omitempty"`
+	// Calendar is the text of an iCalendar file.
+	Calendar string `json:"calendar,omitempty"`
+	// Feed names the credential that holds a live calendar's URL.
+	Feed      string     `json:"feed,omitempty"`
+	PagerDuty *PagerDuty `json:"pagerduty,omitempty"`
+
+	once     sync.Once
+	calendar *ical.Calendar
+	err      error
+
+	mu     sync.Mutex
+	recent expansion
+}
+
+// An expansion is a calendar's shifts around one moment.
+type expansion struct {
+	around time.Time
+	shifts []Shift
+	// horizon is when shifts that are not listed may begin; zero if none will.
+	horizon time.Time
+}
+
+// A Person is an approver, as calendars know them.
+type Person struct {
+	Name  string `json:"name"`
+	Email string `json:"email,omitempty"`
+}
+
+// A Shift is one entry of an on-call schedule.
+type Shift = ical.Event
+
+// A Schedule is what a live feed gave.
+type Schedule struct {
+	Shifts  []Shift   `json:"shifts,omitempty"`
+	Fetched time.Time `json:"fetched"`
+}
+
+// A Duty says who holds a role at some moment.
+type Duty struct {
+	// Person is empty if nobody does, and Why then gives the cause. Why may
+	// quote the calendar: pass it through action.Visible before showing it.
+	Person string `json:"person,omitempty"`
+	Why    string `json:"why,omitempty"`
+	// Until is when the schedule may next give another answer; zero if never.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// ReadFeed reads a live calendar, from a day before now to six weeks after.
+func ReadFeed(ics []byte, now time.Time) (Schedule, error) {
+	calendar, err := ical.Parse(ics)
+	if err != nil {
+		return Schedule{}, err
+	}
+	shifts, _, err := calendar.Between(now.Add(-lookBack), now.Add(lookAhead))
+	if err != nil {
+		return Schedule{}, err
+	}
+	return Schedule{Shifts: shifts, Fetched: now}, nil
+}
+
+// At says who holds the role at t. feed is the last Schedule fetched for a role
+// with a live source, or nil.
+func (r *Role) At(t time.Time, feed *Schedule, now time.Time, people []Person) Duty {
+	switch {
+	case r.Person != "":
+		if !isPerson(people, r.Person) {
+			return Duty{Why: fmt.Sprintf("unknown name: %s is not an approver", r.Person)}
+		}
+		return Duty{Person: r.Person}
+	case r.Calendar != "":
+		e, err := r.expand(t)
+		if err != nil {
+			return Duty{Why: "unreadable calendar: " + err.Error()}
+		}
+		duty := dutyAt(e.shifts, t, people)
+		duty.Until = earlier(duty.Until, e.horizon)
+		return duty
+	case feed == nil || feed.Fetched.IsZero():
+		return Duty{Why: "stale feed: it has never been fetched"}
+	case now.Sub(feed.Fetched) > StaleAfter:
+		return Duty{Why: "stale feed: last fetched " + feed.Fetched.UTC().Format(time.RFC3339)}
+	default:
+		return dutyAt(feed.Shifts, t, people)
+	}
+}
+
+// Strangers lists the entries of the role's calendar file, from now to a year
+// ahead, that name no one approver.
+func (r *Role) Strangers(people []Person, now time.Time) []string {
+	calendar, err := r.parsed()
+	if err != nil {
+		return nil // Load and Bind report it
+	}
+	shifts, _, err := calendar.Between(now, now.AddDate(1, 0, 0))
+	if err != nil {
+		return []string{err.Error()}
+	}
+	return Schedule{Shifts: shifts}.Strangers(people)
+}
+
+// Strangers lists, once each, the entries that name no one approver.
+func (s Schedule) Strangers(people []Person) (entries []string) {
+	seen := map[string]bool{}
+	for _, shift := range s.Shifts {
+		if label := describe(shift); !seen[label] && len(holders(shift, people)) != 1 {
+			seen[label] = true
+			entries = append(entries, fmt.Sprintf("%s, from %s", label, shift.Start.UTC().Format(time.RFC3339)))
+		}
+	}
+	return entries
+}
+
+func (r *Role) parsed() (*ical.Calendar, error) {
+	r.once.Do(func() { r.calendar, r.err = ical.Parse([]byte(r.Calendar)) })
+	return r.calendar, r.err
+}
+
+// expand keeps its last answer, since At is asked about the present on every
+// call that a service's credentials make.
+func (r *Role) expand(t time.Time) (expansion, error) {
+	calendar, err := r.parsed()
+	if err != nil {
+		return expansion{}, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.recent.around.IsZero() && t.Sub(r.recent.around).Abs() < lookBack {
+		return r.recent, nil
+	}
+	shifts, horizon, err := calendar.Between(t.Add(-lookBack), t.Add(lookAhead))
+	if err != nil {
+		return expansion{}, err
+	}
+	r.recent = expansion{t, shifts, horizon}
+	return r.recent, nil
+}
+
+// rank orders shifts as iCalendar does: priority 1 first, none last.
+func rank(s Shift) int { return cmp.Or(s.Priority, 10) }
+
+func dutyAt(shifts []Shift, t time.Time, people []Person) (duty Duty) {
+	var current []Shift
+	for _, s := range shifts {
+		switch {
+		case s.Start.After(t) || !s.End.IsZero() && !s.End.After(t):
+		case len(current) == 0 || rank(s) < rank(current[0]):
+			current = []Shift{s}
+		case rank(s) == rank(current[0]):
+			current = append(current, s)
+		}
+	}
+	for _, s := range shifts {
+		if s.Start.After(t) && (len(current) == 0 || rank(s) <= rank(current[0])) {
+			duty.Until = earlier(duty.Until, s.Start)
+		}
+	}
+	var names []string
+	for _, s := range current {
+		duty.Until = earlier(duty.Until, s.End)
+		found := holders(s, people)
+		if len(found) == 0 {
+			duty.Why = fmt.Sprintf("unknown name: the entry %s names no approver", describe(s))
+		}
+		names = append(names, found...)
+	}
+	slices.Sort(names)
+	switch names = slices.Compact(names); {
+	case len(current) == 0:
+		duty.Why = "gap: the schedule has no shift at this time"
+	case len(names) > 1:
+		duty.Why = "ambiguous: the schedule names " + strings.Join(names, " and ")
+	case duty.Why == "":
+		duty.Person = names[0]
+	}
+	return duty
+}
+
+// earlier takes the zero time for never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
