@@ -1,0 +1,100 @@
+package httpcall
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"example.com/yett/internal/credential"
+	"example.com/yett/internal/redact"
+)
+
+// receive turns the target's answer into what an agent may see.
+func (x *exchange) receive(ctx context.Context, answer *http.Response) (*Response, error) {
+	if answer.StatusCode == http.StatusSwitchingProtocols {
+		return x.openWebSocket(ctx, answer)
+	}
+	out := &Response{StatusCode: answer.StatusCode, Header: maskHeader(x.masker, answer.Header), Length: answer.ContentLength}
+	if answer.Body == http.NoBody {
+		out.Length, out.Body = 0, http.NoBody
+		// The answer to a HEAD, or a 304, states the length of another body.
+		if length := answer.Header.Get("Content-Length"); length != "" {
+			out.Header.Set("Content-Length", x.masker.String(length))
+		}
+		return out, nil
+	}
+	body, compressed, err := decompress(answer)
+	if err != nil {
+		return nil, err
+	}
+	if compressed {
+		out.Length = -1
+		out.Header.Del("Content-Encoding")
+		dropChecksums(out.Header)
+	}
+	if body, err = x.narrow(out, x.masker.Reader(body), compressed); err != nil {
+		return nil, err
+	}
+	if out.Length >= 0 {
+		out.Header.Set("Content-Length", strconv.FormatInt(out.Length, 10))
+	}
+	out.Body = &responseBody{Reader: body, Closer: answer.Body, masker: x.masker, ended: func() {
+		if len(answer.Trailer) > 0 {
+			out.Trailer = maskHeader(x.masker, answer.Trailer)
+		}
+	}}
+	return out, nil
+}
+
+// maskHeader masks names and values, and leaves behind what belongs to the
+// connection, cookies, which are credentials too, and Alt-Svc, which would lead a
+// client round the gateway.
+func maskHeader(m *redact.Masker, from http.Header) http.Header {
+	out := make(http.Header, len(from))
+	for name, list := range from {
+		if credential.HopByHop(name) || name == "Set-Cookie" || name == "Set-Cookie2" || name == "Alt-Svc" ||
+			httpguts.HeaderValuesContainsToken(from["Connection"], name) {
+			continue
+		}
+		name = m.Name(name)
+		for _, value := range list {
+			out[name] = append(out[name], m.String(value))
+		}
+	}
+	return out
+}
+
+// dropChecksums removes the digests of bytes that are not the ones handed on.
+func dropChecksums(h http.Header) {
+	for name := range h {
+		switch name {
+		case "Content-Digest", "Content-Md5", "Digest", "Repr-Digest", "X-Goog-Hash", "X-Ms-Content-Crc64":
+			delete(h, name)
+		default:
+			if strings.HasPrefix(name, "X-Amz-Checksum-") {
+				delete(h, name)
+			}
+		}
+	}
+}
+
+// A responseBody masks the errors of a body whose bytes are already masked.
+type responseBody struct {
+	io.Reader
+	io.Closer
+	masker *redact.Masker
+	ended  func()
+}
+
+func (b *responseBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if err == io.EOF {
+		b.ended()
+		return n, err
+	}
+	return n, b.masker.Error(err)
+}

@@ -1,0 +1,113 @@
+package sshcall
+
+import (
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"example.com/yett/internal/credential"
+)
+
+const (
+	bom        = "\ufeff"
+	minRSABits = 2048
+)
+
+var errKeyType = errors.New("that is not an Ed25519, ECDSA or RSA private key in OpenSSH or PEM form: a key on a hardware token cannot be imported, and PuTTY's must be exported first")
+
+// GenerateKey makes an Ed25519 key, and returns it with its authorized_keys line.
+func GenerateKey() (credential.Secret, string, error) {
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return "", "", err
+	}
+	return encodeKey(key)
+}
+
+// ImportKey reads a private key file, and returns the key as it is stored with its
+// authorized_keys line. It calls passphrase only if the file is encrypted.
+func ImportKey(file []byte, passphrase func() (string, error)) (secret credential.Secret, publicKey string, err error) {
+	if len(file) > credential.MaxSecret {
+		return "", "", fmt.Errorf("the key is larger than %d KiB: check that it is the right file", credential.MaxSecret>>10)
+	}
+	var clean []byte
+	for line := range strings.Lines(strings.TrimPrefix(string(file), bom)) {
+		if line = strings.TrimSpace(line); line != "" {
+			clean = append(append(clean, line...), '\n')
+		}
+	}
+	if _, _, _, _, err := ssh.ParseAuthorizedKey(clean); err == nil {
+		return "", "", errors.New("that is a public key: give the private one, whose file has no .pub")
+	}
+	key, err := ssh.ParseRawPrivateKey(clean)
+	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
+		if passphrase == nil {
+			return "", "", errors.New("the key has a passphrase, and there is no way to ask for it: import it on a terminal")
+		}
+		phrase, askErr := passphrase()
+		if askErr != nil {
+			return "", "", askErr
+		}
+		key, err = ssh.ParseRawPrivateKeyWithPassphrase(clean, []byte(phrase))
+		if errors.Is(err, x509.IncorrectPasswordError) || phrase == "" {
+			return "", "", errors.New("the passphrase does not open the key")
+		}
+	}
+	if err != nil {
+		return "", "", errKeyType
+	}
+	if k, ok := key.(*rsa.PrivateKey); ok && k.N.BitLen() < minRSABits {
+		return "", "", fmt.Errorf("an RSA key of under %d bits is too weak: generate a new key", minRSABits)
+	}
+	return encodeKey(key)
+}
+
+func encodeKey(key any) (credential.Secret, string, error) {
+	block, err := ssh.MarshalPrivateKey(key, "")
+	if err != nil {
+		return "", "", errKeyType
+	}
+	signer, err := ssh.NewSignerFromKey(key)
+	if err != nil {
+		return "", "", errKeyType
+	}
+	return credential.Secret(pem.EncodeToMemory(block)), credential.KeyLine(signer.PublicKey()), nil
+}
+
+// readKey returns a stored key's signer and what must be masked: its text, and its
+// private numbers. Their base64 is what any other file of the same key has in
+// common with this one, whatever its format, comment or line length.
+func readKey(secret credential.Secret) (signer ssh.Signer, hidden []string, err error) {
+	key, err := ssh.ParseRawPrivateKey([]byte(secret))
+	if err != nil {
+		return nil, nil, errKeyType
+	}
+	hidden = []string{strings.TrimSpace(string(secret))}
+	switch k := key.(type) {
+	case *ed25519.PrivateKey:
+		hidden = append(hidden, string(k.Seed()))
+	case ed25519.PrivateKey:
+		hidden = append(hidden, string(k.Seed()))
+	case *ecdsa.PrivateKey:
+		scalar, err := k.Bytes()
+		if err != nil {
+			return nil, nil, errKeyType
+		}
+		hidden = append(hidden, strings.TrimLeft(string(scalar), "\x00"))
+	case *rsa.PrivateKey:
+		for _, n := range append(k.Primes[:2:2], k.D, k.Precomputed.Dp, k.Precomputed.Dq, k.Precomputed.Qinv) {
+			hidden = append(hidden, string(n.Bytes()))
+		}
+	default:
+		return nil, nil, errKeyType
+	}
+	signer, err = ssh.NewSignerFromKey(key)
+	return signer, hidden, err
+}

@@ -1,0 +1,140 @@
+package credential
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// The limits on a secret's length, in bytes.
+const (
+	MinSecret = 8
+	MaxSecret = 64 << 10
+)
+
+// CheckSecret returns s as it should be stored, or says why it cannot be c's
+// secret. It forgives what editors and pipes add: a byte order mark, CRLF, and
+// blank lines or spaces at either end.
+func (c Credential) CheckSecret(s Secret) (Secret, error) {
+	if len(s) > MaxSecret {
+		return "", fmt.Errorf("the secret is larger than %d KiB: check that it is the right file", MaxSecret>>10)
+	}
+	var lines []string
+	for line := range strings.Lines(strings.TrimPrefix(string(s), bom)) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	s = Secret(strings.Join(lines, "\n"))
+	switch {
+	case s == "":
+		return "", errors.New("the secret is empty: type it at the prompt or pipe it in")
+	case !utf8.ValidString(string(s)) || strings.ContainsFunc(strings.Join(lines, ""), isControl):
+		return "", errors.New("the secret has a control character or is not UTF-8: save it as plain text")
+	case c.Kind == SSHKey:
+		if _, err := ssh.ParsePrivateKey([]byte(s)); err != nil {
+			return "", errors.New("the secret is not an unencrypted SSH private key: import the key, or generate one")
+		}
+		return s + "\n", nil
+	case len(lines) > 2 || len(lines) > 1 && c.Kind != OAuth2:
+		return "", fmt.Errorf("the secret has %d lines, too many for kind %s: give the secret and nothing else", len(lines), c.Kind)
+	}
+	if err := c.checkForm(s); err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(s.Hidden(c.Kind), func(part string) bool { return len(part) < MinSecret }) {
+		return "", fmt.Errorf("the secret is too short to mask safely (under %d bytes): ordinary text would match it and give it away, so use a longer one", MinSecret)
+	}
+	return s, nil
+}
+
+func (c Credential) checkForm(s Secret) error {
+	text := string(s)
+	switch c.Kind {
+	case Bearer, GitHub:
+		if strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || r > unicode.MaxASCII }) {
+			return errors.New(`the token has a space or a character outside ASCII: give it alone, without "Bearer"`)
+		}
+	case Basic:
+		if !strings.Contains(text, ":") {
+			return errors.New("a basic secret is written USER:PASSWORD")
+		}
+	case OAuth2:
+		client, _, _ := strings.Cut(text, "\n")
+		if id, secret, refresh := s.OAuth2(); id == "" || !strings.Contains(client, ":") || secret+refresh == "" {
+			return errors.New("an oauth2 secret is written CLIENT_ID:CLIENT_SECRET, with any refresh token on a second line")
+		}
+	case SigV4:
+		if id, key, _ := s.SigV4(); id == "" || key == "" || strings.Contains(text, " ") {
+			return errors.New("a sigv4 secret is written ACCESS_KEY_ID:SECRET_ACCESS_KEY, then :SESSION_TOKEN if there is one")
+		}
+	case Feed:
+		_, err := s.FeedURL()
+		return err
+	}
+	if len(text) > 1 && text[0] == text[len(text)-1] && strings.ContainsAny(text[:1], `"'`) {
+		return errors.New("the secret is in quotes: give it without them")
+	}
+	return nil
+}
+
+// OAuth2 splits a secret of that kind. A public client has no client secret.
+func (s Secret) OAuth2() (clientID, clientSecret, refreshToken string) {
+	client, refreshToken, _ := strings.Cut(string(s), "\n")
+	clientID, clientSecret, _ = strings.Cut(client, ":")
+	return clientID, clientSecret, refreshToken
+}
+
+// SigV4 splits a secret of that kind.
+func (s Secret) SigV4() (accessKeyID, secretKey, sessionToken string) {
+	accessKeyID, rest, _ := strings.Cut(string(s), ":")
+	secretKey, sessionToken, _ = strings.Cut(rest, ":")
+	return accessKeyID, secretKey, sessionToken
+}
+
+// FeedURL reads a secret of kind Feed, in which webcal means https.
+func (s Secret) FeedURL() (*url.URL, error) {
+	raw := string(s)
+	if scheme, rest, _ := strings.Cut(raw, "://"); strings.EqualFold(scheme, "webcal") || strings.EqualFold(scheme, "webcals") {
+		raw = "https://" + rest
+	}
+	return parseDestination(raw)
+}
+
+// keyLength is the length from which a word that is usually public, such as a
+// user name, is taken to be a key.
+const keyLength = 20
+
+// Hidden lists the parts of s that must be masked wherever they appear.
+func (s Secret) Hidden(kind Kind) []string {
+	parts := []string{string(s)}
+	switch kind {
+	case Header:
+		// A value such as "Token abc123" is also echoed without its scheme.
+		if _, token, _ := strings.Cut(string(s), " "); len(token) >= MinSecret {
+			parts = append(parts, token)
+		}
+	case Basic:
+		// Some APIs take the key as the user, and nothing or "X" as the password.
+		user, password, _ := strings.Cut(string(s), ":")
+		if len(password) > 1 {
+			parts = append(parts, password)
+		}
+		if len(password) <= 1 || len(user) >= keyLength && !strings.Contains(user, "@") {
+			parts = append(parts, user)
+		}
+	case OAuth2:
+		_, secret, refresh := s.OAuth2()
+		parts = []string{secret, refresh}
+	case SigV4:
+		_, key, token := s.SigV4()
+		parts = []string{key, token}
+	}
+	return slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+}
