@@ -1,0 +1,199 @@
+package store
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store/database"
+	"example.com/yett/internal/vault"
+)
+
+const (
+	backupFormat  = "yett-backup"
+	backupVersion = 1
+	// A restore sends the database this much at a time.
+	restoreStatements = 1024
+	restoreBytes      = 4 << 20
+)
+
+// A backup is JSON Lines in gzip, whose checksum shows a file that was cut short.
+// The first line has the format and the head; rows, records and outcomes follow,
+// in that order, one to a line.
+type backupLine struct {
+	Format  string            `json:"format,omitempty"`
+	Version int               `json:"version,omitempty"`
+	Head    *database.Head    `json:"head,omitempty"`
+	Row     *database.Row     `json:"row,omitempty"`
+	Record  *audit.Record     `json:"record,omitempty"`
+	Outcome *database.Outcome `json:"outcome,omitempty"`
+}
+
+// Backup writes the whole store as it is at one moment, still encrypted. It
+// verifies as it goes, and returns a *Damage rather than finish a backup that
+// Restore would refuse.
+func (l *Log) Backup(ctx context.Context, w io.Writer) error {
+	// Ciphertext has no repeats to find; this wins back what base64 costs.
+	zip, err := gzip.NewWriterLevel(w, gzip.HuffmanOnly)
+	if err != nil {
+		return err
+	}
+	enc := json.NewEncoder(zip)
+	// After a failed write, the rest do nothing and Close returns the error.
+	write := func(line backupLine) { _ = enc.Encode(line) }
+	if err := l.snapshot(ctx, func(s snapshot) error { return s.backup(ctx, write) }); err != nil {
+		return err
+	}
+	return zip.Close()
+}
+
+func (s snapshot) backup(ctx context.Context, write func(backupLine)) error {
+	write(backupLine{Format: backupFormat, Version: backupVersion, Head: &s.head})
+	for class := range classes {
+		rows, err := database.Rows(ctx, s, int(class))
+		if err != nil {
+			return err
+		}
+		for _, r := range rows {
+			write(backupLine{Row: &r})
+		}
+	}
+	log := s.log(ctx)
+	log.Scan = func(index uint64, add func(audit.Record)) error {
+		return database.ScanRecords(ctx, s, after(index), func(r audit.Record) {
+			add(r)
+			write(backupLine{Record: &r})
+		})
+	}
+	if _, err := s.verify(ctx, log, nil); err != nil {
+		return err
+	}
+	for last := ""; ; {
+		page, err := database.Outcomes(ctx, s, last)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		for _, o := range page {
+			write(backupLine{Outcome: &o})
+			last = o.ID
+		}
+	}
+}
+
+// Restore fills an empty location from a backup, or else leaves it empty. unwrap
+// gets the key from one of the backup's slots; fn must record the restore.
+func Restore(ctx context.Context, loc Location, backup io.Reader, unwrap func([]vault.Slot) (*vault.Key, error), fn func(*Tx) error) error {
+	in, err := readBackup(backup)
+	if err != nil {
+		return err
+	}
+	statements := []database.Statement{database.PutHead(*in.line.Head)}
+	var config []database.Row
+	for in.next(); in.line.Row != nil; in.next() {
+		if statements = append(statements, database.PutRow(*in.line.Row)); in.line.Row.Class == int(Config) {
+			config = append(config, *in.line.Row)
+		}
+	}
+	if in.err != nil {
+		return in.err
+	}
+	// A person may be asked, so this comes before any transaction.
+	key, err := unwrap(slotsIn(config))
+	if err != nil {
+		return err
+	}
+	db, err := createDatabase(ctx, loc)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := in.copyTo(ctx, db, statements); err != nil {
+		return err
+	}
+	n := newNode(db, time.Now).withKey(key)
+	defer n.dropKey()
+	return n.restored(ctx, fn)
+}
+
+// restored verifies all that the open transaction holds, then commits it with fn.
+func (n *node) restored(ctx context.Context, fn func(*Tx) error) error {
+	head, err := database.ReadHead(ctx, n.db)
+	if err != nil {
+		return unavailable(err)
+	}
+	if err := n.catchUp(ctx, head); err != nil {
+		return err
+	}
+	if err := n.checkRecords(ctx, audit.NewChain(n.signed, n.signed.Archived), n.signed.Archived, head); err != nil {
+		return err
+	}
+	b := n.newBatch(ctx)
+	b.recordUnsigned(n.unsigned())
+	return b.commitOne(mustRecord(fn))
+}
+
+type backupReader struct {
+	lines *bufio.Scanner
+	line  backupLine // zero at the end, and after an error
+	err   error
+}
+
+func readBackup(r io.Reader) (*backupReader, error) {
+	notBackup := errors.New("this is not a Yett backup: make one with `yett backup`")
+	zip, err := gzip.NewReader(r)
+	if err != nil {
+		return nil, notBackup
+	}
+	in := &backupReader{lines: bufio.NewScanner(zip)}
+	in.lines.Buffer(nil, audit.MaxLine)
+	if in.next(); in.line.Format == backupFormat && in.line.Version > backupVersion {
+		return nil, errors.New("this backup was made by a newer Yett: upgrade Yett")
+	}
+	if in.line.Format != backupFormat || in.line.Head == nil {
+		return nil, notBackup
+	}
+	return in, nil
+}
+
+func (in *backupReader) next() {
+	in.line = backupLine{}
+	var err error
+	if !in.lines.Scan() {
+		err = in.lines.Err()
+	} else if json.Unmarshal(in.lines.Bytes(), &in.line) != nil || in.line == (backupLine{}) {
+		err = errors.New("a line of it makes no sense")
+	}
+	if err != nil {
+		in.line, in.err = backupLine{}, fmt.Errorf("the backup is damaged or cut short: %w", err)
+	}
+}
+
+// copyTo runs the statements, and then writes the remaining lines.
+func (in *backupReader) copyTo(ctx context.Context, db database.Writer, statements []database.Statement) error {
+	for size := 0; in.line != (backupLine{}); in.next() {
+		switch {
+		case in.line.Record != nil:
+			statements = append(statements, database.AddRecord(*in.line.Record))
+		case in.line.Outcome != nil:
+			statements = append(statements, database.PutOutcome(*in.line.Outcome))
+		default:
+			return errors.New("the backup is damaged: its lines are out of order")
+		}
+		if size += len(in.lines.Bytes()); size >= restoreBytes || len(statements) >= restoreStatements {
+			if err := errors.Join(ctx.Err(), unavailable(db.Exec(ctx, statements...))); err != nil {
+				return err
+			}
+			statements, size = statements[:0], 0
+		}
+	}
+	if in.err != nil {
+		return in.err
+	}
+	return unavailable(db.Exec(ctx, statements...))
+}

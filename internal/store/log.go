@@ -1,0 +1,251 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store/database"
+	"example.com/yett/internal/vault"
+)
+
+// A Log reads a store without changing it or holding up its commits. It is safe
+// for concurrent use.
+type Log struct {
+	db    database.DB
+	store *Store // nil if the Log was opened by itself
+}
+
+// OpenLog opens a location for reading, whether or not a gateway is using it.
+func OpenLog(ctx context.Context, loc Location) (*Log, error) {
+	db, err := openDatabase(ctx, loc, database.Read)
+	if err != nil {
+		return nil, err
+	}
+	return &Log{db: db}, nil
+}
+
+// Close releases a Log from OpenLog. It does nothing to a Store's.
+func (l *Log) Close() error {
+	if l.store != nil {
+		return nil
+	}
+	return l.db.Close()
+}
+
+// A snapshot is the database at one moment. Its queries fail with ErrUnavailable.
+type snapshot struct {
+	db   database.Querier
+	head database.Head
+}
+
+func (s snapshot) Query(ctx context.Context, st database.Statement, each func(database.Values) bool) error {
+	return unavailable(s.db.Query(ctx, st, each))
+}
+
+func (l *Log) snapshot(ctx context.Context, read func(snapshot) error) error {
+	var readErr error
+	err := l.db.Snapshot(ctx, func(q database.Querier) error {
+		head, err := database.ReadHead(ctx, q)
+		if err == nil {
+			readErr = read(snapshot{q, head})
+		}
+		return err
+	})
+	return errors.Join(unavailable(err), readErr)
+}
+
+func (s snapshot) log(ctx context.Context) audit.Log {
+	return audit.Log{Checkpoint: s.head.Checkpoint, End: s.head.Position, Scan: func(index uint64, add func(audit.Record)) error {
+		return database.ScanRecords(ctx, s, after(index), add)
+	}}
+}
+
+// A Query picks records. Its zero value picks all, oldest first.
+type Query struct {
+	// Range limits the indexes. An end that is 0 is open.
+	Range     audit.Range
+	Backwards bool
+	// Contains leaves out entries whose JSON lacks one of these, in any letter case.
+	Contains []string
+}
+
+// Read fetches a few records first, for a caller that wants one page, then more.
+const (
+	firstChunk    = 64
+	maxChunk      = 4096
+	maxChunkBytes = 4 << 20
+)
+
+// Read passes each entry that q picks to each, until that returns false. No
+// database transaction is open while each runs.
+func (l *Log) Read(ctx context.Context, key *vault.Key, q Query, each func(audit.Entry) bool) error {
+	if key == nil {
+		return ErrLocked
+	}
+	keys := audit.NewKeys(key)
+	opener := keys.NewOpener(q.Contains...)
+	left, err := l.extent(ctx, keys, q.Range)
+	for limit := firstChunk; err == nil && left.First <= left.Last; limit = min(4*limit, maxChunk) {
+		var chunk []audit.Record
+		if chunk, err = l.chunk(ctx, left, q.Backwards, limit); len(chunk) == 0 {
+			break
+		}
+		for _, r := range chunk {
+			if e, ok := opener.Open(r); ok && !each(e) {
+				return nil
+			}
+		}
+		if last := chunk[len(chunk)-1].Index; q.Backwards {
+			left.Last = last - 1
+		} else {
+			left.First = last + 1
+		}
+	}
+	return err
+}
+
+// extent narrows r to the records that the log now has.
+func (l *Log) extent(ctx context.Context, keys *audit.Keys, r audit.Range) (audit.Range, error) {
+	err := l.snapshot(ctx, func(s snapshot) error {
+		// A damaged head hides no records, but another vault's key would open none.
+		signed, err := audit.Checkpoint{Key: keys.Verifier(), Head: s.head.Head}.Open()
+		if _, other := s.head.Open(); err != nil && other == nil {
+			return errors.New("the log is not under this vault's key, or the vault was just locked")
+		}
+		last, err := database.EdgeRecord(ctx, s, after(0), true)
+		if r.First = max(r.First, signed.Archived.Size+1); r.Last == 0 || r.Last > last.Index {
+			r.Last = last.Index
+		}
+		return err
+	})
+	return r, err
+}
+
+func (l *Log) chunk(ctx context.Context, r audit.Range, backwards bool, limit int) (chunk []audit.Record, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	size := 0
+	err = l.db.Snapshot(ctx, func(q database.Querier) error {
+		return database.Records(ctx, q, r, backwards, limit, func(rec audit.Record) bool {
+			chunk, size = append(chunk, rec), size+len(rec.Sealed)
+			return size < maxChunkBytes
+		})
+	})
+	return chunk, unavailable(err)
+}
+
+// Outcome looks up a request's outcome. Only an open Store's Log gives its Recovery.
+func (l *Log) Outcome(ctx context.Context, id string) (o Outcome, found bool, err error) {
+	if !storable(id) {
+		return o, false, nil
+	}
+	var key *vault.Key
+	if l.store != nil {
+		key = l.store.Key()
+	}
+	var stored database.Outcome
+	err = l.db.Snapshot(ctx, func(q database.Querier) (err error) {
+		stored, found, err = database.ReadOutcome(ctx, q, id)
+		return err
+	})
+	return openOutcome(stored, key), found, unavailable(err)
+}
+
+// Slots returns the vault's slots as they are stored. Nothing vouches for them.
+func (l *Log) Slots(ctx context.Context) (slots []vault.Slot, err error) {
+	err = l.snapshot(ctx, func(s snapshot) error {
+		rows, err := database.Rows(ctx, s, int(Config))
+		slots = slotsIn(rows)
+		return err
+	})
+	return slots, err
+}
+
+// publicSet is newSet without a key, when nothing can go wrong.
+func publicSet(rows []database.Row) set {
+	s, _, _ := newSet(rows, nil, set{})
+	return s
+}
+
+func slotsIn(config []database.Row) (slots []vault.Slot) {
+	var state State
+	state.sets[Config] = publicSet(config)
+	for _, slot := range Hints[vault.Slot](Slots, &state) {
+		slots = append(slots, slot)
+	}
+	return slots
+}
+
+// Checkpoint returns the newest signed head. A running Store's Log gives only
+// one that the store has checked.
+func (l *Log) Checkpoint(ctx context.Context) (cp audit.Checkpoint, err error) {
+	if l.store != nil {
+		err = l.store.Update(func(tx *Tx) error { cp = tx.batch.node.head.Checkpoint; return nil })
+		return cp, err
+	}
+	err = l.snapshot(ctx, func(s snapshot) error {
+		if _, err := s.head.Open(); err != nil {
+			return headDamage(err)
+		}
+		cp = s.head.Checkpoint
+		return nil
+	})
+	return cp, err
+}
+
+// Export writes the log as it is, damaged or not, for audit.VerifyExport.
+func (l *Log) Export(ctx context.Context, w io.Writer) error {
+	return l.snapshot(ctx, func(s snapshot) error {
+		signed, _ := s.head.Open() // if the head is damaged, export every record
+		return audit.Export(w, s.log(ctx), signed.Archived.Size)
+	})
+}
+
+// Verify checks every record and row against the signed head, and the log
+// against cp if that is not nil. It needs no secret.
+func (l *Log) Verify(ctx context.Context, cp *audit.Checkpoint) (audit.Report, error) {
+	report, err := l.verify(ctx, cp)
+	if _, damaged := errors.AsType[*Damage](err); damaged {
+		return report, nil
+	}
+	return report, err
+}
+
+// verify also returns what is wrong as a *Damage.
+func (l *Log) verify(ctx context.Context, cp *audit.Checkpoint) (report audit.Report, err error) {
+	err = l.snapshot(ctx, func(s snapshot) (err error) {
+		report, err = s.verify(ctx, s.log(ctx), cp)
+		return err
+	})
+	return report, err
+}
+
+func (s snapshot) verify(ctx context.Context, log audit.Log, cp *audit.Checkpoint) (audit.Report, error) {
+	report, err := audit.Verify(log, cp)
+	if err != nil {
+		return report, err
+	}
+	found := survey{Damage: Damage{Record: report.FirstBad, Problem: report.Problem}}
+	signed, _ := s.head.Open() // the report has any error
+	for class := range classes {
+		rows, err := database.Rows(ctx, s, int(class))
+		if err != nil {
+			return report, err
+		}
+		if publicSet(rows).digest != signedDigest(signed, class) {
+			found.note(*rowDamage(class))
+		}
+	}
+	if s.head.Epoch < signed.Epoch {
+		found.note(Damage{Problem: epochLowered})
+	}
+	if found.Problem != "" {
+		report.Problem, report.Proved = found.Problem, []string{}
+		return report, &found.Damage
+	}
+	report.Proved = append(report.Proved, "The configuration and the open requests are the ones that the signed head names.")
+	return report, nil
+}

@@ -1,0 +1,137 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"example.com/yett/internal/store/database"
+)
+
+// These count this node's own heartbeats, so no clocks need agree, and time in
+// which it could not reach the database does not count against anyone.
+const (
+	deadAfter    = 10
+	forgetAfter  = 600
+	recheckEvery = 30
+)
+
+// peers watches the other runs on a shared database.
+type peers struct {
+	run    string
+	shared bool
+	beats  uint64 // the committer's
+
+	mu      sync.Mutex
+	watched map[string]*peer
+}
+
+type peer struct {
+	beat   uint64
+	silent int
+	left   bool
+}
+
+func newPeers(run string, shared bool) *peers {
+	return &peers{run: run, shared: shared, watched: map[string]*peer{}}
+}
+
+// Run is the random id of this opening of the store.
+func (s *Store) Run() string { return s.peers.run }
+
+// Alive reports whether a run may still be acting. On SQLite only this one is.
+// On PostgreSQL another is dead once it has closed its store, or this node has
+// watched it stay silent for ten heartbeats. Alive does no I/O.
+func (s *Store) Alive(run string) bool {
+	p := s.peers
+	if run == p.run || !p.shared {
+		return run == p.run
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	w := p.watch(run)
+	return !w.left && w.silent < deadAfter
+}
+
+// watch returns what is known of run. The caller holds mu.
+func (p *peers) watch(run string) *peer {
+	if p.watched[run] == nil {
+		p.watched[run] = new(peer)
+	}
+	return p.watched[run]
+}
+
+func (s *Store) beatLoop(ctx context.Context, interval time.Duration) {
+	for n := 1; ; n++ {
+		recheck := n%recheckEvery == 0
+		// A failed beat only delays verdicts; commits report the database's health.
+		_ = s.alone(func(ctx context.Context) error {
+			if recheck {
+				s.node.recheck = true
+				s.poll()
+			}
+			return s.peers.beat(ctx, s.node.db)
+		})
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+		}
+	}
+}
+
+func (p *peers) beat(ctx context.Context, db database.Writer) error {
+	p.beats++
+	var beats map[string]uint64
+	err := db.Exec(ctx, database.PutBeat(p.run, p.beats))
+	if err == nil {
+		beats, err = database.Beats(ctx, db)
+	}
+	if err != nil {
+		p.blind()
+		return err
+	}
+	if forget := p.observe(beats); len(forget) > 0 {
+		return db.Exec(ctx, forget...)
+	}
+	return nil
+}
+
+// blind restarts the watch on runs not yet found dead: they may have lost the
+// database too.
+func (p *peers) blind() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, w := range p.watched {
+		if w.silent < deadAfter {
+			w.silent = 0
+		}
+	}
+}
+
+func (p *peers) observe(beats map[string]uint64) (forget []database.Statement) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for run, beat := range beats {
+		w := p.watch(run)
+		if w.left = beat == database.Goodbye; beat != w.beat {
+			w.beat, w.silent = beat, -1
+		}
+	}
+	for run, w := range p.watched {
+		if w.silent++; w.silent > forgetAfter {
+			delete(p.watched, run)
+			if _, listed := beats[run]; listed {
+				forget = append(forget, database.DeleteRun(run, w.beat))
+			}
+		}
+	}
+	return forget
+}
+
+// goodbye spares other nodes the wait. If it fails, they find out by watching.
+func (p *peers) goodbye(db database.Writer) {
+	if p.shared {
+		_ = db.Exec(context.Background(), database.PutBeat(p.run, database.Goodbye))
+	}
+}
