@@ -1,0 +1,153 @@
+// Package oauth checks an issuer's access tokens, and signs users in with it.
+package oauth
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"example.com/yett/internal/botauth"
+)
+
+// ErrInvalid marks a token that is no credential. Any other error means that
+// the issuer could not be asked.
+var ErrInvalid = errors.New("the token is not valid")
+
+const maxTokenBytes = 16 << 10
+
+// Config names an issuer, and the guard as its resource server and client.
+type Config struct {
+	Issuer, Audience       string
+	ClientID, ClientSecret string
+	Introspect, Untyped    bool
+}
+
+// An Issuer is an authorisation server, found by discovery when first needed.
+type Issuer struct {
+	Config
+	client    *http.Client
+	discovery []*botauth.Remote[endpoints]
+
+	mu      sync.Mutex
+	keys    *botauth.Remote[[]jose.JSONWebKey]
+	keysURL string
+}
+
+type endpoints struct {
+	Issuer        string `json:"issuer"`
+	Keys          string `json:"jwks_uri"`
+	Authorization string `json:"authorization_endpoint"`
+	Token         string `json:"token_endpoint"`
+	Introspection string `json:"introspection_endpoint"`
+}
+
+// New takes a Config whose Issuer has passed botauth.CheckURL.
+func New(c Config, client *http.Client) *Issuer {
+	i := &Issuer{Config: c, client: botauth.NoRedirects(client)}
+	base := strings.TrimSuffix(c.Issuer, "/")
+	u, _ := url.Parse(base)
+	u.Path = "/.well-known/oauth-authorization-server" + u.Path // RFC 8414
+	for _, place := range []string{base + "/.well-known/openid-configuration", u.String()} {
+		i.discovery = append(i.discovery, botauth.NewRemote(client, place, i.parseEndpoints))
+	}
+	return i
+}
+
+func (i *Issuer) parseEndpoints(data []byte) (e endpoints, err error) {
+	if json.Unmarshal(data, &e) != nil {
+		return e, errors.New("the answer is not an issuer's metadata")
+	}
+	if e.Issuer != i.Issuer {
+		return e, fmt.Errorf("the issuer calls itself %.200q: oauth.issuer must be exactly that", e.Issuer)
+	}
+	for _, endpoint := range []string{e.Keys, e.Authorization, e.Token, e.Introspection} {
+		if err := botauth.CheckURL(endpoint); endpoint != "" && err != nil {
+			return e, fmt.Errorf("the endpoint %.200q: %w", endpoint, err)
+		}
+	}
+	return e, nil
+}
+
+// timeout bounds each exchange with the issuer.
+const timeout = 5 * time.Second
+
+func (i *Issuer) endpoints(ctx context.Context) (endpoints, error) {
+	for _, remote := range i.discovery {
+		if e, ok := remote.Cached(); ok {
+			return e, nil
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var errs []error
+	for _, remote := range i.discovery {
+		e, err := remote.Fresh(ctx)
+		if err == nil {
+			return e, nil
+		}
+		errs = append(errs, err)
+	}
+	return endpoints{}, errors.Join(errs...)
+}
+
+// keysNamed returns the issuer's keys with this id, or all of them for none.
+func (i *Issuer) keysNamed(ctx context.Context, id string) ([]jose.JSONWebKey, error) {
+	e, err := i.endpoints(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i.mu.Lock()
+	if i.keys == nil || i.keysURL != e.Keys {
+		i.keys, i.keysURL = botauth.NewRemote(i.client, e.Keys, botauth.ParseJWKS), e.Keys
+	}
+	remote := i.keys
+	i.mu.Unlock()
+
+	named := func(k jose.JSONWebKey) bool { return id == "" || k.KeyID == id }
+	keys, _ := remote.Cached()
+	if !slices.ContainsFunc(keys, named) {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		keys, err = remote.Fresh(ctx)
+	}
+	return slices.DeleteFunc(slices.Clone(keys), func(k jose.JSONWebKey) bool { return !named(k) }), err
+}
+
+// post sends a form as the guard's own client, and decodes the answer. A 400
+// is the issuer's verdict on what the form carried.
+func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if i.ClientSecret == "" {
+		form.Set("client_id", i.ClientID)
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(form.Encode()))
+	if err != nil || endpoint == "" {
+		return errors.New("the issuer's metadata lacks an endpoint that the guard needs")
+	}
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	if i.ClientSecret != "" {
+		req.SetBasicAuth(url.QueryEscape(i.ClientID), url.QueryEscape(i.ClientSecret))
+	}
+	status, body, err := botauth.Fetch(i.client, req)
+	switch {
+	case err != nil:
+		return err
+	case status == http.StatusBadRequest:
+		return ErrInvalid
+	case status != http.StatusOK:
+		return fmt.Errorf("%s answered %d: check oauth.client_id and its secret", endpoint, status)
+	case json.Unmarshal(body, answer) != nil:
+		return fmt.Errorf("%s answered with something other than the expected JSON", endpoint)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package oauth
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A SignIn is one run of OpenID Connect's code flow, with PKCE.
+type SignIn struct {
+	RedirectURL, State, Nonce, Verifier string
+	// Since, if set, demands that the user authenticates afresh, after it.
+	Since time.Time
+	// ACR, if set, lists the acceptable kinds of authentication.
+	ACR []string
+}
+
+// SignInURL returns where to send the user's browser.
+func (i *Issuer) SignInURL(ctx context.Context, s SignIn) (string, error) {
+	e, err := i.endpoints(ctx)
+	if err != nil {
+		return "", err
+	}
+	u, err := url.Parse(e.Authorization)
+	if err != nil || e.Authorization == "" {
+		return "", errors.New("the issuer's metadata has no authorization_endpoint")
+	}
+	challenge := sha256.Sum256([]byte(s.Verifier))
+	q := u.Query()
+	q.Set("response_type", "code")
+	q.Set("scope", "openid")
+	q.Set("client_id", i.ClientID)
+	q.Set("redirect_uri", s.RedirectURL)
+	q.Set("state", s.State)
+	q.Set("nonce", s.Nonce)
+	q.Set("code_challenge", base64.RawURLEncoding.EncodeToString(challenge[:]))
+	q.Set("code_challenge_method", "S256")
+	if !s.Since.IsZero() {
+		q.Set("prompt", "login")
+		q.Set("max_age", "1") // obliges the issuer to state auth_time; some read 0 as unset
+	}
+	if len(s.ACR) > 0 {
+		q.Set("acr_values", strings.Join(s.ACR, " "))
+	}
+	u.RawQuery = q.Encode()
+	return u.String(), nil
+}
+
+// issuerLag is how far the issuer's clock may trail in judging a fresh sign-in.
+const issuerLag = 2 * time.Second
+
+// SignedIn redeems a code, and returns the user's subject. It trusts the ID
+// token alone for freshness, since a browser can strip prompt=login.
+func (i *Issuer) SignedIn(ctx context.Context, s SignIn, code string) (subject string, err error) {
+	e, err := i.endpoints(ctx)
+	if err != nil {
+		return "", err
+	}
+	var answer struct {
+		IDToken string `json:"id_token"`
+	}
+	form := url.Values{"grant_type": {"authorization_code"}, "code": {code}, "redirect_uri": {s.RedirectURL}, "code_verifier": {s.Verifier}}
+	if err := i.post(ctx, e.Token, form, &answer); err != nil {
+		return "", err
+	}
+	c, typ, err := i.readJWT(ctx, answer.IDToken)
+	if err != nil {
+		return "", err
+	}
+	if typ == "at+jwt" || !c.liveFor(i.ClientID) || c.Nonce != s.Nonce || c.Subject == "" ||
+		c.AuthTime.Time().Before(s.Since.Add(-issuerLag)) || len(s.ACR) > 0 && !slices.Contains(s.ACR, c.ACR) {
+		return "", ErrInvalid
+	}
+	return c.Subject, nil
+}

@@ -1,0 +1,147 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+)
+
+const clockSkew = 30 * time.Second
+
+// A Token is what an access token says.
+type Token struct {
+	Subject, Client string
+	Act             string // who the outermost act claim names
+	Scopes          []string
+	ACR             string
+	AuthTime        time.Time
+}
+
+// claims is the body of a JWT or of an introspection answer.
+type claims struct {
+	Issuer    string           `json:"iss"`
+	Subject   string           `json:"sub"`
+	Audience  jwt.Audience     `json:"aud"`
+	Expires   *jwt.NumericDate `json:"exp"`
+	NotBefore *jwt.NumericDate `json:"nbf"`
+	AuthTime  *jwt.NumericDate `json:"auth_time"`
+	ACR       string           `json:"acr"`
+	ClientID  string           `json:"client_id"`
+	Party     string           `json:"azp"`
+	Scope     jwt.Audience     `json:"scope"` // like aud, a string or a list
+	Scp       jwt.Audience     `json:"scp"`
+	Act       struct {
+		Subject  string `json:"sub"`
+		ClientID string `json:"client_id"`
+	} `json:"act"`
+	Binding map[string]any `json:"cnf"`
+
+	Nonce     string `json:"nonce"`
+	TokenHash string `json:"at_hash"`
+	Type      string `json:"typ"`
+	Use       string `json:"token_use"`
+
+	Active    bool   `json:"active"`
+	TokenType string `json:"token_type"`
+}
+
+// Check returns what a bearer token says, if it is a live access token from
+// this issuer for this audience.
+func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
+	if raw == "" || len(raw) > maxTokenBytes {
+		return Token{}, ErrInvalid
+	}
+	read := i.readAccessJWT
+	if i.Introspect {
+		read = i.introspect
+	}
+	c, err := read(ctx, raw)
+	if err != nil {
+		return Token{}, err
+	}
+	client := cmp.Or(c.ClientID, c.Party)
+	t := Token{
+		Subject: cmp.Or(c.Subject, client), Client: client, Act: cmp.Or(c.Act.Subject, c.Act.ClientID),
+		Scopes: strings.Fields(strings.Join(append(c.Scope, c.Scp...), " ")), ACR: c.ACR, AuthTime: c.AuthTime.Time(),
+	}
+	// A token bound to a key (cnf) is not a bearer token, and its proof is not checked here.
+	if !c.liveFor(i.Audience) || t.Subject == "" || len(c.Binding) > 0 {
+		return Token{}, ErrInvalid
+	}
+	return t, nil
+}
+
+func (c *claims) liveFor(audience string) bool {
+	now := time.Now()
+	return c.Audience.Contains(audience) && (c.Expires == nil || now.Before(c.Expires.Time())) &&
+		!c.NotBefore.Time().After(now.Add(clockSkew))
+}
+
+func (c *claims) looksLikeIDToken() bool {
+	return c.Nonce != "" || c.TokenHash != "" || strings.EqualFold(c.Type, "id") || c.Use == "id" || len(c.Scope)+len(c.Scp) == 0
+}
+
+func (i *Issuer) introspect(ctx context.Context, raw string) (*claims, error) {
+	e, err := i.endpoints(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := new(claims)
+	if err := i.post(ctx, e.Introspection, url.Values{"token": {raw}, "token_type_hint": {"access_token"}}, c); err != nil {
+		return nil, err
+	}
+	// Issuers also vouch for refresh and ID tokens here.
+	kind := strings.ToLower(cmp.Or(c.TokenType, c.Type, "bearer"))
+	if !c.Active || c.Issuer != "" && c.Issuer != i.Issuer || kind != "bearer" && kind != "access_token" ||
+		c.Use != "" && !strings.HasPrefix(c.Use, "access") {
+		return nil, ErrInvalid
+	}
+	return c, nil
+}
+
+func (i *Issuer) readAccessJWT(ctx context.Context, raw string) (*claims, error) {
+	c, typ, err := i.readJWT(ctx, raw)
+	if err != nil {
+		return nil, err
+	}
+	if typ == "at+jwt" || i.Untyped && (typ == "" || typ == "jwt") && !c.looksLikeIDToken() {
+		return c, nil
+	}
+	return nil, ErrInvalid
+}
+
+var algorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+}
+
+// readJWT checks the signature and the issuer, and that there is an expiry.
+func (i *Issuer) readJWT(ctx context.Context, raw string) (c *claims, typ string, err error) {
+	signed, err := jose.ParseSignedCompact(raw, algorithms)
+	if err != nil {
+		return nil, "", ErrInvalid
+	}
+	header := signed.Signatures[0].Protected
+	keys, err := i.keysNamed(ctx, header.KeyID)
+	if err != nil {
+		return nil, "", err
+	}
+	if !slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool {
+		_, err := signed.Verify(key.Key)
+		return err == nil
+	}) {
+		return nil, "", ErrInvalid
+	}
+	c = new(claims)
+	if json.Unmarshal(signed.UnsafePayloadWithoutVerification(), c) != nil || c.Issuer != i.Issuer || c.Expires == nil {
+		return nil, "", ErrInvalid
+	}
+	typ, _ = header.ExtraHeaders[jose.HeaderType].(string)
+	return c, strings.TrimPrefix(strings.ToLower(typ), "application/"), nil
+}

@@ -1,0 +1,166 @@
+package route
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// ErrAmbiguous refuses a path whose meaning depends on who resolves it.
+var ErrAmbiguous = errors.New("the path has a dot segment, or is encoded more than three times")
+
+// A Match is one way to read a request. Value is zero if no pattern matched.
+type Match[T any] struct {
+	Value T
+	Path  []string // the segments, as read
+}
+
+// A Path holds the ways in which servers read a request's path.
+type Path []reading
+
+type reading struct {
+	segments []string
+	loose    bool
+	bare     bool // it has lost a format suffix, such as ".json"
+}
+
+// ReadPath reads r's path, and any that a header asks to put in its place.
+func ReadPath(r *http.Request) (Path, error) {
+	path, err := make(Path, 0, 2).read(r.URL.EscapedPath())
+	for _, override := range headerValues(r.Header, "X-Original-Url", "X-Rewrite-Url") {
+		u, parseErr := url.Parse(override)
+		if err != nil || parseErr != nil {
+			return nil, ErrAmbiguous
+		}
+		path, err = path.read(u.EscapedPath())
+	}
+	return path, err
+}
+
+func (p Path) read(escaped string) (Path, error) {
+	exact := strings.Split(strings.TrimPrefix(escaped, "/"), "/")
+	if !strings.ContainsAny(escaped, "%;.") && !slices.Contains(exact, "") {
+		return append(p, reading{segments: exact}, reading{segments: exact, loose: true}), nil
+	}
+	// A server may split before it decodes or after, and may drop a ";"
+	// parameter before that split or after it.
+	var whole, split, cutThenSplit []string
+	for i, raw := range exact {
+		exact[i] = unescape(raw)
+		plain := decode(decode(decode(raw)))
+		if decode(plain) != plain {
+			return nil, ErrAmbiguous
+		}
+		for _, piece := range pieces(plain) {
+			if name := strings.TrimSpace(withoutParameter(piece)); name == "." || name == ".." {
+				return nil, ErrAmbiguous
+			}
+		}
+		whole = appendTidied(whole, plain)
+		split = appendTidied(split, pieces(plain)...)
+		cutThenSplit = appendTidied(cutThenSplit, pieces(withoutParameter(plain))...)
+	}
+	p = append(p, reading{segments: exact})
+	for _, segments := range [][]string{whole, split, cutThenSplit, untilDelimiter(exact)} {
+		p = p.withLoose(segments)
+	}
+	return p, nil
+}
+
+func (p Path) withLoose(segments []string) Path {
+	if slices.ContainsFunc(p, func(r reading) bool { return r.loose && !r.bare && slices.Equal(r.segments, segments) }) {
+		return p
+	}
+	p = append(p, reading{segments: segments, loose: true})
+	if last := len(segments) - 1; last >= 0 {
+		if dot := strings.LastIndexByte(segments[last], '.'); dot > 0 {
+			p = append(p, reading{append(segments[:last:last], segments[last][:dot]), true, true})
+		}
+	}
+	return p
+}
+
+// decode undoes one layer of escapes, and leaves broken ones as they are.
+func decode(s string) string {
+	if !strings.Contains(s, "%") {
+		return s
+	}
+	var out strings.Builder
+	for i := 0; i < len(s); i++ {
+		if s[i] == '%' && i+2 < len(s) {
+			if b := unescape(s[i : i+3]); len(b) == 1 {
+				out.WriteString(b)
+				i += 2
+				continue
+			}
+		}
+		out.WriteByte(s[i])
+	}
+	return out.String()
+}
+
+func pieces(s string) []string {
+	return strings.FieldsFunc(s, func(r rune) bool { return r == '/' || r == '\\' })
+}
+
+const delimiters = ";?#\x00"
+
+func withoutParameter(s string) string {
+	if i := strings.IndexAny(s, delimiters); i >= 0 {
+		return s[:i]
+	}
+	return s
+}
+
+// untilDelimiter reads as a server that ends the whole path at the first one.
+func untilDelimiter(segments []string) []string {
+	return appendTidied(nil, pieces(withoutParameter(decode(decode(strings.Join(segments, "/")))))...)
+}
+
+func appendTidied(to []string, segments ...string) []string {
+	for _, s := range segments {
+		if s = strings.TrimSpace(strings.TrimRight(withoutParameter(s), ". \t\r\n")); s != "" {
+			to = append(to, s)
+		}
+	}
+	return to
+}
+
+// Match returns the most specific route for each method and reading of path.
+func (t *Table[T]) Match(methods []string, path Path) []Match[T] {
+	matches := make([]Match[T], 0, len(methods)*len(path))
+	for _, method := range methods {
+		for _, r := range path {
+			var found entry[T]
+			for _, e := range t.entries {
+				if e.matches(method, r.segments, r.loose) {
+					found = e
+					break
+				}
+			}
+			if !r.bare || found.Pattern != nil && found.endsInLiteral() {
+				matches = append(matches, Match[T]{found.value, r.segments})
+			}
+		}
+	}
+	return matches
+}
+
+func (p *Pattern) endsInLiteral() bool {
+	return !p.subtree && len(p.segments) > 0 && !p.segments[len(p.segments)-1].wild
+}
+
+// Methods returns the methods that the routes at path name, of those routes
+// whose value counts.
+func (t *Table[T]) Methods(path Path, counts func(T) bool) []string {
+	var found []string
+	for _, e := range t.entries {
+		if e.Method != "" && counts(e.value) && !slices.Contains(found, e.Method) &&
+			slices.ContainsFunc(path, func(r reading) bool { return e.matches(e.Method, r.segments, r.loose) }) {
+			found = append(found, e.Method)
+		}
+	}
+	return found
+}

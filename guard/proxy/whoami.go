@@ -1,0 +1,90 @@
+package proxy
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"example.com/yett/guard"
+	"example.com/yett/internal/botauth"
+)
+
+// whoAmI has the app describe a session or an API key.
+type whoAmI struct {
+	url        string
+	onUpstream bool
+	headers    []string // those that may carry a credential
+	client     *http.Client
+}
+
+func newWhoAmI(v value, upstream *url.URL) *whoAmI {
+	w := &whoAmI{
+		headers: []string{"Cookie", "Authorization", "X-Api-Key"},
+		client:  botauth.NoRedirects(&http.Client{Transport: newTransport(), Timeout: 5 * time.Second}),
+	}
+	v.fields(map[string]func(value){
+		"headers": func(v value) { w.headers = append(w.headers, v.list()...) },
+		"whoami": func(v value) {
+			if w.onUpstream = strings.HasPrefix(v.text(), "/") && upstream != nil; w.onUpstream {
+				w.url = strings.TrimSuffix(upstream.String(), "/") + v.text()
+			} else {
+				w.url = v.url().String()
+			}
+		},
+	}, "whoami")
+	return w
+}
+
+func (w *whoAmI) describe(r *http.Request) (*guard.Credential, error) {
+	ask, err := http.NewRequestWithContext(r.Context(), http.MethodGet, w.url, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range w.headers {
+		if values := r.Header.Values(name); len(values) > 0 {
+			ask.Header[http.CanonicalHeaderKey(name)] = values
+		}
+	}
+	if len(ask.Header) == 0 {
+		return nil, nil
+	}
+	if ask.Header.Set("Accept", "application/json"); w.onUpstream {
+		ask.Host = r.Host
+	}
+	status, body, err := botauth.Fetch(w.client, ask)
+	switch {
+	case err != nil:
+		return nil, err
+	case status == http.StatusOK:
+		return parseIdentity(body)
+	case status >= 500 || status == http.StatusNotFound || status == http.StatusTooManyRequests:
+		return nil, fmt.Errorf("session.whoami answered %d", status)
+	}
+	return nil, nil // a refusal, or a redirect to the sign-in page
+}
+
+func parseIdentity(body []byte) (*guard.Credential, error) {
+	var answer struct {
+		Subject  string               `json:"subject"`
+		Type     guard.CredentialType `json:"type"`
+		Client   string               `json:"client"`
+		Scopes   []string             `json:"scopes"`
+		AuthTime *jwt.NumericDate     `json:"auth_time"`
+		ACR      string               `json:"acr"`
+		Actor    guard.Class          `json:"actor"`
+	}
+	if json.Unmarshal(body, &answer) != nil {
+		return nil, errors.New(`session.whoami must answer like {"subject": "42", "scopes": ["a"], "auth_time": SECONDS_SINCE_1970}`)
+	}
+	return &guard.Credential{
+		Type: cmp.Or(answer.Type, guard.Session), Subject: answer.Subject, Client: answer.Client, Scopes: answer.Scopes,
+		AuthTime: answer.AuthTime.Time(), ACR: answer.ACR, Declares: answer.Actor,
+	}, nil
+}

@@ -1,0 +1,141 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+
+	"example.com/yett/guard/internal/hold"
+	"example.com/yett/guard/internal/route"
+	"example.com/yett/internal/action"
+)
+
+// A visit is one request on its way through the guard.
+type visit struct {
+	*Guard
+	r       *http.Request // a copy that the guard may change
+	inbound context.Context
+	blind   bool // the body is not here: nginx is asking
+
+	matches   []route.Match[*rule]
+	ambiguous error // why no rule can be trusted to be the right one
+	wantsBody bool  // the body could change the rule
+
+	facts
+	badToken bool
+	remark   string // why a signature or marker did not count
+	need     Requirement
+	spent    *hold.Ticket[*held] // the approval that this request used up
+	caller   Caller
+}
+
+func (g *Guard) newVisit(r *http.Request) *visit {
+	v := &visit{Guard: g, inbound: r.Context(), need: NeedNothing, caller: Caller{Actor: unknown}}
+	v.r = r.WithContext(context.WithValue(r.Context(), callerKey{}, &v.caller))
+	v.r.Header = withoutReserved(r.Header)
+	return v
+}
+
+// judge decides and records. It returns nil if the request may go ahead.
+func (v *visit) judge() *refusal {
+	var err error
+	v.credential, err = v.findCredential()
+	v.actor = v.findActor()
+	enforced := v.enforced()
+	refused := v.examine(err)
+	if refused == byPerson && enforced {
+		refused = v.askPerson()
+	}
+	if refused == nil && enforced && v.rule.sensitive() {
+		refused = v.admit()
+	} else if v.rule.sensitive() || v.rule.percent < 100 {
+		v.note(v.record(refused, enforced), v.rule.Service)
+	}
+	if refused != nil && enforced {
+		return refused
+	}
+	v.describeCaller(refused == nil, enforced)
+	return nil
+}
+
+func (v *visit) enforced() bool {
+	if v.matches == nil {
+		return v.enforcing // the path could be any route's
+	}
+	return slices.ContainsFunc(v.matches, func(m route.Match[*rule]) bool { return m.Value.enforcedFor(v.credential) })
+}
+
+// examine decides, and asks nobody: it returns byPerson if it would have to.
+func (v *visit) examine(lookup error) *refusal {
+	switch {
+	case v.ambiguous != nil:
+		return invalid(http.StatusBadRequest, v.ambiguous.Error())
+	case v.rule.open():
+		return nil
+	case errors.Is(lookup, errTwoCredentials):
+		v.need = NeedCredential
+		return invalid(http.StatusBadRequest, lookup.Error())
+	case lookup != nil:
+		v.need = NeedCredential
+		v.config.Log.Error("guard: cannot check a credential", "error", lookup)
+		return unavailable(credentialUnavailable)
+	}
+	if c := v.credential; c != nil {
+		v.ownsTarget, v.recent = v.subjectAllowed(), c.recent(v.config.Reauth)
+		v.granted = v.rule.Tier == High && v.grants.Has(c.Subject, c.Client, v.rule.Scope)
+		for _, m := range v.matches {
+			if m.Value.Scope != v.rule.Scope && !c.holds(m.Value.Scope) {
+				v.need = NeedScope
+				return v.lacksScope(m.Value.Scope)
+			}
+		}
+	}
+	var met bool
+	if v.need, met = decide(v.facts); met {
+		return nil
+	}
+	return v.unmet()
+}
+
+func (v *visit) subjectAllowed() bool {
+	for _, m := range v.matches {
+		if at := m.Value.subjectAt; at >= 0 && m.Path[at] != v.credential.Subject {
+			return false
+		}
+	}
+	return v.config.Authorize == nil || v.config.Authorize(v.r, *v.credential)
+}
+
+// admit records a sensitive request before it goes ahead. No record, no action.
+func (v *visit) admit() *refusal {
+	err := v.commit(v.inbound, v.record(nil, true), v.rule.Service)
+	if err == nil {
+		return nil
+	}
+	v.config.Log.Error("guard: refused a request that could not be recorded", "route", v.rule.pattern, "error", err)
+	if v.spent != nil {
+		v.tickets.Unspend(v.spent)
+	}
+	refused := unavailable(action.AuditUnavailable)
+	v.note(v.record(refused, true), v.rule.Service)
+	return refused
+}
+
+func (v *visit) describeCaller(allowed, enforced bool) {
+	v.caller = Caller{Actor: v.actor, Credential: v.credential}
+	if v.actor.Basis == Inferred && slices.ContainsFunc(v.matches, func(m route.Match[*rule]) bool { return m.Value.Consequential }) {
+		v.caller.Actor, v.caller.Alternative = unknown, v.actor.Class == AgentClass
+	}
+	if v.credential == nil {
+		return
+	}
+	if allowed && !v.credential.holds(v.rule.Scope) {
+		c := *v.credential
+		c.Scopes = append(slices.Clone(c.Scopes), v.rule.Scope)
+		v.caller.Credential = &c
+	}
+	if enforced && v.rule.Tier == High && v.credential.Type == OAuthToken && v.config.Session == nil {
+		v.r.Header.Del("Cookie") // nothing here can say whose session it is
+	}
+}
