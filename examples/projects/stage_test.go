@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"example.com/yett/guard"
+	"example.com/yett/internal/testenv"
+)
+
+// A stage is the app, a real OAuth server, and the user's browser.
+type stage struct {
+	*testing.T
+	app                      *app
+	origin, issuer, callback string
+	browser                  context.Context
+	inbox                    chan guard.Confirmation
+	records                  *testenv.Output
+}
+
+func newStage(t *testing.T, tokenFormat string) *stage {
+	node := testenv.Program(t, "node", "Node.js")
+	testenv.NodeModules(t, "oidc-provider")
+	server, issuerAddr, secret := httptest.NewUnstartedServer(nil), testenv.FreeAddr(t), rand.Text()
+	client := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `<p id="connected">Connected.`)
+	}))
+	t.Cleanup(client.Close)
+	s := &stage{
+		T: t, app: newApp(rand.Text()), origin: "http://" + server.Listener.Addr().String(), issuer: "http://" + issuerAddr,
+		callback: client.URL + "/callback", inbox: make(chan guard.Confirmation, 8), records: new(testenv.Output),
+	}
+	cmd := exec.Command(node, "issuer.mjs")
+	cmd.Env = append(os.Environ(), "ISSUER="+s.issuer, "APP="+s.origin, "CLIENT_CALLBACK="+s.callback,
+		"TOKEN_FORMAT="+tokenFormat, "DEMO_PASSWORD="+s.app.password, "GUARD_SECRET="+secret)
+	testenv.Serve(t, cmd, issuerAddr)
+
+	c := policy(s.app, s.origin, s.issuer, secret)
+	c.OAuth.Introspect, c.Records = tokenFormat == "opaque", s.records
+	c.Confirm.Notify = func(_ context.Context, ask guard.Confirmation) error { s.inbox <- ask; return nil }
+	g, err := guard.New(c)
+	s.must(err)
+	server.Config.Handler = g.Wrap(s.app.routes())
+	server.Start()
+	t.Cleanup(server.Close)
+	s.browser = testenv.Browser(t)
+	return s
+}
+
+func (s *stage) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+// follow runs steps that lead to another page, and waits for it.
+func (s *stage) follow(steps ...chromedp.Action[chromedp.Void]) {
+	s.Helper()
+	_, err := chromedp.RunResponse(s.browser, steps...)
+	s.must(err)
+}
+
+func (s *stage) click(selector string) { s.Helper(); s.follow(chromedp.Click(chromedp.CSS(selector))) }
+
+func (s *stage) sees(texts ...string) {
+	s.Helper()
+	page, err := chromedp.Run(s.browser, chromedp.Evaluate[string]("document.body.innerText"))
+	s.must(err)
+	for _, text := range texts {
+		if !strings.Contains(page, text) {
+			s.Fatalf("the page lacks %q:\n%s", text, page)
+		}
+	}
+}
+
+func (s *stage) signIn(where, user string) {
+	s.Helper()
+	s.sees("Sign in to " + where)
+	s.must(chromedp.Do(s.browser, chromedp.SetValue(chromedp.ID("user"), user), chromedp.SetValue(chromedp.ID("password"), s.app.password)))
+	s.click("#signin")
+}
+
+type tokens struct {
+	Access string `json:"access_token"`
+	ID     string `json:"id_token"`
+}
+
+// connect has the owner sign in and give a client a token, by the code flow.
+func (s *stage) connect(client, scope string) (got tokens) {
+	s.Helper()
+	verifier := rand.Text() + rand.Text()
+	challenge := sha256.Sum256([]byte(verifier))
+	s.follow(chromedp.Navigate(s.issuer + "/auth?" + url.Values{
+		"client_id": {client}, "response_type": {"code"}, "scope": {"openid " + scope}, "redirect_uri": {s.callback}, "prompt": {"login"},
+		"code_challenge": {base64.RawURLEncoding.EncodeToString(challenge[:])}, "code_challenge_method": {"S256"},
+	}.Encode()))
+	s.signIn("the issuer", "owner")
+	code, err := chromedp.Run(s.browser, chromedp.Evaluate[string](`new URLSearchParams(location.search).get("code")`))
+	s.must(err)
+	resp, err := http.PostForm(s.issuer+"/token", url.Values{
+		"grant_type": {"authorization_code"}, "client_id": {client}, "code": {code}, "redirect_uri": {s.callback}, "code_verifier": {verifier},
+	})
+	s.must(err)
+	defer resp.Body.Close()
+	s.must(json.NewDecoder(resp.Body).Decode(&got))
+	return got
+}
+
+type answer struct {
+	guard.Result
+	WaitURL    string      `json:"wait_url"`
+	ReauthURL  string      `json:"reauth_url"`
+	ExportedBy guard.Actor `json:"exported_by"`
+	Tasks      map[string]string
+	challenge  string
+}
+
+// call sends a request with one header, and checks the status of its answer.
+func (s *stage) call(want int, method, target, header, value, body string) (a answer) {
+	s.Helper()
+	req, err := http.NewRequest(method, s.origin+strings.TrimPrefix(target, s.origin), strings.NewReader(body))
+	s.must(err)
+	req.Header.Set(header, value)
+	if body != "" {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	resp, err := http.DefaultClient.Do(req)
+	s.must(err)
+	defer resp.Body.Close()
+	text, _ := io.ReadAll(resp.Body)
+	s.Logf("%s %s: %d %s", method, req.URL.Path, resp.StatusCode, text)
+	if resp.StatusCode != want {
+		s.Fatalf("the status is %d, want %d", resp.StatusCode, want)
+	}
+	if len(text) > 0 {
+		s.must(json.Unmarshal(text, &a))
+	}
+	a.challenge = resp.Header.Get("WWW-Authenticate")
+	return a
+}
+
+func (s *stage) export(want int, token, body string) answer {
+	s.Helper()
+	return s.call(want, "POST", "/users/owner/exports", "Authorization", "Bearer "+token, body)
+}
