@@ -96,7 +96,7 @@ func (f *fprintd) find(ctx context.Context, bus *dbus.Conn) (dbus.BusObject, Rea
 			reading = fromBusError(err)
 			continue
 		}
-		if lidClosed(ctx, bus) && !mayBeExternal(os.DirFS("/sys/bus/usb/devices")) {
+		if lidClosed(ctx, bus) && !mayBeExternal(os.DirFS(usbDevices)) {
 			return nil, Reading{State: LidClosed}
 		}
 		return reader, Reading{State: Ready}

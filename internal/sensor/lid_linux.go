@@ -9,6 +9,8 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
+const usbDevices = "/sys/bus/usb/devices"
+
 func lidClosed(ctx context.Context, bus *dbus.Conn) bool {
 	var closed bool
 	logind := bus.Object("org.freedesktop.login1", "/org/freedesktop/login1")
