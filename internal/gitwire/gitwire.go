@@ -51,35 +51,56 @@ func overSSH(a action.Action) *action.Git {
 
 var plainPath = regexp.MustCompile(`^(/(?:[\w~+@.-]|%20|%[89A-Fa-f][[:xdigit:]])+)*$`)
 
-func overHTTP(a action.Action, u *url.URL) *action.Git {
-	found := func(step action.GitStep, path string) *action.Git {
-		return &action.Git{Step: step, Repository: u.Scheme + "://" + u.Host + path}
+// Plain reports whether a is a step of git's protocol spelt just as git spells
+// it. Any other request that Recognise takes for a push may be something else
+// to its target, so being a push may tighten its terms and never loosen them.
+// In particular it is no listing, even if it names no refs.
+func Plain(a action.Action) bool {
+	if a.Channel == action.SSH {
+		return overSSH(a) != nil
 	}
+	u, err := url.Parse(a.Target)
+	return a.Channel == action.HTTP && err == nil && plainHTTP(a, u) != nil
+}
+
+func plainHTTP(a action.Action, u *url.URL) *action.Git {
 	path := u.EscapedPath()
-	if plainPath.MatchString(path) && !strings.Contains(path+"/", "./") && !redirected(a.Header) {
-		repository, advertises := strings.CutSuffix(path, "/info/refs")
-		advertises = advertises && a.Operation == http.MethodGet && a.Body == action.Body{}
-		switch {
-		case advertises && u.RawQuery == "service="+uploadPack:
-			return found(action.GitFetch, repository)
-		case advertises && u.RawQuery == "service="+receivePack:
-			return found(action.GitListing, repository)
-		}
-		repository, uploads := strings.CutSuffix(path, "/"+uploadPack)
-		if uploads && a.Operation == http.MethodPost && u.RawQuery == "" && slices.Equal(contentTypes(a.Header), []string{requestType(uploadPack)}) {
-			return found(action.GitFetch, repository)
-		}
+	if !plainPath.MatchString(path) || strings.Contains(path+"/", "./") || redirected(a.Header) {
+		return nil
 	}
-	if repository, pushes := strings.CutSuffix(path, "/"+receivePack); pushes && mayPost(a) {
-		return found(action.GitPush, repository)
+	advertises := func(service string) bool {
+		return a.Operation == http.MethodGet && a.Body == action.Body{} && u.RawQuery == "service="+service
 	}
-	if mayPost(a) && (namesReceivePack(u.Path) || slices.ContainsFunc(contentTypes(a.Header), func(t string) bool { return strings.Contains(t, requestType(receivePack)) })) {
-		return found(action.GitPush, path)
+	posts := func(service string) bool {
+		return a.Operation == http.MethodPost && u.RawQuery == "" &&
+			slices.Equal(contentTypes(a.Header), []string{"application/x-" + service + "-request"})
+	}
+	for _, form := range []struct {
+		step   action.GitStep
+		suffix string
+		fits   bool
+	}{
+		{action.GitFetch, "/info/refs", advertises(uploadPack)},
+		{action.GitFetch, "/" + uploadPack, posts(uploadPack)},
+		{action.GitListing, "/info/refs", advertises(receivePack)},
+		{action.GitPush, "/" + receivePack, posts(receivePack)},
+	} {
+		if repository, ok := strings.CutSuffix(path, form.suffix); ok && form.fits {
+			return &action.Git{Step: form.step, Repository: u.Scheme + "://" + u.Host + repository}
+		}
 	}
 	return nil
 }
 
-func requestType(service string) string { return "application/x-" + service + "-request" }
+func overHTTP(a action.Action, u *url.URL) *action.Git {
+	if !strings.Contains(strings.ToLower(u.Path+u.RawQuery), "-pack") && !strings.Contains(u.Path, "%") {
+		return nil // nearly every call
+	}
+	if git := plainHTTP(a, u); git != nil || !mayPost(a) || !namesReceivePack(u.Path) {
+		return git
+	}
+	return &action.Git{Step: action.GitPush, Repository: u.Scheme + "://" + u.Host + strings.TrimSuffix(u.EscapedPath(), "/"+receivePack)}
+}
 
 func contentTypes(header http.Header) (types []string) {
 	for name, values := range header {

@@ -158,7 +158,11 @@ func (r *report) bindRole(at place, role *Role, w World) {
 		}
 	case role.PagerDuty != nil:
 		at, endpoint := at.in("pagerduty", "credential"), role.PagerDuty.endpoint()
-		covers := func(prefix string) bool { return strings.HasPrefix(endpoint+"/", strings.TrimSuffix(prefix, "/")+"/") }
+		u, _ := credential.ParseURL(endpoint) // check has passed it
+		covers := func(raw string) bool {
+			prefix, err := credential.ParsePrefix(raw)
+			return err == nil && prefix.Contains(u)
+		}
 		if c, ok := r.credential(at, role.PagerDuty.Credential, w); ok && !slices.ContainsFunc(c.URLs, covers) {
 			r.at(at, "the credential %s is not bound to %s", role.PagerDuty.Credential, endpoint)
 		}

@@ -2,7 +2,6 @@ package service
 
 import (
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/credential"
 	"example.com/yett/internal/service/match"
 )
 
@@ -133,8 +133,7 @@ func (r *report) checkRole(at place, role *Role) {
 	if p.Credential == "" {
 		r.at(at.in("pagerduty", "credential"), "pagerduty needs a credential: the name of the one that holds the API key")
 	}
-	if u, err := url.Parse(p.endpoint()); err != nil || u.Host == "" || u.User != nil || strings.ContainsAny(p.URL, "?#") ||
-		u.Scheme != "https" && u.Scheme != "http" {
+	if _, err := credential.ParseURL(p.endpoint()); err != nil || strings.ContainsAny(p.URL, "?#") {
 		r.at(at.in("pagerduty", "url"), "url is the root of the API, such as https://api.eu.pagerduty.com")
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/gitwire"
 	"example.com/yett/internal/service/match"
 )
 
@@ -134,11 +135,15 @@ func (s *Service) Terms(sub Subject) action.Terms {
 	default:
 		found.Unnamed = true
 	}
-	if sub.Git != nil {
-		return s.gitTerms(set, sub.Git, found)
-	}
 	terms := s.strictest(found)
-	if terms.Rule == action.Session && len(sub.Body) == 0 && NeedsBody(sub.Action) {
+	switch {
+	case sub.Git != nil && (sub.Action.Channel == action.SSH || gitwire.Plain(sub.Action)):
+		return s.gitTerms(set, sub.Git, found)
+	case sub.Git != nil:
+		return stricter(stricter(s.gitTerms(set, sub.Git, found), terms), s.unnamed())
+	case sub.Action.Channel == action.SSH && match.ReceivesPack(sub.Action.Operation):
+		return stricter(s.strictest(set.AnyPush()), terms)
+	case terms.Rule == action.Session && len(sub.Body) == 0 && NeedsBody(sub.Action):
 		return s.unnamed()
 	}
 	return terms
@@ -157,14 +162,10 @@ func (s *Service) gitTerms(set *match.Set, git *action.Git, carrier match.Result
 		}
 	}
 	terms := s.strictest(found)
-	switch {
-	case git.Step == action.GitListing && terms.Rule != action.Prohibited:
+	if git.Step == action.GitListing && terms.Rule != action.Prohibited {
 		return action.Terms{Rule: action.Session, Risk: action.Routine, Confirm: action.Click, Timeout: s.ApprovalTimeout}
-	case terms.Rule == action.Session && git.Destructive():
-		return s.unnamed()
 	}
-	// A ref that its own rule would not let be rewritten quietly must not
-	// borrow the milder card of another ref in the same push.
+	// A session rule for a ref does not name its deletion or rewriting.
 	for _, ref := range git.Refs {
 		one := &action.Git{Step: action.GitPush, Refs: []action.RefUpdate{ref}}
 		if one.Destructive() && s.strictest(set.Git(one)).Rule == action.Session {

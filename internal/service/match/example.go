@@ -3,6 +3,7 @@ package match
 import (
 	"cmp"
 	"net"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -31,15 +32,20 @@ func (p *Pattern) Examples() []Example {
 		}
 		return []Example{{Action: overSSH}}
 	}
-	git := &action.Git{Step: action.GitFetch}
+	git, program := &action.Git{Step: action.GitFetch}, "git-upload-pack"
 	if name := p.ref.name; name != "" {
 		if p.ref.open {
 			name += anything
 		}
 		git = &action.Git{Step: action.GitPush, Refs: []action.RefUpdate{{Name: name, New: anything}}}
+		program = "git-receive-pack"
 	}
-	overHTTP := route{method: "POST", subtree: true}
-	return []Example{{overSSH, git}, {overHTTP.example(), git}}
+	overSSH.Operation = program + " '" + anything + "'"
+	overHTTP := action.Action{
+		Channel: action.HTTP, Operation: http.MethodPost, Target: "https://" + anything + "/" + anything + "/" + program,
+		Header: http.Header{"Content-Type": {"application/x-" + program + "-request"}},
+	}
+	return []Example{{overSSH, git}, {overHTTP, git}}
 }
 
 func (r *route) example() action.Action {

@@ -2,6 +2,7 @@ package match
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"example.com/yett/internal/action"
@@ -50,10 +51,7 @@ func (s *Set) Git(git *action.Git) Result {
 	case action.GitFetch:
 		found.add(s.namedRef(""))
 	case action.GitListing:
-		found.Unnamed = true
-		for _, p := range s.byKind[Git] {
-			found.Unnamed = found.Unnamed && p.ref == ref{}
-		}
+		found.Unnamed = len(s.AnyPush().Patterns) == 0
 	default:
 		found.Unnamed = len(git.Refs) == 0
 		for _, update := range git.Refs {
@@ -61,6 +59,19 @@ func (s *Set) Git(git *action.Git) Result {
 		}
 	}
 	return found
+}
+
+// AnyPush matches a push whose refs cannot be read.
+func (s *Set) AnyPush() Result {
+	fetches := func(p *Pattern) bool { return p.ref == ref{} }
+	return Result{Patterns: slices.DeleteFunc(slices.Clone(s.byKind[Git]), fetches), Unnamed: true}
+}
+
+// ReceivesPack reports whether a command line seems to take a push.
+func ReceivesPack(line string) bool {
+	return slices.ContainsFunc(readCalls(line), func(c call) bool {
+		return call{words: []string{"git-receive-pack"}}.within(c) || call{words: []string{"git", "receive-pack"}}.within(c)
+	})
 }
 
 func (s *Set) namedRef(name string) (best *Pattern) {
