@@ -18,6 +18,9 @@ type Chain struct {
 	// FirstBad and Problem describe the first damage found.
 	FirstBad uint64
 	Problem  string
+	// Stale says that the signed head is not the newest there was: a record after
+	// it was written with the vault open.
+	Stale bool
 
 	at      Position
 	sound   uint64 // the last index known to be right, or at which the chain restarted
@@ -77,6 +80,7 @@ func (c *Chain) Add(r Record) {
 	case link(c.at.Chain, r.Index, r.Sealed) != r.Chain:
 		c.fail(Range{r.Index, r.Index}, "record %d was changed", r.Index)
 	case r.Index > c.signed && (len(r.Sealed) == 0 || r.Sealed[0] != kindLocked):
+		c.Stale = true
 		c.fail(Range{r.Index, r.Index}, "record %d was written with the vault open, yet the signed head is older", r.Index)
 	}
 	c.at = r.Position()
@@ -145,7 +149,7 @@ func (c *Chain) enterAdoption() {
 func (c *Chain) leaveAdoption() {
 	a, sum := &c.adopted[0], Hash(c.digest.Sum(nil))
 	if c.adopting {
-		a.Digest, a.Chain = sum, c.at.Chain
+		a.Digest, a.Chain = sum, cmp.Or(a.Chain, c.at.Chain)
 	} else if sum != a.Digest {
 		first := min(c.sound+1, a.First)
 		c.fail(Range{first, a.Last}, "records %d to %d are not as they were when damage to them was adopted", first, a.Last)
@@ -181,16 +185,17 @@ func merge(ranges []Range) []Range {
 func Adopt(h Head, damaged []Range, scan func(add func(Record)) error) (Head, error) {
 	var archived, open []Adoption
 	ranges := slices.Clone(damaged)
+	resume := map[uint64]Hash{} // the records after an earlier adoption follow its Chain
 	for _, a := range h.Adopted {
 		if a.Last <= h.Archived.Size {
 			archived = append(archived, a)
 		} else {
-			ranges = append(ranges, a.Range)
+			ranges, resume[a.Last] = append(ranges, a.Range), a.Chain
 		}
 	}
 	end := h.Size
 	for _, r := range merge(ranges) {
-		open, end = append(open, Adoption{Range: r}), max(end, r.Last)
+		open, end = append(open, Adoption{Range: r, Chain: resume[r.Last]}), max(end, r.Last)
 	}
 	c := &Chain{at: h.Archived, signed: h.Size, adopted: open, adopting: true}
 	if err := scan(c.Add); err != nil {

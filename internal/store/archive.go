@@ -91,7 +91,7 @@ func (s snapshot) oldest(ctx context.Context, keys *audit.Keys, through uint64) 
 		return part, err
 	}
 	if chain.Finish(); chain.Problem != "" {
-		return part, &Damage{Record: chain.FirstBad, Problem: chain.Problem}
+		return part, chainDamage(chain)
 	}
 	return part, nil
 }

@@ -163,7 +163,7 @@ func (n *node) surveyLog(ctx context.Context, v *survey) error {
 	chain.Finish()
 	v.Ranges = chain.Damaged()
 	if unsigned == nil && chain.Problem != "" {
-		v.note(Damage{Record: chain.FirstBad, Problem: chain.Problem})
+		v.note(*chainDamage(chain))
 	} else if unsigned != nil && len(v.Ranges) > 0 {
 		// With no head, nothing vouches for any record.
 		v.Ranges = []audit.Range{{First: 1, Last: v.Ranges[len(v.Ranges)-1].Last}}

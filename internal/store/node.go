@@ -142,6 +142,10 @@ func headDamage(err error) *Damage {
 	return &Damage{Rows: true, Problem: "the signed head is damaged: " + err.Error()}
 }
 
+func chainDamage(c *audit.Chain) *Damage {
+	return &Damage{Record: c.FirstBad, Rows: c.Stale, Problem: c.Problem}
+}
+
 func rowDamage(class Class) *Damage {
 	what := map[Class]string{Config: "configuration", Live: "sessions and requests"}[class]
 	return &Damage{Rows: true, Problem: "the stored " + what + " and the signed head disagree: a row was edited, deleted, added or replayed"}
@@ -193,7 +197,7 @@ func (n *node) checkRecords(ctx context.Context, chain *audit.Chain, from audit.
 		return unavailable(err)
 	}
 	if chain.Finish(); chain.Problem != "" {
-		return &Damage{Record: chain.FirstBad, Problem: chain.Problem}
+		return chainDamage(chain)
 	}
 	last, err := database.EdgeRecord(ctx, n.db, after(0), true)
 	if err != nil {
