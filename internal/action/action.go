@@ -26,6 +26,8 @@ const (
 	Provide Channel = "provide"
 	// Review asks whether a guarded app should let one request through.
 	Review Channel = "review"
+	// Grant is what a session card approves. No agent can ask for it.
+	Grant Channel = "grant"
 )
 
 // An Action is one thing that an agent wants done.
@@ -89,7 +91,7 @@ func (a Action) Line() string {
 		return "ssh " + a.Target + " " + a.Operation
 	case Provide:
 		return "add a credential for " + a.Target
-	case Change:
+	case Change, Grant:
 		return a.Operation
 	default:
 		return a.Operation + " " + a.Target

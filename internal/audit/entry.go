@@ -67,7 +67,9 @@ type Entry struct {
 	Incident  string `json:"incident,omitempty"`
 	Exception string `json:"exception,omitempty"`
 
+	// Process is left out where the record at SessionRecord describes it.
 	Process           *action.Process `json:"process,omitempty"`
+	SessionRecord     uint64          `json:"session_record,omitempty"`
 	Credential        string          `json:"credential,omitempty"`
 	CredentialVersion int             `json:"credential_version,omitempty"`
 	// Action is one line for people; Exact is what Digest covers.

@@ -1,0 +1,110 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/approver"
+	"example.com/yett/internal/audit"
+)
+
+// Routes of the log. Admins read all of it; other approvers read what they
+// asked for or decided, and the records of services in which they have a role.
+// Entries hold agents' text as it came: pass it through action.Visible.
+var (
+	ReadLog   = Route[LogQuery, LogPage]{"audit/log", Approvers}
+	TellStory = Route[Named, Story]{"audit/story", Approvers}
+	Receipt   = Route[Named, approver.ReceiptFile]{"audit/receipt", Approvers}
+	Verify    = Route[None, audit.Report]{"audit/verify", Approvers}
+	// Checkpoint holds no secret, and works while locked.
+	Checkpoint = Route[None, audit.Checkpoint]{"audit/checkpoint", Agents}
+	// AdoptLog carries its own proofs, since nobody can sign in while locked.
+	AdoptLog = Route[LogAdoption, Adopted]{"audit/adopt", Locals}
+	Archive  = Route[Archiving, Archived]{"audit/archive", Admins}
+
+	RecordGuard = Route[GuardRecord, None]{"guard/record", Agents}
+	// SigningKey gives the JWKS with which a guarded app verifies the gateway.
+	SigningKey = Route[None, json.RawMessage]{"guard/key", Agents}
+)
+
+// A LogQuery selects entries; every field that is set must match.
+type LogQuery struct {
+	Since   time.Time `json:"since,omitzero"`
+	Until   time.Time `json:"until,omitzero"`
+	Session string    `json:"session,omitempty"`
+	Service string    `json:"service,omitempty"`
+	Request string    `json:"request,omitempty"`
+	// Search is text to find anywhere in an entry, in either letter case.
+	Search string `json:"search,omitempty"`
+	// Outcomes leaves out a request's events before its terminal one.
+	Outcomes  bool `json:"outcomes,omitempty"`
+	Backwards bool `json:"backwards,omitempty"`
+	// From is the last page's Next. Limit is 1,000 at most.
+	From  uint64 `json:"from,omitempty"`
+	Limit int    `json:"limit,omitempty"`
+}
+
+// A LogPage has a Next until the log's end is reached.
+type LogPage struct {
+	Entries []audit.Entry `json:"entries"`
+	Next    uint64        `json:"next,omitempty"`
+}
+
+// A Story answers the questions asked after the fact about one request.
+type Story struct {
+	RequestID        string          `json:"request_id"`
+	Action           string          `json:"action"`
+	Service          string          `json:"service,omitempty"`
+	Requester        string          `json:"requester"`
+	Owner            string          `json:"owner,omitempty"`
+	RequesterIsOwner bool            `json:"requester_is_owner"`
+	Executor         string          `json:"executor"`
+	Approver         string          `json:"approver,omitempty"`
+	Role             string          `json:"role,omitempty"`
+	Confirm          action.Confirm  `json:"confirm,omitempty"`
+	Incident         string          `json:"incident,omitempty"`
+	Exception        string          `json:"exception,omitempty"`
+	Process          *action.Process `json:"process,omitempty"`
+	Credential       string          `json:"credential,omitempty"`
+	Target           string          `json:"target,omitempty"`
+	// Outcome is a sentence on what came of the request.
+	Outcome string `json:"outcome"`
+	// Entries are the request's records, and its session's revocation if any.
+	Entries []audit.Entry `json:"entries"`
+	Log     audit.Report  `json:"log"`
+}
+
+// A LogAdoption takes a damaged log as it stands. Configuration also takes
+// rows that differ from what was signed; every credential then becomes per-call.
+type LogAdoption struct {
+	Slot          UnlockProof `json:"slot"`
+	Approver      string      `json:"approver,omitempty"`
+	Passphrase    string      `json:"passphrase"`
+	Configuration bool        `json:"configuration,omitempty"`
+}
+
+// Adopted says what was wrong, and what is left to do.
+type Adopted struct {
+	Problem string `json:"problem"`
+	Advice  string `json:"advice,omitempty"`
+}
+
+// Archiving moves the records written before a time, at least a day ago, to a
+// file in the gateway's home.
+type Archiving struct {
+	Before time.Time `json:"before"`
+}
+
+// Archived names the file, an export that verifies on its own.
+type Archived struct {
+	File    string      `json:"file"`
+	Records audit.Range `json:"records"`
+}
+
+// A GuardRecord is a guard's own account of a high-tier action, 8 KiB at most.
+type GuardRecord struct {
+	Service string          `json:"service"`
+	Action  string          `json:"action"`
+	Data    json.RawMessage `json:"data"`
+}

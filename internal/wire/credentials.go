@@ -1,0 +1,75 @@
+package wire
+
+import (
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/credential"
+	"example.com/yett/internal/service"
+)
+
+// Routes of credentials. Those that change one, and also RemoveApprover,
+// RemoveSlot and ApplyServices, may be proposed with no proof: as a call on the
+// Change channel whose Target is the route's name and whose body is its input.
+var (
+	ListCredentials = Route[None, []Credential]{"credentials", Agents}
+	// AddCredential also answers the Provide cards that the credential fits.
+	AddCredential = Route[NewCredential, Credential]{"credentials/add", Admins}
+	// EditCredential takes the whole credential, with the Version that was read.
+	EditCredential   = Route[credential.Credential, Credential]{"credentials/edit", Admins}
+	RotateCredential = Route[Rotation, Credential]{"credentials/rotate", Admins}
+	RemoveCredential = Route[Named, None]{"credentials/remove", Admins}
+
+	// Hints works while locked. Given the version that it would give, it
+	// answers with the version alone.
+	Hints      = Route[Named, RoutingHints]{"hints", Agents}
+	AccessList = Route[None, Accessible]{"access", Agents}
+)
+
+// A Credential is listed with the service that owns it.
+type Credential struct {
+	credential.Credential
+	Service string `json:"service"`
+}
+
+// NewCredential has a Secret, or asks that an SSH key be generated.
+type NewCredential struct {
+	credential.Credential
+	Secret   credential.Secret `json:"secret,omitempty"`
+	Generate bool              `json:"generate,omitempty"`
+}
+
+// A Rotation replaces a secret, as NewCredential gives one.
+type Rotation struct {
+	Name     string            `json:"name"`
+	Secret   credential.Secret `json:"secret,omitempty"`
+	Generate bool              `json:"generate,omitempty"`
+}
+
+// RoutingHints tell a front door what to send to the gateway. They grant nothing.
+type RoutingHints struct {
+	Version string `json:"version"`
+	Hints   []Hint `json:"hints,omitempty"`
+}
+
+// A Hint is the part of a credential that stays readable while locked.
+type Hint struct {
+	Name string   `json:"name"`
+	URLs []string `json:"urls,omitempty"`
+	// SSH is USER@HOST:PORT.
+	SSH string   `json:"ssh,omitempty"`
+	Env []string `json:"env,omitempty"`
+}
+
+// Accessible is what an agent may ask for. While locked, only hints are known.
+type Accessible struct {
+	Vault       string            `json:"vault"`
+	Credentials []AccessibleEntry `json:"credentials"`
+}
+
+// An AccessibleEntry is one credential and its rules. Default is the rule of
+// whatever Rules does not name.
+type AccessibleEntry struct {
+	Hint
+	Service string         `json:"service,omitempty"`
+	Default action.Rule    `json:"default_rule,omitempty"`
+	Rules   []service.Rule `json:"rules,omitempty"`
+}

@@ -1,0 +1,192 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+
+	"example.com/yett/internal/notify"
+)
+
+// Routes of people and their machines.
+var (
+	SignIn       = Route[SignInProof, SignedIn]{"sign-in", Anyone}
+	Join         = Route[Joining, SignedIn]{"join", Anyone}
+	NewChallenge = Route[ChallengeFor, Challenge]{"challenge", Anyone}
+
+	ListApprovers  = Route[None, []Approver]{"approvers", Approvers}
+	AddApprover    = Route[NewApprover, Invite]{"approvers/add", Admins}
+	RemoveApprover = Route[Named, None]{"approvers/remove", Admins}
+	AddPasskey     = Route[NewPasskey, Passkey]{"passkeys/add", Approvers}
+	RemovePasskey  = Route[PasskeyRemoval, None]{"passkeys/remove", Approvers}
+	// SetRoute sets the caller's own notification route; no URL removes it.
+	SetRoute = Route[notify.Route, None]{"notifications/set", Approvers}
+	// ConfirmRoute sends the caller a notification, and records that it went.
+	ConfirmRoute = Route[None, None]{"notifications/confirm", Approvers}
+
+	// Enrol is called until it answers that the device is enrolled.
+	Enrol         = Route[Enrolling, Enrolment]{"enrol", Anyone}
+	ConfirmDevice = Route[DeviceCode, Device]{"devices/confirm", Approvers}
+	ListDevices   = Route[None, []Device]{"devices", Approvers}
+	RevokeDevice  = Route[Named, None]{"devices/revoke", Approvers}
+	AddRunner     = Route[NewRunner, RunnerToken]{"devices/token", Admins}
+)
+
+// A SignInProof is a passphrase or an assertion. With a passphrase, an empty
+// Approver means the first admin.
+type SignInProof struct {
+	Approver   string     `json:"approver,omitempty"`
+	Passphrase string     `json:"passphrase,omitempty"`
+	Assertion  *Assertion `json:"assertion,omitempty"`
+	// Brief asks for a token that lasts for one command, not a working day.
+	Brief bool `json:"brief,omitempty"`
+}
+
+// SignedIn holds a token, which also ends with a lock or its holder's removal.
+type SignedIn struct {
+	Token     string    `json:"token"`
+	Approver  Approver  `json:"approver"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Joining redeems an invite and sets the new approver's passphrase.
+type Joining struct {
+	Invite     string `json:"invite"`
+	Passphrase string `json:"passphrase"`
+}
+
+// Purpose says what a passkey's challenge is good for.
+type Purpose string
+
+// The purposes. All but ForSignIn need a signed-in approver.
+const (
+	ForSignIn Purpose = "sign-in"
+	// ForApproval has a request's id as its subject.
+	ForApproval Purpose = "approve"
+	// ForCreation makes a new passkey, and ForEnrolment lets an existing one
+	// vouch for a change to the approver's passkeys.
+	ForCreation  Purpose = "create"
+	ForEnrolment Purpose = "enrol"
+	ForSlot      Purpose = "slot"
+	// ForAdoption has a grant's id as its subject.
+	ForAdoption  Purpose = "adopt"
+	ForEmergency Purpose = "emergency"
+)
+
+// ChallengeFor asks for a challenge.
+type ChallengeFor struct {
+	Purpose Purpose `json:"purpose"`
+	Subject string  `json:"subject,omitempty"`
+}
+
+// A Challenge is good once, for two minutes. Options is WebAuthn's JSON form of
+// creation options (ForCreation) or request options.
+type Challenge struct {
+	Ticket  string          `json:"ticket"`
+	Options json.RawMessage `json:"options"`
+}
+
+// An Assertion answers a Challenge with the JSON form of a PublicKeyCredential.
+type Assertion struct {
+	Ticket   string          `json:"ticket"`
+	Response json.RawMessage `json:"response"`
+}
+
+// An Approver is a person who may be asked.
+type Approver struct {
+	Name  string `json:"name"`
+	Email string `json:"email,omitempty"`
+	Admin bool   `json:"admin"`
+	// Joined is false until the invite is redeemed.
+	Joined   bool      `json:"joined"`
+	Passkeys []Passkey `json:"passkeys"`
+	// Route is the kind and host of the person's notification route.
+	Route string `json:"route,omitempty"`
+}
+
+// A Passkey is an enrolled key. Usable is false if it is for another host name.
+type Passkey struct {
+	ID      []byte    `json:"id"`
+	Label   string    `json:"label"`
+	Created time.Time `json:"created"`
+	Usable  bool      `json:"usable"`
+}
+
+// NewApprover invites a person, or renews the invite of one who has not joined.
+type NewApprover struct {
+	Name  string `json:"name"`
+	Email string `json:"email,omitempty"`
+	Admin bool   `json:"admin,omitempty"`
+}
+
+// An Invite is good once.
+type Invite struct {
+	Invite    string    `json:"invite"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// A FreshProof is given anew, beyond being signed in. It is an assertion
+// ForEnrolment if the approver has a usable passkey, else their passphrase.
+type FreshProof struct {
+	Passphrase string     `json:"passphrase,omitempty"`
+	Assertion  *Assertion `json:"assertion,omitempty"`
+}
+
+// NewPasskey enrols the key that answered a ForCreation challenge.
+type NewPasskey struct {
+	Label   string     `json:"label"`
+	Created Assertion  `json:"created"`
+	Proof   FreshProof `json:"proof"`
+}
+
+// PasskeyRemoval removes one of the caller's passkeys, given a fresh proof. An
+// admin needs none to remove the lost key of the named approver, themselves
+// excepted.
+type PasskeyRemoval struct {
+	Approver string     `json:"approver,omitempty"`
+	ID       []byte     `json:"id"`
+	Proof    FreshProof `json:"proof"`
+}
+
+// Enrolling asks that a machine be enrolled under the key that it made.
+type Enrolling struct {
+	Key  string `json:"key"`
+	Name string `json:"name"`
+	// Token is an admin's token for CI runners. Without one a person confirms.
+	Token string `json:"token,omitempty"`
+}
+
+// An Enrolment has a Device once it is done, and until then the Code that the
+// machine's owner types into the console at URL.
+type Enrolment struct {
+	Device    *Device   `json:"device,omitempty"`
+	Code      string    `json:"code,omitempty"`
+	URL       string    `json:"url,omitempty"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// DeviceCode is the code that `yett login` shows.
+type DeviceCode struct {
+	Code string `json:"code"`
+}
+
+// A Device is an enrolled machine. It may ask, in its Requester's name.
+type Device struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Requester string    `json:"requester"`
+	Enrolled  time.Time `json:"enrolled"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// NewRunner asks for a token with which CI runners enrol as requester ci:Name.
+type NewRunner struct {
+	Name      string    `json:"name"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// A RunnerToken is listed and revoked, with its runners, as the device ID.
+type RunnerToken struct {
+	ID        string    `json:"id"`
+	Token     string    `json:"token"`
+	ExpiresAt time.Time `json:"expires_at"`
+}

@@ -1,0 +1,108 @@
+package wire
+
+import (
+	"time"
+
+	"example.com/yett/internal/vault"
+)
+
+// Routes of the vault.
+var (
+	Status = Route[None, VaultStatus]{"status", Anyone}
+	Unlock = Route[UnlockProof, None]{"unlock", Anyone}
+	Lock   = Route[None, None]{"lock", Locals}
+	Doctor = Route[None, Health]{"doctor", Locals}
+
+	Slots      = Route[None, []Slot]{"slots", Locals}
+	AddSlot    = Route[NewSlot, AddedSlot]{"slots/add", Admins}
+	RemoveSlot = Route[Named, None]{"slots/remove", Admins}
+)
+
+// The states of the vault.
+const (
+	VaultOpen   = "open"
+	VaultLocked = "locked"
+)
+
+// VaultStatus is what anyone may know of a gateway.
+type VaultStatus struct {
+	Vault   string `json:"vault"`
+	Console string `json:"console"`
+	// Ways says what can open a locked vault.
+	Ways *UnlockWays `json:"unlock,omitempty"`
+}
+
+// UnlockWays is what a page needs in order to offer an unlock.
+type UnlockWays struct {
+	// Passphrase covers recovery keys too.
+	Passphrase bool `json:"passphrase"`
+	// Plugin is set when the gateway can ask an age plugin on its own machine.
+	Plugin   bool          `json:"plugin"`
+	Passkeys []PasskeySlot `json:"passkeys,omitempty"`
+	// Advice is set when no way works now, and says how to restore one.
+	Advice string `json:"advice,omitempty"`
+}
+
+// A PasskeySlot names a passkey and the input for its PRF.
+type PasskeySlot struct {
+	ID   []byte `json:"id"`
+	Salt []byte `json:"salt"`
+}
+
+// An UnlockProof opens one slot. Identity and Plugin run programs on the
+// gateway's machine: only the socket may send the first, and the second is
+// refused over the network.
+type UnlockProof struct {
+	Passphrase string `json:"passphrase,omitempty"`
+	PasskeyID  []byte `json:"passkey_id,omitempty"`
+	PRF        []byte `json:"prf,omitempty"`
+	Identity   string `json:"identity,omitempty"`
+	Plugin     bool   `json:"plugin,omitempty"`
+}
+
+// A Slot is one way to open the vault.
+type Slot struct {
+	Name      string         `json:"name"`
+	Kind      vault.SlotKind `json:"kind"`
+	Holder    string         `json:"holder"`
+	Biometric bool           `json:"biometric"`
+	Recipient string         `json:"recipient,omitempty"`
+	Created   time.Time      `json:"created"`
+}
+
+// NewSlot fills the fields that its Kind needs. Name may be left out.
+type NewSlot struct {
+	Name       string         `json:"name,omitempty"`
+	Kind       vault.SlotKind `json:"kind"`
+	Biometric  bool           `json:"biometric,omitempty"`
+	Passphrase string         `json:"passphrase,omitempty"`
+	Recipient  string         `json:"recipient,omitempty"`
+	// PluginIdentity is the handle with which a plugin opens the slot.
+	PluginIdentity string `json:"plugin_identity,omitempty"`
+	// Assertion answers a ForSlot challenge, and gave PRF for Salt.
+	Assertion *Assertion `json:"assertion,omitempty"`
+	Salt      []byte     `json:"salt,omitempty"`
+	PRF       []byte     `json:"prf,omitempty"`
+}
+
+// AddedSlot holds a recovery key for the only time that it is shown.
+type AddedSlot struct {
+	Slot
+	RecoveryKey string `json:"recovery_key,omitempty"`
+}
+
+// Health is the gateway's part of `yett doctor`.
+type Health struct {
+	Vault   string    `json:"vault"`
+	LocksAt time.Time `json:"locks_at,omitzero"`
+	Sensor  Sensor    `json:"sensor"`
+	// Problems are sentences, each with its remedy.
+	Problems []string `json:"problems"`
+}
+
+// Sensor is the state of the fingerprint reader on the gateway's machine.
+type Sensor struct {
+	Ready     bool   `json:"ready"`
+	LockedOut bool   `json:"locked_out"`
+	Advice    string `json:"advice,omitempty"`
+}
