@@ -1,0 +1,306 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/approval"
+	"example.com/yett/internal/gitwire"
+	"example.com/yett/internal/spool"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/wire"
+)
+
+const (
+	// maxSpooled is the largest body that can be held for a card.
+	maxSpooled = 2 << 30
+	// storePatience is how long past its expiry a card waits for a store that
+	// cannot record the expiry.
+	storePatience = 5 * time.Second
+)
+
+// A Port is a call's way back to its front door. What is written may stay
+// queued until Flush, or until the call returns.
+type Port interface {
+	// Body asks for a body that was not inline. It is called once at most.
+	Body() io.Reader
+	Progress(action.Result)
+	Head(wire.Head) error
+	// Write takes a DataFrame or a StderrFrame, from any goroutine.
+	Write(frame wire.Frame, p []byte) error
+	Flush() error
+}
+
+// A call is a request while its agent waits on this node. Only its goroutine
+// can execute the request, so once that has answered, nothing will run.
+type call struct {
+	ask     wire.Ask
+	session *Session
+	port    Port
+	cancel  context.CancelCauseFunc
+
+	content []byte
+	spooled atomic.Pointer[spool.Body]
+	git     *action.Git
+	plan    plan
+	// proposal carries out an approved Change.
+	proposal func(context.Context, Caller) error
+	// problem makes the request invalid, whatever the plan says.
+	problem error
+
+	// row is the request as this call last saw it, and refusal its ladder's words.
+	row     request
+	refusal string
+	// running is set from action.started on, for enforce.
+	running atomic.Pointer[underWay]
+	// unrecorded is an ending that the store has yet to take.
+	unrecorded atomic.Pointer[ending]
+}
+
+// An interruption is why a call's context was cancelled.
+type interruption action.Reason
+
+func (i interruption) Error() string { return "interrupted by " + string(i) }
+
+// interruptedBy names what ended ctx. A context that the gateway did not cancel
+// was ended by its front door.
+func interruptedBy(ctx context.Context) action.Reason {
+	if i, ok := errors.AsType[interruption](context.Cause(ctx)); ok {
+		return action.Reason(i)
+	}
+	return action.ByAgent
+}
+
+// errAskAgain undoes an admission that needs the body, or whose id is known.
+var errAskAgain = errors.New("not admitted")
+
+// Call takes one request from its ask to its final result. Content is the body
+// if it came inline. Cancelling ctx is the agent's cancellation.
+func (g *Gateway) Call(ctx context.Context, s *Session, ask wire.Ask, content []byte, port Port) action.Result {
+	if !action.ValidRequestID(ask.ID) {
+		return action.Result{Status: action.Denied, Reason: action.InvalidRequest, Next: action.Stop, Recovery: "The request id is malformed."}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	c := &call{ask: ask, session: s, port: port, cancel: cancel, content: content}
+	c.ask.Action.Body = action.BodyOf(content)
+	if !ask.Inline && ask.Length != 0 {
+		c.ask.Action.Body = action.Body{Streamed: true}
+	}
+	result, isNew := action.Result{}, false
+	if g.register(c) {
+		result, isNew = g.carry(ctx, c)
+	}
+	if !isNew {
+		return g.recall(ctx, c)
+	}
+	g.counts.add(result.Status)
+	return result
+}
+
+func (g *Gateway) register(c *call) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.calls[c.ask.ID] != nil {
+		return false
+	}
+	g.calls[c.ask.ID] = c
+	return true
+}
+
+func (g *Gateway) forget(c *call) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.calls[c.ask.ID] == c {
+		delete(g.calls, c.ask.ID)
+	}
+}
+
+// carry takes a registered call to its end, and sees that it is forgotten once
+// that is on the record. It reports false if the id belongs to an earlier request.
+func (g *Gateway) carry(ctx context.Context, c *call) (_ action.Result, isNew bool) {
+	defer c.dropSpool()
+	g.prepare(c)
+	for {
+		if c.plan.needsBody() && c.problem == nil {
+			g.holdBody(c)
+		}
+		err := g.update(func(t *txn) error { return t.admit(c) })
+		if err == nil {
+			break
+		}
+		if !errors.Is(err, errAskAgain) {
+			return g.abandon(c, err), true
+		}
+		if !c.plan.needsBody() || c.problem != nil {
+			g.forget(c)
+			return action.Result{}, false
+		}
+	}
+	if c.row.State.Phase == approval.Pending {
+		if err := g.await(ctx, c); err != nil {
+			return g.abandon(c, err), true
+		}
+	}
+	if c.row.State.Phase == approval.Running {
+		return g.execute(ctx, c), true
+	}
+	g.forget(c)
+	return g.result(c.row.ID, c.row.State, c.refusal), true
+}
+
+// prepare does what need not hold up the committer: admit keeps the plan if
+// the configuration has not changed meanwhile.
+func (g *Gateway) prepare(c *call) {
+	if c.ask.Action.Channel == action.Change {
+		c.problem = g.readProposal(c)
+	}
+	c.plan = g.view().plan(c.ask, nil)
+	if !c.ask.Action.Body.Streamed {
+		g.readPush(c, bytes.NewReader(c.content))
+	}
+	if c.plan.terms.Confirm == action.Biometric || !g.view().open() && g.view().onlyBiometricSlots() {
+		g.finger.probe(g.life)
+	}
+}
+
+// holdBody spools a streamed body, so that what runs is what was shown.
+func (g *Gateway) holdBody(c *call) {
+	if c.ask.Length > maxSpooled {
+		c.problem = errTooLarge
+		return
+	}
+	if c.session.spools.Add(1) > maxOpenCards {
+		c.session.spools.Add(-1)
+		c.problem = fmt.Errorf("this session already has %d bodies waiting for a decision", maxOpenCards)
+		return
+	}
+	body, err := spool.Fill(g.cfg.Home, c.port.Body(), maxSpooled)
+	if err != nil {
+		c.session.spools.Add(-1)
+		if c.problem = fmt.Errorf("the body could not be held for its card: %w", err); errors.Is(err, spool.ErrTooLarge) {
+			c.problem = errTooLarge
+		}
+		return
+	}
+	c.spooled.Store(body)
+	c.ask.Action.Body, c.content = body.Describe(), body.Head(wire.MaxInline)
+	c.plan = g.view().plan(c.ask, nil)
+	g.readPush(c, body.Open())
+}
+
+var errTooLarge = errors.New("a push, or a body that needs a per-call approval, is limited to 2 GiB")
+
+func (c *call) dropSpool() {
+	if body := c.spooled.Swap(nil); body != nil {
+		_ = body.Close()
+		c.session.spools.Add(-1)
+	}
+}
+
+// readPush plans a push anew, knowing its refs. One that names none only lists.
+func (g *Gateway) readPush(c *call, body io.Reader) {
+	git := gitwire.Recognise(c.plan.action)
+	if git == nil || git.Step != action.GitPush {
+		return
+	}
+	if git.Refs, c.problem = gitwire.ReadPush(body, c.plan.action.Header); c.problem != nil {
+		return
+	}
+	if len(git.Refs) == 0 {
+		git.Step = action.GitListing
+	}
+	c.git = git
+	c.plan = g.view().plan(c.ask, git)
+}
+
+// await follows an open card, and returns with c.row either Running or Ended.
+func (g *Gateway) await(ctx context.Context, c *call) error {
+	var told action.Result
+	check := time.NewTicker(time.Second)
+	defer check.Stop()
+	for {
+		changed := g.store.Changed()
+		w := g.view()
+		r, open := requests.Get(w.State, c.ask.ID)
+		if ctx.Err() != nil || !open || !w.Open() || r.State.Phase != approval.Pending || r.State.Overdue(w.now.Add(-storePatience)) {
+			if err := g.update(func(t *txn) error { return t.release(ctx, c) }); err != nil {
+				return err
+			}
+			if c.row.State.Phase == approval.Running {
+				c.port.Progress(c.row.State.Result(c.ask.ID))
+			}
+			return nil
+		}
+		if now := g.waiting(r); now != told {
+			told = now
+			c.port.Progress(now)
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-check.C:
+		}
+	}
+}
+
+// abandon answers a call that the store could not take further. Its commit may
+// yet turn out to have been applied, so the request is closed when that is known.
+func (g *Gateway) abandon(c *call, err error) action.Result {
+	end := approval.End{Status: action.Denied, Reason: action.AuditUnavailable, Next: action.Resubmit}
+	g.recordLater(c, &ending{event: approval.Event{Kind: approval.Fail, Reason: action.AuditUnavailable, End: end}})
+	g.limits.dropped.Add(1)
+	return g.result(c.ask.ID, approval.State{Phase: approval.Ended, End: end},
+		fmt.Sprintf("Yett runs nothing that it cannot record, and this did not run: %v.", err))
+}
+
+// recall answers an ask whose id is not new with what became of the first.
+func (g *Gateway) recall(ctx context.Context, c *call) action.Result {
+	id, session := c.ask.ID, c.session.asker.SessionID
+	unknown := approval.State{Phase: approval.Ended, End: approval.End{Status: action.OutcomeUnknown, Next: action.Stop}}
+	for ctx.Err() == nil {
+		var outcome store.Outcome
+		var ended, open bool
+		err := g.update(func(t *txn) error {
+			outcome, ended = t.tx.Outcome(id)
+			r, _ := requests.Get(t.State, id)
+			if open = t.open(); r.ID != "" {
+				outcome.Session = r.Session
+			}
+			return nil
+		})
+		switch {
+		case outcome.Session != "" && outcome.Session != session:
+			return action.Result{Status: action.Denied, RequestID: id, Reason: action.InvalidRequest, Next: action.Stop, Recovery: "That request id belongs to another session."}
+		case ended && outcome.Status == action.Completed:
+			return g.result(id, unknown, "The action ran and the target answered, but the answer was lost on its way here. Check the target before trying again.")
+		case ended:
+			return g.result(id, stateOf(outcome), outcome.Recovery)
+		case err != nil || !open || outcome.Session == "" && !g.hasCall(id):
+			return g.result(id, unknown, "")
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(tick):
+		}
+	}
+	return g.result(id, unknown, "")
+}
+
+func (g *Gateway) hasCall(id string) bool { return g.callOf(id) != nil }
+
+func (g *Gateway) callOf(id string) *call {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.calls[id]
+}
+
+func stateOf(o store.Outcome) approval.State {
+	return approval.State{Phase: approval.Ended, End: approval.End{Status: o.Status, Reason: o.Reason, Next: o.Next}}
+}

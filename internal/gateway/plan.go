@@ -1,0 +1,175 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel/httpcall"
+	"example.com/yett/internal/channel/sshcall"
+	"example.com/yett/internal/credential"
+	"example.com/yett/internal/gitwire"
+	"example.com/yett/internal/ladder"
+	"example.com/yett/internal/service"
+	"example.com/yett/internal/wire"
+)
+
+const (
+	maxPurpose = 2000
+	// questionTimeout gives a person time to fetch a secret or read a change.
+	questionTimeout = 10 * time.Minute
+)
+
+// A plan is what the configuration says about an action, whoever asks.
+type plan struct {
+	stamp uint64
+	// action is in the one form that is digested, shown and sent.
+	action action.Action
+	git    *action.Git
+	// bound is set when a credential, or for a question a service, fits.
+	bound   bool
+	held    heldCredential
+	service string
+	terms   action.Terms
+	// needless marks a question whose answer is already there.
+	needless bool
+	invalid  error
+}
+
+// plan reads an ask. Git is what was read from a push's body, once it has been.
+func (w world) plan(ask wire.Ask, git *action.Git) plan {
+	p := plan{stamp: w.ConfigStamp(), action: ask.Action, git: git}
+	p.action.Header = canonical(ask.Action.Header)
+	switch ask.Action.Channel {
+	case action.HTTP:
+		p.invalid = w.planHTTP(&p, ask.FromTool)
+	case action.SSH:
+		p.invalid = w.planSSH(&p)
+	case action.Provide, action.Change, action.Review:
+		p.invalid = w.planQuestion(&p, ask.Service)
+	default:
+		p.invalid = errors.New("the channel is not one that Yett has")
+	}
+	if len(ask.Purpose) > maxPurpose {
+		p.invalid = fmt.Errorf("the purpose is over the limit of %d bytes", maxPurpose)
+	}
+	return p
+}
+
+func canonical(h http.Header) http.Header {
+	if len(h) == 0 {
+		return nil
+	}
+	out := make(http.Header, len(h))
+	for name, values := range h {
+		name = http.CanonicalHeaderKey(name)
+		out[name] = append(out[name], values...)
+	}
+	return out
+}
+
+func (w world) planHTTP(p *plan, fromTool bool) error {
+	u, err := credential.ParseURL(p.action.Target)
+	if err != nil {
+		return err
+	}
+	p.action.Target, p.action.Operation = u.String(), strings.ToUpper(p.action.Operation)
+	index := w.catalog().urls
+	name, ok := index.Match(u)
+	if !ok {
+		return nil
+	}
+	if others := index.Lookalikes(u); len(others) > 0 {
+		return fmt.Errorf("a server could read this path as one that belongs to the credential %s: spell it plainly", others[0])
+	}
+	p.held, p.bound = credentials.Get(w.State, name)
+	if fromTool {
+		p.action = httpcall.Strip(p.held.Credential, p.action)
+	}
+	if err := httpcall.Check(p.held.Credential, p.action); err != nil {
+		return err
+	}
+	w.planTerms(p, u)
+	if p.terms.Rule == action.PerCall && httpcall.IsUpgrade(p.action) {
+		return errors.New("a WebSocket cannot be approved per call, since no card can show what it will carry")
+	}
+	return nil
+}
+
+func (w world) planSSH(p *plan) (err error) {
+	if len(p.action.Header) > 0 {
+		return errors.New("an SSH command takes no headers")
+	}
+	if err := sshcall.Check(p.action); err != nil {
+		return err
+	}
+	if p.held, p.bound, err = w.sshCredential(p.action.Target); p.bound {
+		p.action.Target = p.held.SSH.String()
+		w.planTerms(p, nil)
+	}
+	return err
+}
+
+func (w world) planTerms(p *plan, u *url.URL) {
+	if p.git == nil {
+		p.git = gitwire.Recognise(p.action)
+	}
+	p.service = w.serviceOf(p.held.Name)
+	terms := ladder.Personal(p.git)
+	if s, ok := services.Get(w.State, p.service); ok {
+		terms = s.Terms(service.Subject{Action: p.action, URL: u, Git: p.git})
+	}
+	p.terms = ladder.Tighten(terms, p.held.Credential, p.git)
+}
+
+// planQuestion plans what asks a person something and uses no credential.
+func (w world) planQuestion(p *plan, reviewer string) error {
+	p.bound, p.service = true, service.Personal
+	p.terms = action.Terms{Rule: action.PerCall, Risk: action.Routine, Confirm: action.Click, Timeout: questionTimeout}
+	if len(p.action.Target)+len(p.action.Operation) > 16<<10 || len(p.action.Header) > 0 || p.action.Body.Streamed {
+		return errors.New("a question takes no headers, a target of 16 KiB and a body of 1 MiB at most")
+	}
+	switch p.action.Channel {
+	case action.Provide:
+		u, err := credential.ParseURL(p.action.Target)
+		if err != nil {
+			return err
+		}
+		p.action.Target, p.action.Operation, p.terms.NeedsPurpose = u.String(), "", true
+		_, p.needless = w.catalog().urls.Match(u)
+	case action.Review:
+		p.service, p.terms.Timeout = cmp.Or(reviewer, service.Personal), 0
+		if p.service != service.Personal && !services.Has(w.State, p.service) {
+			return fmt.Errorf("there is no service named %s", action.Visible(clip(p.service, 100)))
+		}
+	}
+	return nil
+}
+
+// line is the plan's action on one line.
+func (p plan) line() string {
+	if p.git != nil && p.git.Step == action.GitPush && len(p.git.Refs) > 0 {
+		return clip(gitwire.Describe(p.git), 1000)
+	}
+	return clip(p.action.Line(), 1000)
+}
+
+func (p plan) listing() bool { return p.git != nil && p.git.Step == action.GitListing }
+
+// needsBody reports whether the body must be read before anyone decides: for a
+// push, whose refs are in it, and for whatever gets a call card. The exception
+// is a fetch over SSH, which is a conversation, and moves nothing.
+func (p plan) needsBody() bool {
+	if !p.action.Body.Streamed || !p.bound || p.invalid != nil {
+		return false
+	}
+	if p.git != nil && p.git.Step == action.GitPush {
+		return true
+	}
+	return p.terms.Rule == action.PerCall && (p.git == nil || p.action.Channel != action.SSH)
+}

@@ -1,0 +1,319 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/approval"
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/process"
+	"example.com/yett/internal/wire"
+)
+
+const (
+	// maxSessions bounds the processes that are present on one node.
+	maxSessions = 4096
+	// linger keeps a remote session present between two of its streams.
+	linger = time.Second
+	// barredLife is how long a denied or revoked session is remembered when no
+	// node can see whether its process still runs.
+	barredLife = 30 * 24 * time.Hour
+)
+
+// A Session is a process that is present on this node: a local one until it
+// exits, a remote one while it holds a stream.
+type Session struct {
+	g         *Gateway
+	asker     wire.Asker
+	local     process.ID
+	deviceKey string
+	// life ends with the session's presence.
+	life context.Context
+	end  context.CancelFunc
+
+	streams int // guarded by g.mu
+	spools  atomic.Int32
+	asked   atomic.Bool
+}
+
+// Attach finds or makes the session of a caller who has opened a stream. Its id
+// follows from what the kernel or the device key says, never from the caller's
+// word, so a process that is refused stays refused however often it connects.
+func (g *Gateway) Attach(c Caller, hello wire.Hello) (*Session, error) {
+	if !slices.Contains([]wire.Door{wire.MCP, wire.Run, wire.OneCall, wire.Guard}, hello.Door) {
+		return nil, wire.Errorf(wire.Invalid, "unknown front door")
+	}
+	s := &Session{g: g, local: c.Process, deviceKey: c.deviceKey, asker: wire.Asker{Door: hello.Door}}
+	s.asker.SessionID = "ses_" + fingerprint(fmt.Sprint(c.Process))[:16]
+	if !c.Local {
+		if c.deviceKey == "" || hello.Process == nil || len(hello.Instance) < 16 {
+			return nil, wire.Errorf(wire.Unauthenticated, "a remote agent needs an enrolled machine: run `yett login URL`")
+		}
+		s.asker.SessionID = "ses_" + fingerprint(c.deviceKey + hello.Instance)[:16]
+		s.asker.Process = declared(*hello.Process)
+	} else if !g.present(s.asker.SessionID) {
+		s.asker.Process = describe(c.Process, hello)
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if known := g.sessions[s.asker.SessionID]; known != nil {
+		known.streams++
+		return known, nil
+	}
+	if len(g.sessions) >= maxSessions {
+		return nil, wire.Errorf(wire.TooMany, "the gateway has %d sessions, which is the limit", maxSessions)
+	}
+	s.streams, g.sessions[s.asker.SessionID] = 1, s
+	s.life, s.end = context.WithCancel(g.life)
+	if c.Local {
+		go func() {
+			_ = s.local.Wait(s.life) // If the process cannot be watched, its session ends.
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			s.leave()
+		}()
+	}
+	return s, nil
+}
+
+// Done is closed when the session's process is gone. Its streams must then close.
+func (s *Session) Done() <-chan struct{} { return s.life.Done() }
+
+// Detach says that one of the session's streams has closed.
+func (s *Session) Detach() {
+	s.g.mu.Lock()
+	defer s.g.mu.Unlock()
+	if s.streams--; s.streams > 0 || s.deviceKey == "" {
+		return
+	}
+	time.AfterFunc(linger, func() {
+		s.g.mu.Lock()
+		defer s.g.mu.Unlock()
+		if s.streams == 0 {
+			s.leave()
+		}
+	})
+}
+
+// leave needs g.mu.
+func (s *Session) leave() {
+	if s.g.sessions[s.asker.SessionID] == s {
+		delete(s.g.sessions, s.asker.SessionID)
+	}
+	s.end()
+	s.g.poke()
+}
+
+func (g *Gateway) present(id string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.sessions[id] != nil
+}
+
+// describe gives the process that a person knows a session by: the command of
+// `yett run`, or the client that started another front door. Any other program
+// on the socket is shown as itself, so that it cannot pass for its parent.
+func describe(peer process.ID, hello wire.Hello) action.Process {
+	self := peer.Describe()
+	isYett := peer.IsYett()
+	if hello.Door == wire.Guard || !isYett && self.Basis == action.Verified {
+		return self
+	}
+	subject, err := peer.Parent()
+	if hello.Door == wire.Run {
+		if subject, err = process.Find(hello.Child); err == nil && !subject.DescendsFrom(peer) {
+			return self
+		}
+	}
+	if err != nil {
+		return self
+	}
+	described := subject.Describe()
+	if described.User = self.User; !isYett {
+		described.Basis = action.Declared
+	}
+	return described
+}
+
+// declared bounds what a remote machine says of its process.
+func declared(p action.Process) action.Process {
+	p.Basis, p.Chain = action.Declared, slices.Clone(p.Chain[:min(len(p.Chain), 16)])
+	for i, name := range p.Chain {
+		p.Chain[i] = clip(name, 64)
+	}
+	for _, text := range []*string{&p.User, &p.Executable, &p.Script, &p.SHA256, &p.Supplier} {
+		*text = clip(*text, 256)
+	}
+	return p
+}
+
+// mayAsk reports whether the session may make another request, and counts it.
+func (s *Session) mayAsk() bool { return !s.asked.Swap(true) || s.asker.Door != wire.OneCall }
+
+// enrolled reports whether a remote session's device may still ask.
+func (s *Session) enrolled(w world) bool { return s.deviceKey == "" || w.deviceStands(s.deviceKey) }
+
+// requester names the person behind a session.
+func (w world) requester(s *Session) string {
+	if row, ok := sessions.Get(w.State, s.asker.SessionID); ok && w.Open() {
+		return row.Requester
+	}
+	if s.deviceKey != "" {
+		d, _ := devices.Get(w.State, s.deviceKey)
+		return cmp.Or(d.Requester, "dev_"+s.deviceKey[:12])
+	}
+	for _, p := range people.All(w.State) {
+		if p.Account != "" && p.Account == s.asker.Process.User {
+			return p.Name
+		}
+	}
+	return s.asker.Process.User
+}
+
+// ensureSession gives the session's row, held by this node's term.
+func (t *txn) ensureSession(s *Session, term string) session {
+	row, known := sessions.Get(t.State, s.asker.SessionID)
+	if known {
+		return t.hold(row, term)
+	}
+	row = session{Asker: s.asker, State: sessionLive, Started: t.now, Terms: []string{term}, Local: s.local, DeviceKey: s.deviceKey}
+	row.Requester = t.requester(s)
+	if d, ok := devices.Get(t.State, s.deviceKey); ok {
+		row.Device = d.Name
+	} else {
+		row.Host = t.g.name
+	}
+	started := row.entry("session.started", "through "+string(row.Door))
+	started.Process, started.Name, started.Executor = &row.Process, row.Device, t.g.executor()
+	row.Record = t.tx.Record(started)
+	sessions.Put(t.tx, row.SessionID, row)
+	return row
+}
+
+// hold notes that s is present on the node whose term is given.
+func (t *txn) hold(s session, term string) session {
+	if !slices.Contains(s.Terms, term) {
+		s.Terms = append(slices.Clone(s.Terms), term)
+		t.tx.Record(s.entry("session.joined", "present on "+t.g.executor()))
+		sessions.Put(t.tx, s.SessionID, s)
+	}
+	return s
+}
+
+func (s session) entry(event audit.Event, detail string) audit.Entry {
+	return audit.Entry{Event: event, SessionID: s.SessionID, Requester: s.Requester, Detail: detail}
+}
+
+// reconcileSession ends s once no node holds it. A barred session keeps its row
+// for as long as its process might come back.
+func (t *txn) reconcileSession(s session, why string) {
+	here := t.term != nil && t.g.present(s.SessionID)
+	held := slices.DeleteFunc(slices.Clone(s.Terms), func(id string) bool {
+		if t.term != nil && id == t.term.ID && !here {
+			why = "its process exited, or its machine fell silent"
+			return true
+		}
+		return !terms.Has(t.State, id)
+	})
+	if s.State == sessionLive && s.DeviceKey != "" && !t.deviceStands(s.DeviceKey) {
+		t.bar(s, sessionRevoked, "its device was revoked or has expired")
+		return
+	}
+	switch {
+	case len(held) == 0 && (s.State == sessionLive || t.gone(s)):
+		for _, r := range requests.All(t.State) {
+			if r.Session == s.SessionID && r.State.Phase != approval.Running {
+				t.interrupt(r, action.ByAgent, "the session ended")
+			}
+		}
+		t.tx.Record(s.entry("session.ended", why))
+		sessions.Delete(t.tx, s.SessionID)
+		return
+	case len(held) < len(s.Terms):
+		s.Terms = held
+		t.tx.Record(s.entry("session.left", why))
+		sessions.Put(t.tx, s.SessionID, s)
+	case here && s.State == sessionLive:
+		s = t.hold(s, t.term.ID)
+	}
+	t.reconcileGrants(s)
+}
+
+func (t *txn) gone(s session) bool {
+	if s.Host == t.g.name {
+		return !s.Local.Alive()
+	}
+	return t.now.Sub(s.Started) > barredLife
+}
+
+// bar denies or revokes a session for good, with its grants, cards and streams.
+func (t *txn) bar(s session, state, detail string) {
+	s.State, s.Grants = state, nil
+	barred := s.entry(audit.Event("session."+state), detail)
+	barred.Approver = t.by.Name
+	t.tx.Record(barred)
+	sessions.Put(t.tx, s.SessionID, s)
+	for _, r := range requests.All(t.State) {
+		if r.Session == s.SessionID && r.State.Phase != approval.Running {
+			t.deny(r, action.SessionRevoked, action.Stop, "")
+		} else if r.Session == s.SessionID {
+			t.cut(r, action.ByApprover)
+		}
+	}
+}
+
+// cut has the executing node stop r. The caller has recorded why.
+func (t *txn) cut(r request, reason action.Reason) {
+	r.Cut = reason
+	requests.Put(t.tx, r.ID, r)
+	t.then(t.g.enforce)
+}
+
+// Revoke bars a session.
+func (g *Gateway) Revoke(_ context.Context, c Caller, in wire.Named) (wire.None, error) {
+	return wire.None{}, g.change(c, func(t *txn) error {
+		s, ok := sessions.Get(t.State, in.Name)
+		if !ok {
+			return wire.Errorf(wire.NotFound, "there is no session %s: `yett sessions` lists them", action.Visible(in.Name))
+		}
+		if s.State == sessionLive {
+			t.bar(s, sessionRevoked, c.unsigned())
+		}
+		return nil
+	})
+}
+
+// Sessions lists the sessions, oldest first.
+func (g *Gateway) Sessions(context.Context, Caller, wire.None) ([]wire.Session, error) {
+	return g.view().sessionList(""), nil
+}
+
+// sessionList gives every session, or those with a part in the named service.
+func (w world) sessionList(svc string) []wire.Session {
+	running := map[string][]string{}
+	for _, r := range requests.All(w.State) {
+		if r.State.Phase == approval.Running && (svc == "" || r.Service == svc) {
+			running[r.Session] = append(running[r.Session], summary(r.Line))
+		}
+	}
+	list := []wire.Session{}
+	for _, s := range sessions.All(w.State) {
+		view := wire.Session{Asker: visibleAsker(s.Asker), State: s.State, Started: s.Started, Grants: []wire.Grant{}, Running: running[s.SessionID]}
+		for _, g := range s.Grants {
+			if svc == "" || g.Service == svc {
+				view.Grants = append(view.Grants, g.Grant)
+			}
+		}
+		if svc == "" || len(view.Grants)+len(view.Running) > 0 {
+			list = append(list, view)
+		}
+	}
+	slices.SortStableFunc(list, func(a, b wire.Session) int { return a.Started.Compare(b.Started) })
+	return list
+}
