@@ -11,6 +11,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/credential"
 	"example.com/yett/internal/service"
+	"example.com/yett/internal/wire"
 )
 
 // A catalog indexes one version of the configuration, so that a call costs the
@@ -24,6 +25,9 @@ type catalog struct {
 	people    []service.Person
 	// admins have joined, and the first admin is first.
 	admins []string
+
+	hintsOnce sync.Once
+	hints     wire.RoutingHints
 
 	mu     sync.Mutex
 	duties map[string]knownDuty

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/yett/internal/action"
 	"example.com/yett/internal/approver"
 	"example.com/yett/internal/botauth"
 	"example.com/yett/internal/channel/httpcall"
@@ -45,6 +46,8 @@ type Config struct {
 	// WhenLocked is told of a locked vault even before the first unlock, when
 	// the approvers' own routes are still sealed.
 	WhenLocked []notify.Route
+	// WorkFactor is scrypt's, for new passphrase slots; zero means age's own.
+	WorkFactor int
 	// Now must be the store's clock too. It defaults to time.Now.
 	Now func() time.Time
 	Log *slog.Logger
@@ -66,6 +69,8 @@ type Gateway struct {
 	signer  atomic.Pointer[botauth.Signer]
 	// turning is held while the vault opens or closes.
 	turning sync.Mutex
+	// stopping is set by Close, after which nothing unlocks.
+	stopping atomic.Bool
 
 	mu       sync.Mutex
 	calls    map[string]*call
@@ -79,6 +84,7 @@ type Gateway struct {
 	counts   counts
 
 	wake       chan struct{}
+	feedsDue   chan struct{}
 	background sync.WaitGroup
 	life       context.Context
 	stop       context.CancelFunc
@@ -103,7 +109,7 @@ func New(s *store.Store, cfg Config) (*Gateway, error) {
 		cfg: cfg, name: name, store: s, party: party, ssh: sshcall.New(),
 		calls: map[string]*call{}, sessions: map[string]*Session{},
 		guesses: approver.NewThrottle(), limits: newLimits(), herald: newHerald(cfg),
-		finger: finger{sensor: cfg.Sensor}, wake: make(chan struct{}, 1),
+		finger: finger{sensor: cfg.Sensor}, wake: make(chan struct{}, 1), feedsDue: make(chan struct{}, 1),
 	}
 	g.http = httpcall.New(httpcall.Config{Keeper: keeper{g}, Sign: g.sign})
 	g.life, g.stop = context.WithCancel(context.Background())
@@ -116,7 +122,8 @@ func New(s *store.Store, cfg Config) (*Gateway, error) {
 // Close cancels this node's cards, gives running actions until ctx ends, and
 // locks. Other nodes carry on.
 func (g *Gateway) Close(ctx context.Context) error {
-	err := g.closeVault(ctx, closing{reason: byShutdown, detail: "the gateway was stopped"})
+	g.stopping.Store(true)
+	err := g.closeVault(ctx, closing{reason: action.ByShutdown, detail: "the gateway was stopped"})
 	g.stop()
 	g.background.Wait()
 	flush, cancel := context.WithTimeout(context.Background(), 2*time.Second)

@@ -33,11 +33,12 @@ func (g *Gateway) tend() {
 		}
 		now := g.now()
 		back := last.Sub(now)
-		if g.update(func(t *txn) error { t.tend(back); return nil }) == nil || back <= maxStepBack {
+		err := g.update(func(t *txn) error { t.tend(back); return nil })
+		if err == nil || back <= maxStepBack {
 			last = now
 		}
 		g.enforce()
-		g.lockIfDue()
+		g.lockIfDue(wire.Is(err, wire.Damaged))
 	}
 }
 

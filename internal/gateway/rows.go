@@ -77,6 +77,9 @@ type term struct {
 	LocksAt time.Time `json:"locks_at,omitzero"`
 }
 
+// Hint lets a locked node see whether another is open.
+func (t term) Hint() any { return t.Epoch }
+
 // The states of a session.
 const (
 	sessionLive    = "live"

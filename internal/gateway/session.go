@@ -82,8 +82,8 @@ func (g *Gateway) Attach(c Caller, hello wire.Hello) (*Session, error) {
 	return s, nil
 }
 
-// Done is closed when the session's process is gone. Its streams must then close.
-func (s *Session) Done() <-chan struct{} { return s.life.Done() }
+// Life ends when the session's process is gone. Its streams must then close.
+func (s *Session) Life() context.Context { return s.life }
 
 // Detach says that one of the session's streams has closed.
 func (s *Session) Detach() {

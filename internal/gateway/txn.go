@@ -30,7 +30,7 @@ func (g *Gateway) view() world { return world{g.store.View(), g, g.now(), g.term
 // open reports whether this node may start anything. A lock on any node raises
 // the epoch, so it holds here from the very next transaction.
 func (w world) open() bool {
-	return w.term != nil && w.Open() && w.term.Epoch == w.Epoch()
+	return w.term != nil && w.Open() && w.term.Epoch == w.Epoch() && (w.term.LocksAt.IsZero() || w.now.Before(w.term.LocksAt))
 }
 
 // A txn changes the world. Its function runs on the store's committer, so it

@@ -1,0 +1,219 @@
+// Package activity answers questions from the audit log: pages of it, the story
+// of one request, and its receipt. It needs the vault's key, but no gateway.
+package activity
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/approver"
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/vault"
+	"example.com/yett/internal/wire"
+)
+
+const maxPage = 1000
+
+// A Reader reads one log. If Allow is set, it sees only the entries allowed.
+type Reader struct {
+	Log   *store.Log
+	Key   *vault.Key
+	Allow func(audit.Entry) bool
+}
+
+// Page gives the entries that q selects.
+func (r Reader) Page(ctx context.Context, q wire.LogQuery) (wire.LogPage, error) {
+	query := store.Query{Backwards: q.Backwards}
+	for _, text := range []string{q.Session, q.Service, q.Request, strings.TrimSpace(q.Search)} {
+		if quoted, _ := json.Marshal(text); text != "" {
+			query.Contains = append(query.Contains, string(quoted[1:len(quoted)-1]))
+		}
+	}
+	if q.Request != "" {
+		query.Range = r.span(ctx, q.Request)
+	}
+	if q.From != 0 && q.Backwards {
+		query.Range.Last = q.From
+	} else if q.From != 0 {
+		query.Range.First = q.From
+	}
+	page, limit := wire.LogPage{Entries: []audit.Entry{}}, min(cmp.Or(max(q.Limit, 0), maxPage), maxPage)
+	err := r.Log.Read(ctx, r.Key, query, func(e audit.Entry) bool {
+		if !selects(q, e) || r.Allow != nil && !r.Allow(e) {
+			return true
+		}
+		if len(page.Entries) == limit {
+			page.Next = e.Index
+			return false
+		}
+		page.Entries = append(page.Entries, e)
+		return true
+	})
+	return page, err
+}
+
+func selects(q wire.LogQuery, e audit.Entry) bool {
+	is := func(want, got string) bool { return want == "" || want == got }
+	return is(q.Session, e.SessionID) && is(q.Service, e.Service) && is(q.Request, e.RequestID) &&
+		(q.Since.IsZero() || !e.Time.Before(q.Since)) && (q.Until.IsZero() || !e.Time.After(q.Until)) &&
+		(!q.Outcomes || e.Event.Terminal() || e.RequestID == "" && !housekeeping(e.Event))
+}
+
+// housekeeping events explain the gateway's own workings, and nobody's actions.
+func housekeeping(e audit.Event) bool {
+	return slices.Contains([]audit.Event{
+		"vault.swept", "vault.locking", "vault.token_requested", "vault.token_request_ended",
+		"session.joined", "session.left", "shift.feed_requested", "shift.feed_read",
+	}, e)
+}
+
+// span narrows a search to a finished request's records. The table that says
+// where they are is not signed, so it counts only if its two ends are right.
+func (r Reader) span(ctx context.Context, id string) audit.Range {
+	outcome, ok, err := r.Log.Outcome(ctx, id)
+	if err != nil || !ok {
+		return audit.Range{}
+	}
+	first, last := r.at(ctx, outcome.Records.First), r.at(ctx, outcome.Records.Last)
+	if first.RequestID != id || first.Event != audit.RequestCreated || last.RequestID != id || !last.Event.Terminal() {
+		return audit.Range{}
+	}
+	return outcome.Records
+}
+
+// at gives one entry, or the zero Entry if it is not there.
+func (r Reader) at(ctx context.Context, index uint64) (found audit.Entry) {
+	if index > 0 {
+		_ = r.Log.Read(ctx, r.Key, store.Query{Range: audit.Range{First: index, Last: index}}, func(e audit.Entry) bool {
+			found = e
+			return false
+		})
+	}
+	return found
+}
+
+// timeline gives all of a request's entries to anyone who may see one of them.
+func (r Reader) timeline(ctx context.Context, id string) ([]audit.Entry, error) {
+	all := r
+	all.Allow = nil
+	page, err := all.Page(ctx, wire.LogQuery{Request: id})
+	if err != nil {
+		return nil, err
+	}
+	if id == "" || !slices.ContainsFunc(page.Entries, func(e audit.Entry) bool { return r.Allow == nil || r.Allow(e) }) {
+		return nil, wire.Errorf(wire.NotFound, "the log has no request %s that you can see", action.Visible(id))
+	}
+	return page.Entries, nil
+}
+
+// Story says who asked for a request, who approved it, and what came of it.
+func (r Reader) Story(ctx context.Context, id string) (s wire.Story, err error) {
+	if s.Entries, err = r.timeline(ctx, id); err != nil {
+		return s, err
+	}
+	created, last := s.Entries[0], s.Entries[len(s.Entries)-1]
+	s.RequestID, s.Action, s.Service, s.Credential, s.Process = id, created.Action, created.Service, created.Credential, created.Process
+	s.Requester, s.Executor, s.Outcome = created.Requester, created.Executor, outcome(last)
+	if created.Exact != nil {
+		s.Target = created.Exact.Target
+	}
+	if started := r.at(ctx, created.SessionRecord); started.SessionID == created.SessionID && started.Process != nil {
+		s.Process = started.Process
+	}
+	for _, e := range s.Entries {
+		if s.Approver == "" {
+			s.Owner, s.RequesterIsOwner, s.Incident = e.Owner, e.RequesterIsOwner, e.Incident
+		}
+		if e.Event == audit.ApprovalGranted || e.Event == audit.ActionStarted && s.Approver == "" {
+			s.Approver, s.Role, s.Confirm, s.Exception = e.Approver, e.Role, e.Confirm, e.Exception
+		}
+	}
+	barred := store.Query{Range: audit.Range{First: created.SessionRecord}, Contains: []string{created.SessionID, `"event":"session.`}}
+	if err := r.Log.Read(ctx, r.Key, barred, func(e audit.Entry) bool {
+		if e.SessionID != created.SessionID {
+			return true
+		}
+		if e.Event == "session.revoked" || e.Event == "session.denied" {
+			s.Entries = append(s.Entries, e)
+			return false
+		}
+		return e.Event != "session.ended" || e.Index < last.Index
+	}); err != nil {
+		return s, err
+	}
+	slices.SortFunc(s.Entries, func(a, b audit.Entry) int { return cmp.Compare(a.Index, b.Index) })
+	s.Log, err = r.Log.Verify(ctx, nil)
+	return s, err
+}
+
+func outcome(last audit.Entry) string {
+	var sentence string
+	switch {
+	case !last.Event.Terminal():
+		return "It is still open."
+	case last.ExitCode != nil:
+		return fmt.Sprintf("It ran, and exited with %d.", *last.ExitCode)
+	case last.Event == audit.ActionFinished && last.StatusCode != 0:
+		return fmt.Sprintf("It ran, and the target answered %d.", last.StatusCode)
+	case last.Event == audit.ActionFinished:
+		return "It was done."
+	case last.Event == audit.ActionUnknown:
+		sentence = "It started, and may have taken effect, but its answer was lost"
+	case last.Event == audit.ActionFailed:
+		sentence = "It did not reach the target"
+	case last.Reason == action.Rejected:
+		return "It did not run: " + cmp.Or(last.Approver, "someone on the gateway's machine") + " denied it."
+	default:
+		sentence = "It did not run: " + strings.ReplaceAll(string(last.Status), "_", " ")
+	}
+	if last.Reason != "" {
+		sentence += " (" + strings.ReplaceAll(string(last.Reason), "_", " ") + ")"
+	}
+	return sentence + "."
+}
+
+// Receipt gives the file that proves a request's passkey approval.
+func (r Reader) Receipt(ctx context.Context, id string) (approver.ReceiptFile, error) {
+	entries, err := r.timeline(ctx, id)
+	if err != nil {
+		return approver.ReceiptFile{}, err
+	}
+	i := slices.IndexFunc(entries, func(e audit.Entry) bool {
+		return e.Event == audit.ApprovalGranted && e.Receipt != nil && e.Exact != nil
+	})
+	if i < 0 {
+		return approver.ReceiptFile{}, wire.Errorf(wire.NotFound, "%s was not approved with a passkey, so it has no receipt", id)
+	}
+	granted := entries[i]
+	file := approver.ReceiptFile{
+		Format: approver.ReceiptFormat, Version: approver.ReceiptVersion, Action: *granted.Exact, Content: entries[0].Content,
+		Session: granted.SessionID, Credential: granted.Credential, CredentialVersion: granted.CredentialVersion,
+	}
+	if err := json.Unmarshal(granted.Receipt, &file.Receipt); err != nil {
+		return file, err
+	}
+	file.Attestation, file.LogKey = audit.Attest(r.Key, file.Statement())
+	return file, nil
+}
+
+// LastBefore gives the index at which the log first reaches a time, less one.
+func (r Reader) LastBefore(ctx context.Context, t time.Time) (last uint64, err error) {
+	err = r.Log.Read(ctx, r.Key, store.Query{}, func(e audit.Entry) bool {
+		// Anyone can put any time into a record that was written unsigned.
+		if !e.Unsigned && !e.Time.IsZero() {
+			if !e.Time.Before(t) {
+				return false
+			}
+			last = e.Index
+		}
+		return true
+	})
+	return last, err
+}

@@ -1,0 +1,217 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/wire"
+)
+
+const helloTimeout = 10 * time.Second
+
+// stream upgrades a connection, and serves an agent's calls on it.
+func (s *server) stream(w http.ResponseWriter, r *http.Request) {
+	caller, err := s.identify(r, wire.Agents)
+	if err == nil && !strings.EqualFold(r.Header.Get("Upgrade"), wire.StreamProtocol) {
+		err = wire.Errorf(wire.Invalid, "this gateway speaks %s: use the same version of yett on both sides", wire.StreamProtocol)
+	}
+	if err != nil {
+		s.refuse(w, err)
+		return
+	}
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		s.refuse(w, err)
+		return
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Time{})
+	if _, err := io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+wire.StreamProtocol+"\r\n\r\n"); err == nil {
+		s.converse(caller, wire.NewStream(conn))
+	}
+}
+
+// converse greets an agent and serves its calls, until either side goes.
+func (s *server) converse(caller gateway.Caller, stream *wire.Stream) {
+	session, err := s.greet(caller, stream)
+	var welcome wire.Welcome
+	if err != nil {
+		welcome.Error = s.refusal(err)
+	} else {
+		defer session.Detach()
+	}
+	if errors.Join(err, stream.WriteJSON(wire.WelcomeFrame, welcome), stream.Flush()) != nil {
+		return
+	}
+
+	calls := make(chan *port)
+	go func() {
+		defer close(calls)
+		read(stream, calls)
+	}()
+	defer stream.Close()
+	defer context.AfterFunc(session.Life(), func() { _ = stream.Close() })()
+	for p := range calls {
+		result := s.gateway.Call(p.ctx, session, p.ask, p.content, p)
+		p.finish()
+		if errors.Join(stream.WriteJSON(wire.DoneFrame, result), stream.Flush()) != nil {
+			_ = stream.Close()
+		}
+	}
+}
+
+func (s *server) greet(caller gateway.Caller, stream *wire.Stream) (*gateway.Session, error) {
+	defer time.AfterFunc(helloTimeout, func() { _ = stream.Close() }).Stop()
+	var hello wire.Hello
+	if frame, payload, err := stream.Read(); err != nil || frame != wire.HelloFrame || json.Unmarshal(payload, &hello) != nil {
+		return nil, wire.Errorf(wire.Invalid, "a stream starts with a hello")
+	}
+	return s.gateway.Attach(caller, hello)
+}
+
+// read hands on each ask, and feeds the call under way. It returns when the
+// agent hangs up or breaks the protocol, and either cancels that call.
+func read(stream *wire.Stream, calls chan<- *port) {
+	current := newPort(stream)
+	current.finish()
+	defer func() { current.hangUp() }()
+	for {
+		frame, payload, err := stream.Read()
+		if err != nil {
+			return
+		}
+		switch frame {
+		case wire.AskFrame:
+			next := newPort(stream)
+			if !current.finished() || next.readAsk(payload) != nil {
+				next.finish()
+				return
+			}
+			current = next
+			calls <- current
+		case wire.DataFrame, wire.EndFrame:
+			if !current.feed(frame, payload) {
+				return
+			}
+		case wire.CancelFrame:
+			current.hangUp()
+		default:
+			return
+		}
+	}
+}
+
+// A port is one call on a stream.
+type port struct {
+	stream  *wire.Stream
+	ask     wire.Ask
+	content []byte
+	ctx     context.Context
+	cancel  context.CancelFunc
+
+	mu   sync.Mutex
+	body *io.PipeWriter
+	done bool
+}
+
+func newPort(stream *wire.Stream) *port {
+	p := &port{stream: stream}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	return p
+}
+
+func (p *port) readAsk(payload []byte) error {
+	if err := json.Unmarshal(payload, &p.ask); err != nil || !p.ask.Inline {
+		return err
+	}
+	frame, content, err := p.stream.Read()
+	if err == nil && frame != wire.DataFrame {
+		return errors.New("an inline body is missing")
+	}
+	p.content = bytes.Clone(content)
+	return err
+}
+
+// feed passes on a piece of the body, and reports false if none was asked for.
+func (p *port) feed(frame wire.Frame, payload []byte) bool {
+	p.mu.Lock()
+	body := p.body
+	p.mu.Unlock()
+	switch {
+	case body == nil:
+		return false
+	case frame == wire.EndFrame:
+		_ = body.Close()
+	default:
+		_, _ = body.Write(payload) // A call that is over needs no more.
+	}
+	return true
+}
+
+var errHungUp = errors.New("the agent hung up")
+
+func (p *port) hangUp() {
+	p.cancel()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.body != nil {
+		p.body.CloseWithError(errHungUp)
+	}
+}
+
+// finish ends the call's use of the stream, before its result is written.
+func (p *port) finish() {
+	p.hangUp()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.done = true
+}
+
+func (p *port) finished() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.done
+}
+
+func (p *port) Body() io.Reader {
+	r, w := io.Pipe()
+	p.mu.Lock()
+	p.body = w
+	p.mu.Unlock()
+	if p.ctx.Err() != nil || p.stream.Send(wire.ContinueFrame, nil) != nil {
+		p.hangUp()
+	}
+	return r
+}
+
+func (p *port) Progress(result action.Result) {
+	if errors.Join(p.stream.WriteJSON(wire.ProgressFrame, result), p.stream.Flush()) != nil {
+		p.hangUp()
+	}
+}
+
+func (p *port) Head(head wire.Head) error { return p.stream.WriteJSON(wire.HeadFrame, head) }
+
+func (p *port) Write(frame wire.Frame, data []byte) error {
+	for chunk := range slices.Chunk(data, wire.MaxInline) {
+		if p.finished() {
+			return errHungUp
+		}
+		if err := p.stream.Write(frame, chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *port) Flush() error { return p.stream.Flush() }

@@ -1,0 +1,248 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/approval"
+	"example.com/yett/internal/wire"
+)
+
+const (
+	// A card comes with the start of its body; the rest comes in pages.
+	bodyPreview = 4 << 10
+	bodyPage    = 256 << 10
+)
+
+// Pending lists the open cards, oldest first.
+func (g *Gateway) Pending(_ context.Context, c Caller, _ wire.None) ([]wire.Card, error) {
+	return g.view().cards(c, func(request) bool { return true }), nil
+}
+
+// maySee reports whether c may read all of r's card.
+func (w world) maySee(c Caller, r request) bool {
+	return c.admin || c.Approver != "" && (c.Approver == r.Requester || w.concerned(c.Approver, r.Service))
+}
+
+func (w world) cards(c Caller, keep func(request) bool) []wire.Card {
+	groups := map[string][]request{}
+	for _, r := range requests.All(w.State) {
+		if w.open() && r.State.Phase == approval.Pending && !r.State.Overdue(w.now) && keep(r) {
+			groups[r.Card.Group] = append(groups[r.Card.Group], r)
+		}
+	}
+	cards := []wire.Card{}
+	for _, group := range groups {
+		slices.SortFunc(group, func(a, b request) int { return cmp.Compare(a.First, b.First) })
+		cards = append(cards, w.card(c, group))
+	}
+	slices.SortFunc(cards, func(a, b wire.Card) int {
+		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.RequestID, b.RequestID))
+	})
+	return cards
+}
+
+// card shows the requests that share a card. The first one leads.
+func (w world) card(c Caller, group []request) wire.Card {
+	r := group[0]
+	s, _ := sessions.Get(w.State, r.Session)
+	a, level := w.authority(r.Service, r.Terms.Name), r.Card.level(w.now)
+	view := wire.Card{
+		RequestID: r.ID, Scope: r.scope(), Service: r.Service, Owner: a.owner, Credential: r.Credential,
+		Action: summary(r.Line), ExpiresAt: r.State.Expires, CreatedAt: r.Card.Created,
+		Channel: r.Card.Action.Channel, Digest: r.subject().digest, Terms: r.Terms, URL: w.g.cardURL(r.ID),
+		Asker: visibleAsker(s.Asker), RequesterIsOwner: r.Requester == a.owner, Executor: r.Executor,
+		Routing: action.Visible(a.why), Incident: a.incident.Reference, Notices: w.notices(c, r, a),
+	}
+	view.Terms.Confirm = r.State.Confirm
+	view.Terms.Impact, view.Terms.Rollback = action.VisibleLines(r.Terms.Impact), action.VisibleLines(r.Terms.Rollback)
+	view.Deciders, view.Later = a.deciders(level, r.Card.Created, r.Card.Lasts)
+	_, view.CanDecide = a.seatOf(c.Approver, level)
+	_, further := a.nextLevel(level)
+	view.CanPass = view.CanDecide && further
+	if r.Card.Offer != nil {
+		view.Grant = &r.Card.Offer.Grant
+	}
+	line := summary
+	if w.maySee(c, r) {
+		line = action.Visible
+		showInFull(&view, r)
+	}
+	if r.Card.Offer != nil {
+		for _, waiting := range group {
+			view.Waiting = append(view.Waiting, line(waiting.Line))
+		}
+	}
+	return view
+}
+
+// showInFull adds everything that the digest covers, and the agent's own words.
+func showInFull(view *wire.Card, r request) {
+	exact := r.Card.Action
+	view.Action, view.Purpose = action.Visible(r.Line), action.VisibleLines(r.Card.Purpose)
+	view.Operation, view.Target = action.Visible(exact.Operation), action.Visible(exact.Target)
+	for name, values := range exact.Header {
+		if view.Headers == nil {
+			view.Headers = http.Header{}
+		}
+		for _, value := range values {
+			view.Headers[action.Visible(name)] = append(view.Headers[action.Visible(name)], action.Visible(value))
+		}
+	}
+	if r.Card.Offer == nil && exact.Body != (action.Body{}) {
+		page := pageOf(exact.Body, 0, r.Card.Content[:min(len(r.Card.Content), bodyPreview)])
+		view.Body = &page
+	}
+	if git := r.Card.Git; git != nil {
+		view.Git = &action.Git{Step: git.Step, Repository: action.Visible(git.Repository), Refs: slices.Clone(git.Refs)}
+		for i, ref := range git.Refs {
+			view.Git.Refs[i].Name = action.Visible(ref.Name)
+		}
+	}
+}
+
+// summary is an action's line for those who have not signed in. It leaves out
+// the query, where a short-lived key may be.
+func summary(line string) string {
+	if before, _, found := strings.Cut(line, "?"); found {
+		line = before + "?…"
+	}
+	return action.Visible(line)
+}
+
+func visibleAsker(a wire.Asker) wire.Asker {
+	p := &a.Process
+	p.Chain = slices.Clone(p.Chain)
+	for i, name := range p.Chain {
+		p.Chain[i] = action.Visible(name)
+	}
+	for _, text := range []*string{&a.Requester, &p.User, &p.Executable, &p.Script, &p.SHA256, &p.Supplier} {
+		*text = action.Visible(*text)
+	}
+	return a
+}
+
+// deciders splits the seats into those open at a level, and those still to open.
+func (a authority) deciders(level int, from time.Time, lasts time.Duration) (now, later []wire.Decider) {
+	now = []wire.Decider{}
+	for _, s := range a.seats {
+		if first, _ := a.seatOf(s.Name, topLevel); first != s {
+			continue
+		}
+		if s.Level <= level {
+			now = append(now, wire.Decider{Name: s.Name, Role: s.Role})
+		} else {
+			later = append(later, wire.Decider{Name: s.Name, Role: s.Role, From: from.Add(lasts * time.Duration(s.Level) / 3)})
+		}
+	}
+	return now, later
+}
+
+func (w world) notices(c Caller, r request, a authority) (notices []string) {
+	add := func(when bool, sentence string) {
+		if when {
+			notices = append(notices, sentence)
+		}
+	}
+	finger, offer := w.g.finger.status(), r.Card.Offer
+	me, _ := people.Get(w.State, c.Approver)
+	add(r.State.NoPath, w.g.noPathAdvice(r))
+	add(r.State.Retry, "The last scan was not recognised. Try again.")
+	add(r.State.Confirm == action.Click && finger.LockedOut, "The fingerprint sensor is locked out. You can still approve with a click.")
+	add(r.State.Confirm == action.Passkey && !r.State.NoPath && me.ID != "" && len(w.g.party.Usable(me.Approver)) == 0,
+		"This card needs a passkey, and you have none here. Add one, or pass the card on. You can still deny it.")
+	add(offer != nil && len(offer.ListingOnly) > 0,
+		r.Credential+" is a per-call credential. This grant lets the session use it only to list refs before a git push; each push still gets a card of its own.")
+	add(offer == nil && r.Card.Action.Body.Streamed, "A fetch is a conversation: what git says in it is not shown here. It can read this repository, and change nothing.")
+	for _, s := range a.seats {
+		add(s.Exception != "", s.Name+" may decide under exception "+s.Exception+".")
+	}
+	return notices
+}
+
+// pageOf shows chunk, which starts at offset, without splitting a character.
+func pageOf(body action.Body, offset int64, chunk []byte) wire.BodyPage {
+	page := wire.BodyPage{Body: body}
+	if offset+int64(len(chunk)) < body.Size {
+		for end := len(chunk); end > 0 && len(chunk)-end < utf8.UTFMax; end-- {
+			if utf8.RuneStart(chunk[end-1]) && !utf8.FullRune(chunk[end-1:]) {
+				chunk = chunk[:end-1]
+				break
+			}
+		}
+		page.NextOffset = offset + int64(len(chunk))
+	}
+	page.Text = action.VisibleLines(string(chunk))
+	return page
+}
+
+// CardBody gives a page of a call card's body. What is past the first MiB is
+// only on the node that holds the call.
+func (g *Gateway) CardBody(_ context.Context, c Caller, in wire.BodyRange) (wire.BodyPage, error) {
+	w := g.view()
+	r, err := w.openCard(in.RequestID)
+	if err != nil {
+		return wire.BodyPage{}, err
+	}
+	body := r.Card.Action.Body
+	if !w.maySee(c, r) || r.Card.Offer != nil || in.Offset < 0 || in.Offset > body.Size {
+		return wire.BodyPage{}, wire.Errorf(wire.NotFound, "that card has no such body to show you")
+	}
+	var from io.Reader = bytes.NewReader(r.Card.Content)
+	if min(in.Offset+bodyPage, body.Size) > int64(len(r.Card.Content)) {
+		held := g.callOf(r.ID)
+		if held == nil {
+			return wire.BodyPage{}, wire.Errorf(wire.Elsewhere, "the rest of this body is on another node: try again")
+		}
+		spooled := held.spooled.Load()
+		if spooled == nil {
+			return wire.BodyPage{}, wire.Errorf(wire.NotFound, "that card has just closed")
+		}
+		from = spooled.Open()
+	}
+	chunk := make([]byte, min(bodyPage, body.Size-in.Offset))
+	if _, err = io.CopyN(io.Discard, from, in.Offset); err == nil {
+		_, err = io.ReadFull(from, chunk)
+	}
+	if err != nil {
+		return wire.BodyPage{}, wire.Errorf(wire.Unavailable, "the body could not be read: %v", err)
+	}
+	return pageOf(body, in.Offset, chunk), nil
+}
+
+// Live gives an approver's overview, once it differs from the version they have.
+func (g *Gateway) Live(ctx context.Context, c Caller, in wire.Named) (wire.Overview, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxLongPoll)
+	defer cancel()
+	for {
+		changed, w := g.store.Changed(), g.view()
+		me, _ := people.Get(w.State, c.Approver)
+		if !w.open() {
+			return wire.Overview{}, errLocked
+		} else if me.ID != c.approverID {
+			return wire.Overview{}, errSignedOut
+		}
+		view := wire.Overview{
+			Me: g.approverView(me), LocksAt: w.term.LocksAt, Sensor: g.finger.status(), Sessions: w.sessionList(""),
+			Cards: w.cards(c, func(r request) bool { return w.maySee(c, r) }),
+		}
+		content, err := json.Marshal([]any{view.Me, view.Sensor, view.Sessions, view.Cards})
+		if err != nil {
+			return view, err
+		}
+		view.Version = fingerprint(string(content))[:16]
+		if view.Version != in.Name || !settle(ctx, changed) {
+			view.Now = g.now()
+			return view, nil
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/credential"
+	"example.com/yett/internal/wire"
+)
+
+// A proposal is a change that anyone may ask for, and an admin confirms on a card.
+type proposal struct {
+	// title and details are the card. They hold all of the change but its secret.
+	title, details string
+	make           func(context.Context, Caller) error
+}
+
+// propose reads a route's input, and pairs the route with the words for its card.
+func propose[In, Out any](
+	input []byte, route func(context.Context, Caller, In) (Out, error), describe func(In) (title, details string, err error),
+) (p proposal, err error) {
+	var in In
+	if json.Unmarshal(input, &in) != nil {
+		return p, errors.New("the change could not be read")
+	}
+	p.title, p.details, err = describe(in)
+	p.make = func(ctx context.Context, c Caller) error {
+		if !c.admin {
+			return errors.New("its approver is no longer an admin")
+		}
+		_, err := route(ctx, c, in)
+		return err
+	}
+	return p, err
+}
+
+// readProposal turns a call on the Change channel into what its card shows. The
+// input itself, which may hold a secret, stays in c.proposal and is never stored.
+func (g *Gateway) readProposal(c *call) error {
+	p, err := g.proposalOf(c.ask.Action.Target, c.content)
+	c.proposal, c.content = p.make, []byte(p.details)
+	c.ask.Action = action.Action{Channel: action.Change, Target: clip(c.ask.Action.Target, 64), Operation: p.title, Body: action.BodyOf(c.content)}
+	return err
+}
+
+func (g *Gateway) proposalOf(route string, input []byte) (proposal, error) {
+	removal := func(what string) func(wire.Named) (string, string, error) {
+		return func(in wire.Named) (string, string, error) {
+			return "remove the " + what + " " + clip(in.Name, 100), "", nil
+		}
+	}
+	switch route {
+	case wire.AddCredential.Name:
+		return propose(input, g.AddCredential, func(in wire.NewCredential) (string, string, error) {
+			held, err := withSecret(in.Credential, in.Secret, in.Generate)
+			if in.Generate && err == nil {
+				held.SSH.PublicKey = ""
+			}
+			return "add the credential " + held.Name, showCredential(held.Credential), err
+		})
+	case wire.EditCredential.Name:
+		return propose(input, g.EditCredential, func(in credential.Credential) (string, string, error) {
+			err := in.Normalize()
+			old, _ := credentials.Get(g.store.View(), in.Name)
+			return "edit the credential " + clip(in.Name, 100) + ", which keeps its secret",
+				"It becomes:\n" + showCredential(in) + "\n\nIt is now:\n" + showCredential(old.Credential), err
+		})
+	case wire.RotateCredential.Name:
+		return propose(input, g.RotateCredential, func(in wire.Rotation) (string, string, error) {
+			return "replace the secret of " + clip(in.Name, 100), "", nil
+		})
+	case wire.RemoveCredential.Name:
+		return propose(input, g.RemoveCredential, removal("credential"))
+	case wire.RemoveApprover.Name:
+		return propose(input, g.RemoveApprover, removal("approver"))
+	case wire.RemoveSlot.Name:
+		return propose(input, g.RemoveSlot, removal("vault slot"))
+	case wire.ApplyServices.Name:
+		return propose(input, g.ApplyServices, g.describeApplication)
+	default:
+		return proposal{}, errors.New("that change cannot be confirmed on a card")
+	}
+}
+
+func showCredential(c credential.Credential) string {
+	c.Binding = ""
+	text, _ := json.MarshalIndent(c, "", "  ") // A Credential is plain data.
+	return string(text)
+}
+
+// describeApplication shows the changes as the gateway works them out. Apply
+// refuses unless they are the ones that the proposer sent, then and now.
+func (g *Gateway) describeApplication(in wire.Application) (title, details string, err error) {
+	w := g.view()
+	if !w.open() {
+		return "apply a service file", "", nil
+	}
+	plan, err := w.checkApplication(in)
+	var lines []string
+	for _, change := range plan.Changes {
+		line := change.Subject + ": " + change.Text
+		if change.Looser {
+			line = "LOOSER  " + line
+		}
+		lines = append(lines, line)
+	}
+	return "apply a service file", strings.Join(lines, "\n"), err
+}
