@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/signal"
+
+	"github.com/spf13/cobra"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/client"
+	"example.com/yett/internal/wire"
+)
+
+// client gives the client of this home's gateway.
+func (a *app) client() (*client.Client, error) {
+	if a.gateway != nil {
+		return a.gateway, nil
+	}
+	home, err := client.Home()
+	if err != nil {
+		return nil, err
+	}
+	a.gateway, err = client.Open(home)
+	return a.gateway, err
+}
+
+// call calls a route, and signs the person in if it turns out to need that.
+func call[In, Out any](ctx context.Context, a *app, route wire.Route[In, Out], in In) (out Out, err error) {
+	c, err := a.client()
+	if err != nil {
+		return out, err
+	}
+	if route.Access < wire.Approvers || a.signedIn {
+		out, err = client.Do(ctx, c, route, in)
+		if !wire.Is(err, wire.Unauthenticated) || route.Access != wire.Locals || a.signedIn {
+			return out, err
+		}
+	}
+	if err := a.signIn(ctx, true); err != nil {
+		return out, err
+	}
+	return client.Do(ctx, a.gateway, route, in)
+}
+
+// signIn asks for the person's passphrase, once it is known to be of use. A
+// brief sign-in lasts for one command.
+func (a *app) signIn(ctx context.Context, brief bool) error {
+	if a.signedIn {
+		return nil
+	}
+	status, err := call(ctx, a, wire.Status, wire.None{})
+	if err != nil {
+		return err
+	}
+	if status.Vault != wire.VaultOpen {
+		return wire.Errorf(wire.Locked, "the vault is locked: run `yett unlock`")
+	}
+	prompt := "Passphrase: "
+	if a.as != "" {
+		prompt = "Passphrase of " + a.as + ": "
+	}
+	passphrase, err := a.passphrase(prompt)
+	if err != nil {
+		return err
+	}
+	in, err := client.Do(ctx, a.gateway, wire.SignIn, wire.SignInProof{Approver: a.as, Passphrase: passphrase, Brief: brief})
+	if err == nil {
+		a.gateway, a.signedIn, a.as = a.gateway.As(in.Token), true, in.Approver.Name
+	}
+	return err
+}
+
+// offerConsole adds --console to a command that makes its change through change.
+func (a *app) offerConsole(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&a.onConsole, "console", false, "have an admin confirm on a card, instead of giving a passphrase")
+	return cmd
+}
+
+// change is call for a route that an admin can confirm on a card instead.
+func change[In, Out any](ctx context.Context, a *app, route wire.Route[In, Out], in In) error {
+	if !a.onConsole {
+		_, err := call(ctx, a, route, in)
+		return err
+	}
+	c, err := a.client()
+	if err != nil {
+		return err
+	}
+	input, err := json.Marshal(in)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	session := c.Session(wire.OneCall, 0)
+	defer session.Close()
+	result := session.Do(ctx, client.Call{
+		Ask: wire.Ask{Action: action.Action{Channel: action.Change, Target: route.Name}}, Content: input,
+		Progress: func(r action.Result) {
+			if r.ApprovalURL != "" {
+				a.note("Confirm this change at %s", r.ApprovalURL)
+			}
+		},
+	})
+	if result.Status != action.Completed {
+		return errors.New(string(result.Status) + ": " + result.Recovery)
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+// Package cli is the yett command. Each file holds one group of commands.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/client"
+	"example.com/yett/internal/store"
+)
+
+// An app is one run of the command: its common flags, and who has signed in.
+type app struct {
+	stdin          *os.File
+	stdout, stderr io.Writer
+
+	json           bool
+	as             string
+	passphraseFile string
+	// onConsole has a change confirmed on a card, and not by passphrase.
+	onConsole bool
+
+	// given is the passphrase, once the person has given it.
+	given    string
+	gateway  *client.Client
+	signedIn bool
+}
+
+// groups holds the constructor of each file's commands.
+var groups []func(*app) []*cobra.Command
+
+// The headings of `yett help`.
+const (
+	forVault     = "vault"
+	forApprovers = "approvers"
+	forAgents    = "agents"
+	forTeams     = "teams"
+)
+
+// Main runs the command and returns its exit status.
+func Main(args []string) int {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	root := a.root()
+	root.SetArgs(args)
+	// Whatever cobra refuses before a command has begun is a mistake of usage.
+	began := false
+	markBegun(root, &began)
+	cmd, err := root.ExecuteContextC(context.Background())
+	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
+		return int(status)
+	}
+	fmt.Fprintln(a.stderr, "yett:", action.VisibleLines(err.Error()))
+	if _, misused := errors.AsType[usageError](err); misused || !began {
+		fmt.Fprintf(a.stderr, "Run `%s --help` for usage.\n", cmd.CommandPath())
+		return 2
+	}
+	return 1
+}
+
+// Command returns the tree of commands, from which manuals are made.
+func Command() *cobra.Command { return new(app).root() }
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "yett",
+		Short: "Let AI agents act with credentials they never see",
+		Long: `Yett holds the keys, asks the person who answers for the target, performs the
+action itself, and keeps a record that anyone can verify.
+
+Start with "yett demo", or "yett serve".`,
+		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.BoolVar(&a.json, "json", false, "print JSON")
+	flags.StringVar(&a.as, "as", "", "act as this `APPROVER` (default: the first admin)")
+	flags.StringVar(&a.passphraseFile, "passphrase-file", "", "read the passphrase from `FILE`, and answer yes to confirmations")
+	root.AddGroup(
+		&cobra.Group{ID: forVault, Title: "Gateway and vault:"},
+		&cobra.Group{ID: forApprovers, Title: "Deciding and reviewing:"},
+		&cobra.Group{ID: forAgents, Title: "For agents:"},
+		&cobra.Group{ID: forTeams, Title: "Teams:"},
+	)
+	for _, group := range groups {
+		root.AddCommand(group(a)...)
+	}
+	return root
+}
+
+func markBegun(cmd *cobra.Command, began *bool) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			*began = true
+			return run(cmd, args)
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		markBegun(sub, began)
+	}
+}
+
+// parent makes a command that only holds others.
+func parent(group, use, short string, subs ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{GroupID: group, Use: use, Short: short, RunE: func(_ *cobra.Command, args []string) error {
+		var names []string
+		for _, sub := range subs {
+			names = append(names, sub.Name())
+		}
+		if len(args) > 0 {
+			return usagef("%s has no command %q: it has %s", use, args[0], strings.Join(names, ", "))
+		}
+		return usagef("%s needs a command: %s", use, strings.Join(names, ", "))
+	}}
+	cmd.AddCommand(subs...)
+	return cmd
+}
+
+// An exitStatus ends the command with that status, and no further message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// location is where this home keeps its state.
+func location() (store.Location, error) {
+	home, err := client.Home()
+	return store.Location{Home: home, DatabaseURL: os.Getenv("YETT_DATABASE")}, err
+}

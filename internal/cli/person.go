@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"example.com/yett/internal/approver"
+	"example.com/yett/internal/process"
+)
+
+var errNoTerminal = errors.New("this needs a person, and there is no terminal to ask on: use --passphrase-file")
+
+// terminal opens the controlling terminal, whatever standard input is.
+func terminal() (*os.File, error) {
+	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	if err != nil {
+		return nil, errNoTerminal
+	}
+	return tty, nil
+}
+
+// hidden asks on the terminal for something that must not show.
+func hidden(prompt string) (string, error) {
+	tty, err := terminal()
+	if err != nil {
+		return "", err
+	}
+	defer tty.Close()
+	fd := int(tty.Fd())
+	before, err := term.GetState(fd)
+	if err != nil {
+		return "", errNoTerminal
+	}
+	// An interrupt must not leave the terminal with its echo off.
+	interrupted := make(chan os.Signal, 1)
+	signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(interrupted)
+	fmt.Fprint(tty, prompt)
+	defer fmt.Fprintln(tty)
+	var typed []byte
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		typed, err = term.ReadPassword(fd)
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return string(typed), err
+	case <-interrupted:
+		return "", errors.Join(errors.New("interrupted"), term.Restore(fd, before))
+	}
+}
+
+// passphrase gives the person's passphrase, asking at most once. From here on
+// the process holds a proof, so it shields its memory first.
+func (a *app) passphrase(prompt string) (string, error) {
+	if a.given != "" {
+		return a.given, nil
+	}
+	if err := a.shield(); err != nil {
+		return "", err
+	}
+	var typed string
+	var err error
+	if a.passphraseFile != "" {
+		typed, err = readSmallFile(a.passphraseFile)
+	} else {
+		typed, err = hidden(prompt)
+	}
+	a.given = approver.CleanPassphrase(typed)
+	return a.given, err
+}
+
+func (a *app) shield() error {
+	if err := process.Shield(); err != nil {
+		return fmt.Errorf("shielding this process's memory: %w", err)
+	}
+	return nil
+}
+
+// newPassphrase is passphrase for one that is being chosen: it is typed twice.
+func (a *app) newPassphrase(prompt string) (string, error) {
+	first, err := a.passphrase(prompt)
+	if err != nil || a.passphraseFile != "" {
+		return first, err
+	}
+	again, err := hidden("The same again: ")
+	if err == nil && approver.CleanPassphrase(again) != first {
+		err = errors.New("the two passphrases differ")
+	}
+	return first, err
+}
+
+// confirm asks a question whose default answer is no. --passphrase-file says yes.
+func (a *app) confirm(question string) (bool, error) {
+	if a.passphraseFile != "" {
+		return true, nil
+	}
+	tty, err := terminal()
+	if err != nil {
+		return false, err
+	}
+	defer tty.Close()
+	fmt.Fprintf(tty, "%s [y/N] ", question)
+	answer, _ := bufio.NewReader(tty).ReadString('\n')
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes", nil
+}
+
+// maxSmallFile bounds a passphrase, key or certificate that is read whole.
+const maxSmallFile = 1 << 20
+
+func readSmallFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return readSmall(file, path)
+}
+
+func readSmall(r io.Reader, name string) (string, error) {
+	content, err := io.ReadAll(io.LimitReader(r, maxSmallFile+1))
+	if len(content) > maxSmallFile {
+		return "", fmt.Errorf("%s is over the limit of 1 MiB", name)
+	}
+	return string(content), err
+}
+
+// secret reads a secret from standard input, or asks for it if that is a terminal.
+func (a *app) secret(prompt string) (string, error) {
+	if term.IsTerminal(int(a.stdin.Fd())) {
+		return hidden(prompt)
+	}
+	return readSmall(a.stdin, "standard input")
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/user"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/wire"
+)
+
+func init() { groups = append(groups, vaultCommands) }
+
+func vaultCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{initCommand(a), unlockCommand(a), lockCommand(a), statusCommand(a)}
+}
+
+func initCommand(a *app) *cobra.Command {
+	var founder gateway.Founder
+	cmd := &cobra.Command{
+		GroupID: forVault, Use: "init", Short: "Create the vault and its first admin", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			at, err := location()
+			if err != nil {
+				return err
+			}
+			if founder.Name, err = a.createVault(cmd.Context(), at, founder); err != nil {
+				return err
+			}
+			return a.say(map[string]string{"home": at.Home, "admin": founder.Name},
+				"Created a vault in %s, with %s as its admin.\nNext: yett serve", at.Home, founder.Name)
+		},
+	}
+	cmd.Flags().StringVar(&founder.Name, "name", "", "name the first `APPROVER` (default: your user name)")
+	cmd.Flags().StringVar(&founder.Email, "email", "", "their `ADDRESS`, by which on-call calendars name them")
+	return cmd
+}
+
+var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
+
+// createVault returns the first admin's name.
+func (a *app) createVault(ctx context.Context, at store.Location, f gateway.Founder) (name string, err error) {
+	if log, err := store.OpenLog(ctx, at); err == nil {
+		return "", errors.Join(fmt.Errorf("there is already a vault in %s: `yett serve` starts it", at.Home), log.Close())
+	}
+	if account, err := user.Current(); err == nil {
+		f.Account = account.Username
+	}
+	f.Name = cmp.Or(f.Name, a.as, strings.Trim(notInNames.ReplaceAllString(strings.ToLower(f.Account), "-"), "-"), "admin")
+	if f.Passphrase, err = a.newPassphrase("Choose a passphrase for the vault: "); err != nil {
+		return "", err
+	}
+	return strings.ToLower(f.Name), gateway.Init(ctx, at, f, 0)
+}
+
+// slotFlags choose the slot that a command opens, if not a passphrase's.
+type slotFlags struct {
+	identityFile string
+	plugin       bool
+}
+
+func (f *slotFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.identityFile, "identity", "", "open the vault with the age identity or plugin in `FILE`")
+	cmd.Flags().BoolVar(&f.plugin, "biometric", false, "open the vault with its biometric slot")
+}
+
+func (a *app) slotProof(f slotFlags) (proof wire.UnlockProof, err error) {
+	switch {
+	case f.plugin:
+		proof.Plugin = true
+	case f.identityFile != "":
+		if err = a.shield(); err == nil {
+			proof.Identity, err = readSmallFile(f.identityFile)
+		}
+	default:
+		proof.Passphrase, err = a.passphrase("Passphrase or recovery key: ")
+	}
+	return proof, err
+}
+
+func unlockCommand(a *app) *cobra.Command {
+	var slot slotFlags
+	cmd := &cobra.Command{
+		GroupID: forVault, Use: "unlock", Short: "Open the vault", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, err := call(cmd.Context(), a, wire.Status, wire.None{})
+			if err != nil {
+				return err
+			}
+			if status.Vault == wire.VaultOpen {
+				return a.say(status, "The vault is already open.")
+			}
+			if !status.Ways.Passphrase && slot.identityFile == "" {
+				if slot.plugin = status.Ways.Plugin; !slot.plugin {
+					return fmt.Errorf("no passphrase opens this vault: use a passkey at %s, or --identity FILE", status.Console)
+				}
+			}
+			proof, err := a.slotProof(slot)
+			if err != nil {
+				return err
+			}
+			if _, err := call(cmd.Context(), a, wire.Unlock, proof); err != nil {
+				return err
+			}
+			return a.say(wire.VaultStatus{Vault: wire.VaultOpen, Console: status.Console}, "The vault is open.")
+		},
+	}
+	slot.add(cmd)
+	return cmd
+}
+
+func lockCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		GroupID: forVault, Use: "lock", Short: "Lock the vault, ending every grant and card", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := call(cmd.Context(), a, wire.Lock, wire.None{}); err != nil && !wire.Is(err, wire.Locked) {
+				return err
+			}
+			return a.say(map[string]string{"vault": wire.VaultLocked}, "The vault is locked.")
+		},
+	}
+}
+
+func statusCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		GroupID: forVault, Use: "status", Short: "Say whether the gateway runs and the vault is open", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, err := call(cmd.Context(), a, wire.Status, wire.None{})
+			if err != nil {
+				return err
+			}
+			status.Ways = nil
+			return a.say(status, "The vault is %s. Console: %s", status.Vault, status.Console)
+		},
+	}
+}

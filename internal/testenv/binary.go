@@ -1,0 +1,45 @@
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+)
+
+// binary builds into one place for each checkout and user, so that packages
+// whose tests run side by side share the work.
+var binary = sync.OnceValues(func() (string, error) {
+	dir := filepath.Join(Root(), "dist", fmt.Sprint("test-", os.Getuid()))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "yett")
+	build := exec.Command("go", "build", "-o", path, "./cmd/yett")
+	build.Dir = Root()
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building yett: %w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// Yett returns the path of the real binary, built from this checkout.
+func Yett(t testing.TB) string {
+	t.Helper()
+	path, err := binary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
