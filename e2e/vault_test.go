@@ -1,0 +1,63 @@
+package e2e_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"example.com/yett/internal/wire"
+)
+
+func TestFirstRun(t *testing.T) {
+	h := emptyHome(t)
+	status := func() string {
+		return decode[wire.VaultStatus](t, h.start(h.command("status", "--json")).succeeds()).Vault
+	}
+	fails := func(p *running, want string) {
+		t.Helper()
+		if p.wait() != 1 || !strings.Contains(p.output(), want) {
+			t.Errorf("%v exited with %d, saying %q; want 1 and %q", p.Args[1:], p.wait(), p.output(), want)
+		}
+	}
+	fails(h.start(h.command("status")), "yett serve")
+	fails(h.start(h.command("serve")), "yett init")
+	h.ok("init", "--name", "sre-one")
+	fails(h.start(h.person("init")), "already a vault")
+
+	h.serve()
+	fails(h.start(h.command("serve", "--listen", "127.0.0.1:0")), "already")
+	fails(h.start(h.command("unlock", "--passphrase-file", h.write("wrong", "not the passphrase"))), "wrong passphrase")
+	if status() != wire.VaultLocked {
+		t.Fatal("the gateway did not start locked")
+	}
+	h.start(h.command("unlock", "--passphrase-file", h.write("notepad", "\ufeff"+passphrase+"\r\n"))).succeeds()
+	if status() != wire.VaultOpen {
+		t.Fatal("the vault did not open")
+	}
+
+	_ = filepath.WalkDir(h.state, func(path string, _ fs.DirEntry, _ error) error {
+		if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s is open to other users (%v)", path, err)
+		}
+		return nil
+	})
+	h.start(h.command("lock")).succeeds()
+	if status() != wire.VaultLocked {
+		t.Fatal("the vault did not lock")
+	}
+	if code := h.gateway.stop(syscall.SIGTERM); code != 0 {
+		t.Errorf("serve exited with %d:\n%s", code, h.gateway.output())
+	}
+}
+
+func TestMistakesOfUsageExitWithTwo(t *testing.T) {
+	h := emptyHome(t)
+	for _, args := range [][]string{{"frobnicate"}, {"status", "extra"}, {"lock", "--nope"}, {"serve", "--approval-timeout", "1h"}} {
+		if p := h.start(h.command(args...)); p.wait() != 2 {
+			t.Errorf("%v exited with %d: %s", args, p.wait(), p.output())
+		}
+	}
+}
