@@ -69,7 +69,7 @@ func (v *visit) findRules() {
 	}
 	for _, m := range v.matches {
 		if m.Value != v.rule && m.Value.sensitive() {
-			v.ambiguous = errors.New("the request can be read as two different sensitive routes")
+			v.ambiguous = errors.New("the request can be read as two sensitive routes, by an override or by a form too large to search for one")
 		}
 	}
 }

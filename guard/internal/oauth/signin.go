@@ -42,7 +42,7 @@ func (i *Issuer) SignInURL(ctx context.Context, s SignIn) (string, error) {
 	q.Set("code_challenge_method", "S256")
 	if !s.Since.IsZero() {
 		q.Set("prompt", "login")
-		q.Set("max_age", "1") // obliges the issuer to state auth_time; some read 0 as unset
+		q.Set("max_age", "60") // obliges the issuer to state auth_time
 	}
 	if len(s.ACR) > 0 {
 		q.Set("acr_values", strings.Join(s.ACR, " "))

@@ -1,0 +1,280 @@
+package guard
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"reflect"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestStepUp(t *testing.T) {
+	agentClient := func(c claims) option { c["client_id"] = "sync"; return bearer(c) }
+	for i, c := range []struct {
+		want, line string
+		with       []option
+	}{
+		{allowed, "GET /projects", nil},
+		{allowed, "GET /projects", []option{header("Cookie", "broken")}},
+		{"no_credential", "GET /unlisted", []option{verified}},
+		{allowed, "GET /unlisted", []option{session(stale)}},
+		{"credential_check_unavailable", "GET /unlisted", []option{header("Cookie", "broken")}},
+		{allowed, "POST /projects", []option{accessToken(stale, "write"), declared}},
+		{"insufficient_scope", "POST /projects", []option{accessToken(fresh, "read"), verified}},
+		{"insufficient_scope", "POST /projects", []option{session(fresh), human}},
+		{allowed, "PUT /users/owner", []option{session(stale)}},
+		{"wrong_subject", "PUT /users/guest", []option{session(fresh), verified}},
+		{"wrong_subject", "PUT /Users/guest/", []option{session(fresh)}},
+
+		{allowed, "POST /password", []option{session(fresh)}},
+		{reauth, "POST /password", []option{session(stale), human}},
+		{reauth, "POST /password", []option{session(stale), header("X-Actor", "human_ai")}},
+		{reauth, "POST /password", []option{session(-stale)}},
+		{reauth, "POST /password", []option{bearer(nil)}},
+		{reauth, "POST /exports", []option{accessToken(stale, "export")}},
+		{allowed, "POST /exports", []option{accessToken(stale, "export"), verified}},
+		{allowed, "POST /exports", []option{agentClient(claims{"scope": "export"})}},
+		{allowed, "POST /exports", []option{bearer(claims{"scp": []string{"export"}, "act": claims{"sub": "helper"}})}},
+		{awaiting, "POST /exports", []option{accessToken(fresh, ""), verified}},
+		{awaiting, "POST /password", []option{accessToken(fresh, "export"), verified}},
+		{awaiting, "DELETE /projects/1", []option{accessToken(fresh, "write"), verified}}, // a medium route shares the scope
+		{awaiting, "POST /exports", []option{session(fresh, "export"), verified}},
+		{awaiting, "POST /exports", []option{accessToken(fresh, "export"), declared}},
+		{"insufficient_scope", "POST /exports", []option{accessToken(fresh, ""), declared}},
+		{"insufficient_scope", "POST /exports", []option{agentClient(claims{"sub": "sync"})}}, // no user to ask
+		{awaiting, "POST /password", []option{session(stale), inferred}},
+		{allowed, "POST /password", []option{session(fresh), inferred}},
+		{reauth, "POST /applications", []option{session(stale), inferred}},
+		{"gateway_unavailable", "POST /transfers", []option{accessToken(fresh, "")}},
+		{allowed, "POST /transfers", []option{accessToken(fresh, "export")}},
+
+		{"invalid_request", "POST /password", []option{accessToken(fresh, ""), cookie(Credential{Subject: "guest"})}},
+		{"invalid_request", "POST /password", []option{accessToken(fresh, ""), header("Authorization", "Bearer other")}},
+	} {
+		t.Run(fmt.Sprint(i), func(t *testing.T) { newRig(t).expect(c.want, c.line, c.with...) })
+	}
+}
+
+func TestChallengesAndMetadata(t *testing.T) {
+	g := newRig(t, func(c *Config) { c.Reauth.ACR = []string{"mfa"} })
+	const metadata = `resource_metadata="https://app.example.com/.well-known/oauth-protected-resource"`
+	for want, with := range map[string]option{
+		`401 Bearer `:                        human,
+		`401 Bearer error="invalid_token", `: header("Authorization", "Bearer x"),
+		`403 Bearer error="insufficient_scope", scope="export", `:                                accessToken(fresh, ""),
+		`401 Bearer error="insufficient_user_authentication", max_age="300", acr_values="mfa", `: accessToken(fresh, "export"),
+	} {
+		r := g.send("POST /exports", with).raw
+		if got := fmt.Sprint(r.Code, " ", r.Header().Get("WWW-Authenticate")); got != want+metadata {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	g.expect(allowed, "POST /password", bearer(claims{"acr": "mfa", "auth_time": time.Now().Unix()}))
+	const want = `{"resource":"https://app.example.com","authorization_servers":["https://id.example.com"],"scopes_supported":["export","write"],"bearer_methods_supported":["header"]}`
+	if got := strings.TrimSpace(g.send("GET " + wellKnown).raw.Body.String()); got != want {
+		t.Error(got)
+	}
+	r := g.send("GET //other.example.com/x", header("Accept", "text/html")).raw
+	if to := r.Header().Get("Location"); r.Code != 303 || to != "/signin?return_to=%2Fother.example.com%2Fx" {
+		t.Errorf("a browser got %d to %s", r.Code, to)
+	}
+}
+
+func TestBadTokensAreNoCredential(t *testing.T) {
+	good := signJWT(quickKey, "at+jwt", nil)
+	for _, untyped := range []bool{false, true} {
+		g := newRig(t, func(c *Config) { c.OAuth.Untyped = untyped })
+		for _, token := range []string{
+			"", "..", good[:len(good)-4], good + "." + good, "\xff", signJWT(quickKey, "at+jwt", claims{"pad": strings.Repeat("x", 20<<10)}),
+			base64url.EncodeToString([]byte(`{"alg":"none","typ":"at+jwt"}`)) + "." + strings.Split(good, ".")[1] + ".",
+			signJWT(agentKey, "at+jwt", nil),
+			signJWT(quickKey, "at+jwt", claims{"aud": "https://other.example.com"}),
+			signJWT(quickKey, "at+jwt", claims{"iss": "https://other.example.com"}),
+			signJWT(quickKey, "at+jwt", claims{"exp": time.Now().Unix() - 1}),
+			signJWT(quickKey, "at+jwt", claims{"exp": nil}),
+			signJWT(quickKey, "at+jwt", claims{"nbf": time.Now().Unix() + 600}),
+			signJWT(quickKey, "at+jwt", claims{"sub": nil}),
+			signJWT(quickKey, "at+jwt", claims{"act": 7}),
+			signJWT(quickKey, "at+jwt", claims{"cnf": claims{"jkt": "x"}}),
+			signJWT(quickKey, "JWT", nil),
+			signJWT(quickKey, "JWT", claims{"scope": "a", "nonce": "n"}),
+			signJWT(quickKey, "JWT", claims{"scope": "a", "typ": "ID"}),
+		} {
+			g.expect("no_credential", "GET /unlisted", header("Authorization", "Bearer "+token))
+			g.expect(allowed, "GET /projects", header("Authorization", "Bearer "+token))
+		}
+		if r := g.send("GET /unlisted", header("Authorization", "bearer "+signJWT(quickKey, "JWT", claims{"scope": "a"}))); (r.gist() == allowed) != untyped {
+			t.Errorf("untyped %v: %s", untyped, r.gist())
+		}
+	}
+	down := newRig(t, func(c *Config) { c.OAuth.Issuer = "https://down.example.com" })
+	down.expect("credential_check_unavailable", "GET /unlisted", bearer(nil))
+	down.expect(allowed, "GET /projects", bearer(nil))
+}
+
+func TestWhatTheAppIsTold(t *testing.T) {
+	g := newRig(t)
+	signedOnce := request("GET /projects", verified).Header
+	replay := func(r *http.Request) { r.Header = signedOnce }
+	for _, c := range []struct {
+		want string
+		with []option
+	}{
+		{"unknown unknown ", []option{header("Yett-Actor", "human"), header("Yett_Agent", "x"), header("yett-subject", "x")}},
+		{"unknown unknown ", []option{header("User-Agent", "curl/8.0"), header("Signature-Input", "a=("), header("Signature", "::")}},
+		{"agent verified assistant", []option{replay}},
+		{"unknown unknown ", []option{replay}},
+		{"unknown unknown ", []option{func(r *http.Request) { _ = stranger.Sign(r) }}},
+		{"unknown unknown ", []option{func(r *http.Request) { r.Host = "other.example.com" }, verified}},
+		{"agent verified outer", []option{bearer(claims{"act": claims{"sub": "outer", "act": claims{"sub": "inner"}}})}},
+		{"agent declared ", []option{declared, header("X-Actor", "human")}},
+		{"human_ai declared ", []option{header("X-Actor", "human_ai"), human}},
+		{"agent inferred ", []option{inferred, human}},
+		{"human inferred ", []option{human}},
+	} {
+		h := g.expect(allowed, "GET /projects", c.with...).Reached
+		if got := h.Get("Yett-Actor") + " " + h.Get("Yett-Actor-Basis") + " " + h.Get("Yett-Agent"); got != c.want || h.Get("Yett_Agent") != "" || h.Get("Yett-Subject") == "x" {
+			t.Errorf("got %v, want %s", h, c.want)
+		}
+	}
+	h := g.expect(allowed, "POST /applications", session(fresh), inferred).Reached
+	if h.Get("Yett-Actor") != "unknown" || h.Get("Yett-Process") != "alternative" || g.records()[0].Actor.Basis != Inferred {
+		t.Errorf("on a consequential route the app got %v", h)
+	}
+	sessionless := newRig(t, func(c *Config) { c.Session = nil })
+	if h := sessionless.expect(allowed, "POST /password", accessToken(fresh, ""), header("Cookie", "guest")).Reached; h.Get("Cookie") != "" {
+		t.Error("a token vouched for a cookie that nothing can describe")
+	}
+}
+
+func TestNoSpellingReachesALowerTier(t *testing.T) {
+	g := newRig(t, func(c *Config) { c.Routes["/"], c.Routes["GET /Reports/{$}"] = Route{Tier: Low}, Route{Tier: High} })
+	user := session(stale, "write", "export")
+	for _, line := range []string{
+		"POST /password", "post /password", "POST /PassWord", "POST /password/", "POST //password", "POST /%70assword", "POST /%2570assword",
+		"POST /password;v=1", "POST /;x/password", "POST /password%2F", "POST /%5Cpassword", "POST /password.json", "POST /password.", "POST /password%20",
+		"POST /password%00", "POST /password%3Fa/b", "POST /password;a/b", "POST /pa%C5%BFsword", "POST /password#x", "DELETE /Projects/a%2Fb", "DELETE /projects%2F1",
+		"GET /password?_method=post", "GET /password?a;%5Fmethod=POST", "HEAD /reports", "GET /Reports",
+	} {
+		g.expect(reauth, line, user)
+	}
+	for _, line := range []string{"POST /a/../password", "POST /a/%2e%2E/password", "POST /a/..;/password", "POST /./password", "POST /a%2F..%2Fpassword", "POST /%2525252570assword"} {
+		g.expect("invalid_request", line, user)
+	}
+	const form, multipart = "application/x-www-form-urlencoded", "--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--\r\n"
+	for _, with := range []option{
+		header("X-HTTP-Method-Override", "delete"), header("X_HTTP_METHOD_OVERRIDE", "DELETE"), header("X-Method-Override", "GET, DELETE"),
+		header("X-Original-URL", "/password"), body(form, "a=1&%5Fmethod=delete"), body("", "_method=DELETE"), body("application/json", `{"_method": "DELETE"}`),
+		body("multipart/form-data; boundary=b", multipart), body("multipart/form-data", multipart), body(form, strings.Repeat("a", maxFormBytes+1)),
+	} {
+		g.expect(reauth, "POST /projects/1", user, with)
+	}
+	g.expect("invalid_request", "POST /exports", user, header("X-Rewrite-URL", "/password"))
+	g.expect("insufficient_scope", "POST /Projects/", session(fresh))
+	g.expect("insufficient_scope", "POST /projects", session(fresh), header("X-Original-URL", "/password"))
+	for _, line := range []string{"GET /", "GET /passwords", "GET /password", "GET /app.min.js", "GET /.well-known/x", "GET /100%25"} {
+		g.expect(allowed, line)
+	}
+	if r := g.expect(allowed, "POST /projects/1", body(form, "name=launch")); r.Body != "name=launch" {
+		t.Errorf("the app got the body %q", r.Body)
+	}
+}
+
+func TestObserveChangesNoResponse(t *testing.T) {
+	g := newRig(t, func(c *Config) { c.Mode = Observe })
+	for _, line := range []string{"GET /projects", "GET /unlisted", "GET /a/../b", "GET /.yett/grants", "GET " + wellKnown} {
+		g.expect(allowed, line)
+	}
+	g.expect(allowed, "GET /unlisted", header("Cookie", "broken"))
+	r := g.expect(allowed, "POST /exports?token=hidden", accessToken(stale, "write"), body("text/plain", "all"), verified)
+	want := Record{
+		Route: "POST /exports", Tier: High, Method: "POST", Path: "/exports", Actor: Actor{AgentClass, Verified, "assistant"},
+		Credential: OAuthToken, Client: "app", Subject: "owner", Scopes: []string{"write"}, Requirement: NeedConfirmation, Outcome: Pending,
+	}
+	if got := g.records(); len(got) != 7 || !reflect.DeepEqual(got[6], want) || len(g.inbox) > 0 || r.Body != "all" || r.Reached.Get("Yett-Scopes") != "write" {
+		t.Errorf("the records are %+v, and the app got %+v", got, r)
+	}
+}
+
+func TestRolloutIsStableAndGrows(t *testing.T) {
+	inside := map[string]bool{}
+	for _, percent := range []int{0, 10, 10, 50, 100} {
+		g, stopped := newRig(t, func(c *Config) { c.Mode, c.Routes["POST /password"] = Observe, Route{Tier: High, Enforce: &percent} }), 0
+		for i := range 500 {
+			user := fmt.Sprint("user-", i)
+			enforced := g.send("POST /password", cookie(Credential{Subject: user})).gist() == reauth
+			if inside[user] && !enforced {
+				t.Fatalf("%s dropped out at %d%%", user, percent)
+			}
+			if inside[user] = enforced; enforced {
+				stopped++
+			}
+		}
+		if off := stopped/5 - percent; off < -4 || off > 4 {
+			t.Errorf("%d%% stopped %d of 500", percent, stopped)
+		}
+		g.expect(allowed, "POST /exports")
+	}
+}
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("no space") }
+
+func TestNoRecordNoAction(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hang := func(context.Context, string, Record) error { time.Sleep(time.Minute); return nil }
+		for _, fault := range []func(*Config){
+			func(c *Config) { c.Records = fullDisk{} },
+			func(c *Config) { c.Gateway.Record = hang },
+			func(c *Config) { c.Gateway.Record = func(context.Context, string, Record) error { panic("broken") } },
+		} {
+			start, g := time.Now(), newRig(t, fault)
+			g.expect("audit_unavailable", "POST /password", session(fresh))
+			g.expect(allowed, "POST /projects", session(fresh, "write"))
+			watching := newRig(t, fault, func(c *Config) { c.Mode = Observe })
+			for range maxHookCalls + 10 {
+				watching.expect(allowed, "POST /password", session(fresh))
+			}
+			if time.Since(start) > hookTimeout || watching.guard.trailing.running.Load() > maxHookCalls || strings.Contains(g.log.String(), `"allowed"`) {
+				t.Errorf("after %v the records are %s", time.Since(start), g.log.String())
+			}
+		}
+		time.Sleep(time.Hour)
+	})
+}
+
+func TestTheGatewayGetsHighRecords(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := make(chan string, 8)
+		g := newRig(t, func(c *Config) {
+			c.Gateway = Gateway{Service: "projects", Record: func(_ context.Context, service string, r Record) error {
+				got <- service + string(must(json.Marshal(r.timeless())))
+				return nil
+			}}
+		})
+		g.send("POST /exports")
+		g.send("POST /projects", session(fresh, "write"))
+		g.send("POST /exports", bearer(claims{"client_id": "app", "scope": "export", "act": claims{"sub": "helper"}}))
+		synctest.Wait()
+		const want = `"actor":{"class":"agent","basis":"verified","name":"helper"},"credential":"oauth","client":"app","subject":"owner","act":"helper",` +
+			`"scopes":["export"],"requirement":"explicit_scope","outcome":"allowed","enforced":true}`
+		if r := <-got; len(got) > 0 || !strings.HasPrefix(r, "projects{") || !strings.HasSuffix(r, want) {
+			t.Errorf("got %s, and %d more", r, len(got))
+		}
+	})
+}
+
+func TestLinksNoneOfTheGateway(t *testing.T) {
+	for _, pkg := range strings.Fields(string(must(exec.Command("go", "list", "-deps", "./...").Output()))) {
+		if name, ok := strings.CutPrefix(pkg, "example.com/yett/internal/"); ok && name != "action" && name != "botauth" && name != "webhook" {
+			t.Errorf("the guard imports %s", pkg)
+		}
+	}
+}
