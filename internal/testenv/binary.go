@@ -10,9 +10,9 @@ import (
 	"testing"
 )
 
-// binary builds into one place for each checkout and user, so that packages
+// buildYett builds into one place for each checkout and user, so that packages
 // whose tests run side by side share the work.
-var binary = sync.OnceValues(func() (string, error) {
+var buildYett = sync.OnceValues(func() (string, error) {
 	dir := filepath.Join(Root(), "dist", fmt.Sprint("test-", os.Getuid()))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
@@ -37,7 +37,7 @@ var binary = sync.OnceValues(func() (string, error) {
 // Yett returns the path of the real binary, built from this checkout.
 func Yett(t testing.TB) string {
 	t.Helper()
-	path, err := binary()
+	path, err := buildYett()
 	if err != nil {
 		t.Fatal(err)
 	}
