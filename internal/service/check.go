@@ -164,5 +164,11 @@ func (f File) Unbound() (open []string) {
 			}
 		}
 	}
+	for _, r := range f.Roles {
+		if c, err := r.parsed(); err == nil && c.Zoneless != 0 {
+			open = append(open, fmt.Sprintf("%s: the calendar has no time zone, so the all-day entry on line %d changes at midnight UTC; "+
+				"for another zone add a line such as X-WR-TIMEZONE:Europe/Berlin after BEGIN:VCALENDAR", r.Name, c.Zoneless))
+		}
+	}
 	return open
 }

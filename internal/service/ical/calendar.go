@@ -6,6 +6,7 @@
 package ical
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -32,7 +33,12 @@ type Event struct {
 }
 
 // A Calendar is safe for concurrent use.
-type Calendar struct{ entries []*entry }
+type Calendar struct {
+	// Zoneless is the line of the first all-day event whose midnight is that of
+	// UTC because the calendar has no zone of its own; 0 if there is none.
+	Zoneless int
+	entries  []*entry
+}
 
 // Parse reads a calendar. Its errors are of type *Error.
 func Parse(data []byte) (*Calendar, error) {
@@ -47,7 +53,7 @@ func Parse(data []byte) (*Calendar, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.entries = append(c.entries, entries...)
+		c.entries, c.Zoneless = append(c.entries, entries...), cmp.Or(c.Zoneless, r.zoneless)
 	}
 	return c, nil
 }

@@ -17,6 +17,8 @@ type reader struct {
 	// local is the calendar's own zone, for dates and for times without one.
 	local zone
 	work  *budget
+	// zoneless is the first line with a date that was read as UTC.
+	zoneless int
 }
 
 // A moment is a date, or a time on the wall of some zone.
@@ -207,6 +209,8 @@ func (r *reader) moment(p property, value string, implied zone) (moment, error) 
 		m.zone, err = r.zone(p.params["TZID"], p.line)
 	case implied != nil:
 		m.zone = implied
+	case m.date:
+		m.zone, r.zoneless = utc, cmp.Or(r.zoneless, p.line)
 	default:
 		err = errorAt(p.line, "%s has no time zone; give it a TZID, or add a line such as X-WR-TIMEZONE:Europe/Berlin after BEGIN:VCALENDAR", p.name)
 	}

@@ -6,7 +6,7 @@ import (
 	"sort"
 	"strings"
 	"time"
-	_ "time/tzdata" // so that the answer does not depend on the machine's zone files
+	_ "time/tzdata" // for machines without zone files
 )
 
 // A zone turns times on the wall, held as if in UTC, into instants.
@@ -36,15 +36,15 @@ func (z *zoneRules) instant(wall time.Time) time.Time {
 }
 
 // readLocalZone finds the calendar's own zone: the one that it states, or the
-// only one that it defines.
+// only one besides UTC that it defines.
 func (r *reader) readLocalZone() (err error) {
 	r.defined = map[string]*component{}
 	stated := r.calendar.get("X-WR-TIMEZONE")
 	only := stated
 	for _, c := range r.calendar.children {
-		if c.name == "VTIMEZONE" {
-			only = c.get("TZID")
-			r.defined[strings.ToLower(only.text())] = c
+		if id := c.get("TZID"); c.name == "VTIMEZONE" && !strings.EqualFold(id.value, "UTC") {
+			only = id
+			r.defined[strings.ToLower(id.text())] = c
 		}
 	}
 	if stated.value == "" && len(r.defined) == 1 {

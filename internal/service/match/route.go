@@ -122,7 +122,7 @@ func (r *route) resembles(p reading) (ok, bySuffix bool) {
 	for i, s := range r.segments {
 		switch got := p.folded[i]; {
 		case s.wild || s.folded == got:
-		case i == len(p.folded)-1 && (stem(got) == s.folded || stem(got) == stem(s.folded)):
+		case i == len(p.folded)-1 && (strings.HasPrefix(got, s.folded+".") || stem(got) == stem(s.folded)):
 			bySuffix = true
 		default:
 			return false, false

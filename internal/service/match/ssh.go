@@ -145,8 +145,8 @@ func (c call) startsShell() bool {
 }
 
 // within reports whether got has all of c's options, and c's other words in
-// order. Between them got may have only options, each perhaps with a value;
-// before them, only a wrapper and its words.
+// order. Before the program got may have only a wrapper and its words, and
+// before a subcommand only options, each perhaps with a value.
 func (c call) within(got call) bool {
 	for option := range c.options {
 		if !got.options[option] {
@@ -165,7 +165,8 @@ func (c call) within(got call) bool {
 			if reached[n] && (word == want[n] || program && path.Base(word) == path.Base(want[n])) {
 				reached[n+1] = true
 			}
-			reached[n] = reached[n] && (n > 0 && skippable || program && wrapped)
+			operand := n > 1 || n == 1 && strings.HasPrefix(want[n], "/")
+			reached[n] = reached[n] && (operand || n > 0 && skippable || program && wrapped)
 		}
 	}
 	return reached[len(want)]
