@@ -46,16 +46,19 @@ func Masked(m *redact.Masker, err error) error {
 // address that the host resolves to is checked just before it is dialled, so DNS
 // cannot lead a secret to one that credential.CheckAddr refuses.
 func Dial(ctx context.Context, hostport string, cleartext bool) (*net.TCPConn, error) {
-	dialer := net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
+	conn, err := dialer(cleartext).DialContext(ctx, "tcp", hostport)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.TCPConn), nil
+}
+
+func dialer(cleartext bool) *net.Dialer {
+	return &net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
 		addr, err := netip.ParseAddrPort(address)
 		if err != nil {
 			return err
 		}
 		return credential.CheckAddr(addr.Addr(), cleartext)
 	}}
-	conn, err := dialer.DialContext(ctx, "tcp", hostport)
-	if err != nil {
-		return nil, err
-	}
-	return conn.(*net.TCPConn), nil
 }

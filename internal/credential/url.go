@@ -123,9 +123,8 @@ var (
 
 	// Real hosts have underscores and "--" in their names, which IDNA forbids.
 	hostProfile = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
-	domainName  = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 	// Resolvers disagree on whether 0x7f.1 and 2130706433 are names or addresses.
-	numericEnd = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
+	numericLabel = regexp.MustCompile(`^([0-9]+|0x[0-9a-f]*)$`)
 )
 
 func canonicalHost(host string) (string, error) {
@@ -134,10 +133,20 @@ func canonicalHost(host string) (string, error) {
 	}
 	name, err := hostProfile.ToASCII(host)
 	name = strings.TrimSuffix(name, ".")
-	if err != nil || !utf8.ValidString(host) || len(name) > 253 || !domainName.MatchString(name) || numericEnd.MatchString(name) {
+	if err != nil || !utf8.ValidString(host) || !isDomainName(name) {
 		return "", errHost
 	}
 	return name, nil
+}
+
+func isDomainName(name string) bool {
+	var last string
+	for last = range strings.SplitSeq(name, ".") {
+		if last == "" || strings.Trim(last, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
+			return false
+		}
+	}
+	return len(name) <= 253 && !numericLabel.MatchString(last)
 }
 
 func checkDots(path string) error {

@@ -2,7 +2,7 @@ package redact
 
 import "slices"
 
-// A matcher tries patterns at the start of text.
+// A matcher tries patterns at the start of text, which is not empty.
 type matcher struct {
 	text []byte
 	// anyCase makes literals match in either case, as escapes always do.
@@ -14,7 +14,9 @@ type matcher struct {
 // longest returns the length of the longest spelling of any pattern, or zero.
 func (m *matcher) longest(patterns []pattern) (n int) {
 	for _, p := range patterns {
-		n = max(n, m.match(p))
+		if p[0].starts[upper(m.text[0])] {
+			n = max(n, m.match(p))
+		}
 	}
 	return n
 }
@@ -43,6 +45,9 @@ func (m *matcher) match(p pattern) int {
 
 // step adds to ends the end of each spelling of c that starts at offset at.
 func (m *matcher) step(ends []int, c *char, at int) []int {
+	if at < len(m.text) && !c.starts[upper(m.text[at])] {
+		return ends
+	}
 	for _, s := range c.literals {
 		if m.has(at, s, m.anyCase) && !slices.Contains(ends, at+len(s)) {
 			ends = append(ends, at+len(s))

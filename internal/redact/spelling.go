@@ -15,6 +15,16 @@ import (
 type char struct {
 	literals []string // matched exactly
 	escapes  []string // in lower case, and matched in either
+	// starts holds the first byte of each, in upper case.
+	starts [256]bool
+}
+
+func newChar(literals, escapes []string) *char {
+	c := &char{literals: literals, escapes: escapes}
+	for _, s := range slices.Concat(literals, escapes) {
+		c.starts[upper(s[0])] = true
+	}
+	return c
 }
 
 // A pattern is one form of a secret. Each of its characters may be spelled in
@@ -23,10 +33,7 @@ type pattern []*char
 
 // gap is what may come between two characters: a line break, itself perhaps
 // escaped, or the zero byte that UTF-16 puts between ASCII characters.
-var gap = &char{
-	literals: []string{"\n", "\r\n", "\x00", `\n`, `\r\n`},
-	escapes:  []string{"%0a", "%0d%0a"},
-}
+var gap = newChar([]string{"\n", "\r\n", "\x00", `\n`, `\r\n`}, []string{"%0a", "%0d%0a"})
 
 // shortEscapes are the named escapes of URLs, JSON and HTML, with JSON's also
 // as they appear when one JSON text is a string inside another.
@@ -45,21 +52,21 @@ var shortEscapes = map[string][]string{
 
 // spell lists the spellings of text, which is one rune or one stray byte.
 func spell(text string) *char {
-	c := &char{literals: []string{text}, escapes: slices.Clone(shortEscapes[text])}
+	literals, escapes := []string{text}, slices.Clone(shortEscapes[text])
 	each := func(format string) (out string) {
 		for _, b := range []byte(text) {
 			out += fmt.Sprintf(format, b)
 		}
 		return out
 	}
-	c.escapes = append(c.escapes, each("%%%02x"), each("%%25%02x"), each(`\x%02x`), each(`\u%04x`))
+	escapes = append(escapes, each("%%%02x"), each("%%25%02x"), each(`\x%02x`), each(`\u%04x`))
 	r, size := utf8.DecodeRuneInString(text)
 	if r == utf8.RuneError && size == 1 {
-		return c
+		return newChar(literals, escapes)
 	}
 	for _, format := range []string{"&#%d;", "&#%03d;", "&#x%x;"} {
-		if entity := fmt.Sprintf(format, r); !slices.Contains(c.escapes, entity) {
-			c.escapes = append(c.escapes, entity)
+		if entity := fmt.Sprintf(format, r); !slices.Contains(escapes, entity) {
+			escapes = append(escapes, entity)
 		}
 	}
 	if size > 1 {
@@ -70,10 +77,10 @@ func spell(text string) *char {
 			little, big = binary.LittleEndian.AppendUint16(little, unit), binary.BigEndian.AppendUint16(big, unit)
 		}
 		// Servers commonly read a header's bytes as Latin-1.
-		c.literals = append(c.literals, each("%c"), string(little), string(big))
-		c.escapes = append(c.escapes, json)
+		literals = append(literals, each("%c"), string(little), string(big))
+		escapes = append(escapes, json)
 	}
-	return c
+	return newChar(literals, escapes)
 }
 
 // An alphabet holds the chars of single bytes, which all patterns share.
@@ -89,7 +96,7 @@ var shared = sync.OnceValue(func() *alphabet {
 	a.base64 = a.plain
 	for standard, urlSafe := range map[byte]byte{'+': '-', '/': '_'} {
 		s, u := a.plain[standard], a.plain[urlSafe]
-		a.base64[standard] = &char{slices.Concat(s.literals, u.literals), slices.Concat(s.escapes, u.escapes)}
+		a.base64[standard] = newChar(slices.Concat(s.literals, u.literals), slices.Concat(s.escapes, u.escapes))
 	}
 	return a
 })

@@ -161,6 +161,9 @@ func (c *Client) build(ctx context.Context, x *exchange, prefixes []credential.P
 	if !slices.ContainsFunc(prefixes, func(p credential.Prefix) bool { return p.Contains(u) }) {
 		return fmt.Errorf("the credential %s is not bound to that URL", x.Credential.Name)
 	}
+	if x.Body == nil && x.Length > 0 {
+		return fmt.Errorf("the body is missing, though its length is stated as %d", x.Length)
+	}
 	x.request = newRequest(ctx, x.Action.Operation, u, x.Action.Header)
 	x.body = &requestBody{source: x.Body, length: x.Length}
 	if x.upgrade {

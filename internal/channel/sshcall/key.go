@@ -1,10 +1,12 @@
 package sshcall
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -45,6 +47,9 @@ func ImportKey(file []byte, passphrase func() (string, error)) (secret credentia
 	}
 	if _, _, _, _, err := ssh.ParseAuthorizedKey(clean); err == nil {
 		return "", "", errors.New("that is a public key: give the private one, whose file has no .pub")
+	}
+	if bytes.Contains(clean, []byte("BEGIN ENCRYPTED PRIVATE KEY")) {
+		return "", "", errors.New("an encrypted PKCS #8 key cannot be read: run `ssh-keygen -p -f FILE` on a copy, which rewrites it in OpenSSH's form")
 	}
 	key, err := ssh.ParseRawPrivateKey(clean)
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
@@ -89,7 +94,9 @@ func readKey(secret credential.Secret) (signer ssh.Signer, hidden []string, err 
 	if err != nil {
 		return nil, nil, errKeyType
 	}
-	hidden = []string{strings.TrimSpace(string(secret))}
+	// The armour is public, and would hold back any output that ends in dashes.
+	block, _ := pem.Decode([]byte(secret))
+	hidden = []string{base64.RawStdEncoding.EncodeToString(block.Bytes)}
 	switch k := key.(type) {
 	case *ed25519.PrivateKey:
 		hidden = append(hidden, string(k.Seed()))

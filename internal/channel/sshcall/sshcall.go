@@ -108,7 +108,6 @@ func (s *session) run(ctx context.Context, call Call, masker *redact.Masker) (in
 		return o.exitCode, o.err
 	case <-ctx.Done():
 	}
-	out.shut()
 	for _, signal := range []ssh.Signal{ssh.SIGTERM, ssh.SIGKILL} {
 		go s.signal(signal)
 		select {
@@ -117,7 +116,9 @@ func (s *session) run(ctx context.Context, call Call, masker *redact.Masker) (in
 		case <-time.After(killGrace):
 		}
 	}
-	return 0, context.Cause(ctx)
+	// Some servers ignore signals, as OpenSSH 9.2 does for root. Hanging up then ends
+	// the command only when it next reads or writes.
+	return 0, fmt.Errorf("%w: the command did not stop when told to, and may still be running", context.Cause(ctx))
 }
 
 func (s *session) signal(signal ssh.Signal) {
@@ -138,8 +139,8 @@ func (s *session) exec(call Call, masker *redact.Masker, out *outputs) outcome {
 	}
 	go s.feed(call.Stdin, out)
 	var copying sync.WaitGroup
-	copying.Go(func() { out.copy(call.Stdout, masker.Reader(s.Channel)) })
-	copying.Go(func() { out.copy(call.Stderr, masker.Reader(s.Stderr())) })
+	copying.Go(func() { out.copy(call.Stdout, masker.Dialogue(s.Channel)) })
+	copying.Go(func() { out.copy(call.Stderr, masker.Dialogue(s.Stderr())) })
 	copying.Wait()
 	return <-ended
 }

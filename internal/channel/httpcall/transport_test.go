@@ -1,0 +1,209 @@
+package httpcall
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/yett/internal/channel"
+	"example.com/yett/internal/testenv"
+)
+
+// hijack answers with raw and hangs up.
+func hijack(w http.ResponseWriter, raw string) {
+	if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+		_, _ = io.WriteString(conn, raw)
+		_ = conn.Close()
+	}
+}
+
+func TestARequestWhoseAnswerIsLostIsNotSentAgain(t *testing.T) {
+	var arrived atomic.Int32
+	g := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/lost" {
+			arrived.Add(1)
+			hijack(w, "")
+		}
+	})
+	// net/http would resend the first two on a connection that it has used before.
+	for _, call := range []Call{
+		g.call("GET", "/lost"),
+		g.call("POST", "/lost", "Idempotency-Key", "1"),
+		g.call("POST", "/lost").with(strings.NewReader("body"), 4),
+		g.call("POST", "/lost").with(strings.NewReader("body"), -1),
+	} {
+		g.do(t, g.call("GET", "/warm"))
+		_, _, err := g.try(t.Context(), call)
+		if n := arrived.Swap(0); err == nil || channel.NotSent(err) || n != 1 {
+			t.Errorf("%v arrived %d times: %v", call.Action, n, err)
+		}
+	}
+}
+
+func TestNothingListening(t *testing.T) {
+	g := bind(t, "http://"+testenv.FreeAddr(t))
+	if _, _, err := g.try(t.Context(), g.call("POST", "/").with(strings.NewReader("body"), -1)); !channel.NotSent(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAClosedPooledConnectionIsPassedOver(t *testing.T) {
+	closed := make(chan struct{})
+	g := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		hijack(w, "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n"+string(body))
+		closed <- struct{}{}
+	})
+	for i := range 60 {
+		length := []int{4, -1}[i%2]
+		if _, body := g.do(t, g.call("POST", "/").with(strings.NewReader("body"), length)); body != "body" {
+			t.Fatalf("got %q", body)
+		}
+		<-closed
+	}
+}
+
+func TestAConnectionNearItsStatedTimeoutIsStale(t *testing.T) {
+	g := serve(t, func(http.ResponseWriter, *http.Request) {})
+	dialled, err := dial(t.Context(), g.Listener.Addr().String(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dialled.Close()
+	c := dialled.(*conn)
+	c.noteKeepAlive(http.Header{"Keep-Alive": {"timeout=5, max=100"}})
+	if c.stale(time.Second) || !c.stale(4*time.Second) {
+		t.Error("the server's time-out is not honoured")
+	}
+}
+
+func TestConnectionsAreReused(t *testing.T) {
+	const width = 40
+	var together sync.WaitGroup
+	var peers sync.Map
+	var opened atomic.Int32
+	g := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if _, known := peers.LoadOrStore(r.RemoteAddr, true); !known {
+			opened.Add(1)
+		}
+		together.Done()
+		together.Wait()
+		_, _ = io.WriteString(w, "ok")
+	})
+	for range 3 {
+		together.Add(width)
+		var calls sync.WaitGroup
+		for range width {
+			calls.Go(func() {
+				if _, _, err := g.try(t.Context(), g.call("GET", "/")); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		calls.Wait()
+	}
+	if opened.Load() != width {
+		t.Errorf("%d connections served three rounds of %d", opened.Load(), width)
+	}
+	g.client.Reset()
+	together.Add(1)
+	if g.do(t, g.call("GET", "/")); opened.Load() != width+1 {
+		t.Error("a connection outlived Reset")
+	}
+}
+
+func TestTheEnvironmentsProxyIsNotUsed(t *testing.T) {
+	t.Setenv("HTTPS_PROXY", "http://"+testenv.FreeAddr(t))
+	transport, _ := new(pools).transport(trust{})
+	r, _ := http.NewRequestWithContext(context.WithValue(t.Context(), attemptKey{}, new(attempt)), http.MethodGet, "https://example.com", nil)
+	if proxy, err := transport.Proxy(r); proxy != nil || err != nil {
+		t.Errorf("got %v, %v", proxy, err)
+	}
+}
+
+func TestAStalledBodyDoesNotHoldACall(t *testing.T) {
+	stalled, unstall := io.Pipe()
+	defer unstall.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	g := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/reset" {
+			hijack(w, "")
+			return
+		}
+		cancel()
+		_, _ = io.Copy(io.Discard, r.Body)
+	})
+	if _, _, err := g.try(ctx, g.call("POST", "/reset").with(stalled, -1)); err == nil || channel.NotSent(err) {
+		t.Errorf("reset: %v", err)
+	}
+	if _, _, err := g.try(ctx, g.call("POST", "/").with(stalled, -1)); !errors.Is(err, context.Canceled) || channel.NotSent(err) {
+		t.Errorf("cancelled once sent: %v", err)
+	}
+	if _, _, err := g.try(ctx, g.call("POST", "/").with(stalled, 10)); !errors.Is(err, context.Canceled) || !channel.NotSent(err) {
+		t.Errorf("cancelled before: %v", err)
+	}
+}
+
+func TestATargetThatNeverAnswers(t *testing.T) {
+	g := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	transport, _ := g.client.pools.transport(trust{ca: g.cred.CA})
+	transport.ResponseHeaderTimeout = 50 * time.Millisecond
+	if _, _, err := g.try(t.Context(), g.call("GET", "/")); err == nil || channel.NotSent(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestBodiesStreamBothWaysUntilCancelled(t *testing.T) {
+	g := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		_ = control.EnableFullDuplex()
+		_ = control.Flush()
+		for lines := bufio.NewScanner(r.Body); lines.Scan(); {
+			_, _ = io.WriteString(w, "data: "+lines.Text()+"\n")
+			_ = control.Flush()
+		}
+	})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	body, send := io.Pipe()
+	defer send.Close()
+	response, err := g.client.Do(ctx, g.call("POST", "/").with(body, -1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	events := bufio.NewReader(response.Body)
+	for sent, want := range map[string]string{"ends as the secret starts: t": "ends as the secret starts: t", token: mask} {
+		_, _ = io.WriteString(send, sent+"\n")
+		if got, err := events.ReadString('\n'); got != "data: "+want+"\n" {
+			t.Errorf("got %q, %v", got, err)
+		}
+	}
+	cancel()
+	if _, err := events.ReadByte(); err == nil {
+		t.Error("the body outlived its context")
+	}
+}
+
+func TestABrokenAnswerIsAMaskedError(t *testing.T) {
+	for _, raw := range []string{
+		"HTTP/1.1 200 OK\r\n" + token + "\r\n\r\n",
+		token + "\r\n\r\n",
+		"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n" + token[:len(token)-1],
+		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n" + token + "\r\n\r\n",
+		"HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n" + token,
+	} {
+		g := serve(t, func(w http.ResponseWriter, _ *http.Request) { hijack(w, raw) })
+		_, body, err := g.try(t.Context(), g.call("GET", "/"))
+		if err == nil || channel.NotSent(err) || strings.Contains(body+err.Error(), "Zx81") {
+			t.Errorf("%q gave %q, %v", raw, body, err)
+		}
+	}
+}

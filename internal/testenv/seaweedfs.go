@@ -1,0 +1,48 @@
+package testenv
+
+import (
+	"fmt"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+// An S3Server is a real S3-compatible store that checks signatures.
+type S3Server struct {
+	URL                    string
+	AccessKeyID, SecretKey string
+}
+
+// SeaweedFS starts an S3Server with no buckets. It listens on loopback only, and
+// sends no telemetry.
+func SeaweedFS(t testing.TB) *S3Server {
+	t.Helper()
+	weed, dir := Program(t, "weed", "SeaweedFS"), ShortDir(t)
+	s := &S3Server{AccessKeyID: "AKIAYETTTEST", SecretKey: "test/secret+key/for/seaweedfs"}
+	identities := fmt.Sprintf(`{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List"],
+		"credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, s.AccessKeyID, s.SecretKey)
+	args := []string{
+		"-logtostderr", "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+		"-master.peers=none", "-master.electionTimeout=200ms", "-master.heartbeatInterval=50ms",
+		"-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0",
+		"-filer", "-filer.localSocket=" + filepath.Join(dir, "filer.sock"),
+		"-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-s3.localSocket=" + filepath.Join(dir, "s3.sock"),
+		"-s3.config=" + writeFile(t, dir, "s3.json", identities),
+	}
+	var addrs []string
+	for _, flag := range []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"} {
+		addr := FreeAddr(t)
+		for slices.Contains(addrs, addr) {
+			addr = FreeAddr(t)
+		}
+		_, port, _ := net.SplitHostPort(addr)
+		addrs, args = append(addrs, addr), append(args, "-"+flag+"="+port)
+	}
+	cmd := exec.Command(weed, args...)
+	cmd.Dir = dir
+	Serve(t, cmd, addrs[0])
+	s.URL = "http://" + addrs[0]
+	return s
+}
