@@ -37,13 +37,16 @@ type assignment struct {
 	start, end int
 }
 
+// blanks include the no-break space of text copied from a web page.
+const blanks = " \t\u00a0"
+
 var (
 	// filler is blank lines and comments. Files that were joined may have a
 	// byte order mark on any line.
 	filler  = regexp.MustCompile(`^(?:[\s\x{feff}\x{a0}]+|#[^\r\n]*)*`)
 	head    = regexp.MustCompile(`^(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*(=?)`)
 	lineEnd = regexp.MustCompile(`^[ \t]*;?[ \t]*(?:#[^\r\n]*)?(?:[\r\n]|$)`)
-	comment = regexp.MustCompile(`[ \t]#`)
+	comment = regexp.MustCompile(`[ \t\x{a0}]#`)
 
 	unescape = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, "$", "\\`", "`", `\n`, "\n", `\r`, "\r", `\t`, "\t")
 )
@@ -82,8 +85,8 @@ func (f *File) assignment(at int) (next int, err error) {
 	if parts[2] == "" { // exports a variable that is set elsewhere
 		return at + len(lineEnd.FindString(f.text[at:])), nil
 	}
-	start := len(f.text) - len(strings.TrimLeft(f.text[at:], " \t"))
-	if start < len(f.text) && strings.Contains("\"'`", f.text[start:start+1]) {
+	start := len(f.text) - len(strings.TrimLeft(f.text[at:], blanks))
+	if start < len(f.text) && strings.IndexByte("\"'`", f.text[start]) >= 0 {
 		return f.quoted(name, start)
 	}
 	line := f.text[at:]
@@ -94,7 +97,7 @@ func (f *File) assignment(at int) (next int, err error) {
 	if found := comment.FindStringIndex(line); found != nil {
 		line = line[:found[0]]
 	}
-	value := strings.Trim(line, " \t")
+	value := strings.Trim(line, blanks)
 	f.add(name, value, start, start+len(value))
 	return next, nil
 }

@@ -47,6 +47,12 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestNoBreakSpacesAreBlanks(t *testing.T) {
+	if got := parse(t, "A=\u00a0one\u00a0#\u00a0note").values["A"]; got != "one" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestReplaceChangesOnlyTheValues(t *testing.T) {
 	p := Placeholder("A")
 	want := savedAs(strings.NewReplacer("plain", p, "later", p, "first\nF=second", p, `$HOME #1 \n`, p).Replace(written))

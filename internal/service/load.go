@@ -81,13 +81,19 @@ func parse(path string, data []byte, readCalendar func(string) ([]byte, error)) 
 	return l.file, l.sorted()
 }
 
-var yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+var (
+	yamlError     = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	unplacedError = regexp.MustCompile(`anchor|UTF-|Unicode|surrogate|control characters`)
+)
 
 func (l *loader) syntax(err error) {
 	line, message := 0, err.Error()
 	if parts := yamlError.FindStringSubmatch(message); parts != nil {
 		line, _ = strconv.Atoi(parts[1])
 		message = parts[2]
+	}
+	if line == 0 && !unplacedError.MatchString(message) {
+		line = 1 // which the parser leaves unsaid
 	}
 	l.atLine(line, "this is not valid YAML: %s; indent with spaces, and put patterns in quotes", message)
 }

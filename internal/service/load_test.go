@@ -133,6 +133,7 @@ func TestLimits(t *testing.T) {
 		"service: s\n\tteam: x":            ":2: this is not valid YAML",
 		strings.Repeat("#", maxFileSize+1): "larger than 1 MiB",
 		strings.Repeat("[", 100_000):       "max depth",
+		"```yaml":                          ":1: this is not valid YAML",
 		"service: &a [*a]":                 ":1: expected one value",
 		bomb.String():                      "aliases expand",
 	} {

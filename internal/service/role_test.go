@@ -50,7 +50,7 @@ func TestCalendars(t *testing.T) {
 		},
 	} {
 		clean := readTestdata(t, file)
-		for _, text := range []string{clean, "\ufeff\r\n" + strings.ReplaceAll(clean, "\n", "\r\n\r\n")} {
+		for _, text := range []string{clean, "\ufeff\r\n" + strings.ReplaceAll(clean, "\n", " \r\n\r\n")} {
 			role := &Role{Calendar: text}
 			for _, m := range moments {
 				now := at(t, m[0])

@@ -112,9 +112,12 @@ func (r *reader) entry(c *component) (e *entry, err error) {
 func (e *entry) readPeople(c *component) {
 	address := func(p property) string {
 		if scheme, rest, _ := strings.Cut(p.value, ":"); strings.EqualFold(scheme, "mailto") {
-			return strings.TrimSpace(rest)
+			return withoutSpaces(rest)
 		} else if strings.EqualFold(scheme, "invalid") { // Outlook, for a contact without an address
 			return p.params["CN"]
+		}
+		if strings.Contains(p.value, "@") {
+			return withoutSpaces(p.value)
 		}
 		return cmp.Or(p.params["EMAIL"], p.value)
 	}
@@ -136,6 +139,9 @@ func (e *entry) readPeople(c *component) {
 		}
 	}
 }
+
+// withoutSpaces mends a value that was folded after a trailing space.
+func withoutSpaces(value string) string { return strings.Join(strings.Fields(value), "") }
 
 var duration = regexp.MustCompile(`^\+?P(?:(\d{1,3})W)?(?:(\d{1,4})D)?(?:T(?:(\d{1,5})H)?(?:(\d{1,7})M)?(?:(\d{1,9})S)?)?$`)
 
@@ -219,7 +225,7 @@ func (r *reader) moment(p property, value string, implied zone) (moment, error) 
 
 // parseMoment sets the zone only for a time in UTC.
 func parseMoment(p property, value string) (m moment, err error) {
-	value, inUTC := strings.CutSuffix(strings.ToUpper(strings.TrimSpace(value)), "Z")
+	value, inUTC := strings.CutSuffix(strings.ToUpper(withoutSpaces(value)), "Z")
 	if inUTC {
 		m.zone = utc
 	}

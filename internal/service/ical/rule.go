@@ -37,7 +37,7 @@ func parseRule(p property, start moment, work *budget) (*rule, error) {
 	r := &rule{start: start.wall, interval: 1, weekStart: time.Monday}
 	count := 0
 	for part := range strings.FieldsFuncSeq(strings.ToUpper(p.value), func(r rune) bool { return r == ';' }) {
-		name, value, _ := strings.Cut(strings.ReplaceAll(part, " ", ""), "=")
+		name, value, _ := strings.Cut(withoutSpaces(part), "=")
 		var ok bool
 		switch name {
 		case "COUNT":

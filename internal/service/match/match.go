@@ -48,8 +48,8 @@ func Parse(text string) (*Pattern, error) {
 		return nil, fmt.Errorf("a pattern is limited to %d bytes", maxLength)
 	}
 	p := &Pattern{Text: strings.TrimSpace(text)}
-	if strings.ContainsFunc(p.Text, unicode.IsControl) {
-		return nil, errors.New("a pattern is one line, without tabs or control characters")
+	if strings.ContainsFunc(p.Text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return nil, errors.New("it has a tab, line break, no-break space or invisible character; type it again with plain spaces")
 	}
 	var err error
 	switch first, rest, _ := strings.Cut(p.Text, " "); strings.ToLower(first) {
