@@ -28,7 +28,7 @@ func TestFirstRun(t *testing.T) {
 	fails(h.start(h.person("init")), "already a vault")
 
 	h.serve()
-	fails(h.start(h.command("serve", "--listen", "127.0.0.1:0")), "already")
+	fails(h.start(h.command("serve", "--listen", "127.0.0.1:0")), "another gateway")
 	fails(h.start(h.command("unlock", "--passphrase-file", h.write("wrong", "not the passphrase"))), "wrong passphrase")
 	if status() != wire.VaultLocked {
 		t.Fatal("the gateway did not start locked")

@@ -3,7 +3,6 @@ package action
 import (
 	"crypto/rand"
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 	"time"
@@ -85,9 +84,10 @@ func (r Result) Final() bool { return r.Next != Wait }
 
 // A Response is what the target answered, with secrets masked.
 type Response struct {
-	StatusCode int         `json:"status_code,omitempty"`
-	Headers    http.Header `json:"headers,omitempty"`
-	Body       *string     `json:"body,omitempty"`
+	StatusCode int `json:"status_code,omitempty"`
+	// Headers joins the values of a repeated header with commas.
+	Headers map[string]string `json:"headers,omitempty"`
+	Body    *string           `json:"body,omitempty"`
 
 	ExitCode *int    `json:"exit_code,omitempty"`
 	Stdout   *string `json:"stdout,omitempty"`

@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/wire"
@@ -23,6 +26,9 @@ type Call struct {
 	// the gateway asks, and a Read may still be under way when Do returns.
 	Content []byte
 	Body    io.Reader
+
+	// Timeout, if set, cancels an SSH command that long after it started.
+	Timeout time.Duration
 
 	// Progress hears of each change while a card is open, and of the start of
 	// an action that had one.
@@ -54,6 +60,18 @@ func (s *Session) Do(ctx context.Context, call Call) action.Result {
 	if err != nil || len(ask) > wire.MaxInline {
 		return x.refused(action.InvalidRequest, action.Stop, "The target, headers and purpose are over the limit of 1 MiB.")
 	}
+	if !isText(x.Action) {
+		return x.refused(action.InvalidRequest, action.Stop, "The target, command and headers must be UTF-8 text.")
+	}
+	if x.Timeout > 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		x.startClock = sync.OnceFunc(func() {
+			timer := time.AfterFunc(x.Timeout, func() { cancel(errTimedOut) })
+			context.AfterFunc(ctx, func() { timer.Stop() })
+		})
+	}
 
 	// A stream may have died in the pool, or the answer may be lost. The same
 	// id makes it safe to ask again on a new one.
@@ -75,6 +93,9 @@ func (s *Session) Do(ctx context.Context, call Call) action.Result {
 			} else {
 				_ = stream.Close()
 			}
+			if result.Status == action.OutcomeUnknown && errors.Is(context.Cause(ctx), errTimedOut) {
+				result.Recovery = fmt.Sprintf("It was stopped after its time-out of %s, and may have run in part. Check the target before trying again.", x.Timeout)
+			}
 			return result
 		}
 		_ = stream.Close()
@@ -85,6 +106,18 @@ func (s *Session) Do(ctx context.Context, call Call) action.Result {
 	return x.lost(ctx, err)
 }
 
+var errTimedOut = errors.New("timed out")
+
+// isText reports whether a comes through JSON unchanged.
+func isText(a action.Action) bool {
+	for _, values := range a.Header {
+		if slices.ContainsFunc(values, func(v string) bool { return !utf8.ValidString(v) }) {
+			return false
+		}
+	}
+	return utf8.ValidString(a.Target) && utf8.ValidString(a.Operation)
+}
+
 // An exchange is a Call under way.
 type exchange struct {
 	Call
@@ -92,6 +125,7 @@ type exchange struct {
 	// the action is known to have started.
 	sent, answered, started bool
 	reusable                bool
+	startClock              func()
 }
 
 func (x *exchange) refused(reason action.Reason, next action.Next, recovery string) action.Result {
@@ -165,7 +199,9 @@ func (x *exchange) receive(frame wire.Frame, payload []byte) error {
 		if err := json.Unmarshal(payload, &result); err != nil {
 			return err
 		}
-		x.started = x.started || result.ActionStarted
+		if x.started = x.started || result.ActionStarted; x.started && x.startClock != nil {
+			x.startClock()
+		}
 		if x.Progress != nil {
 			x.Progress(result)
 		}

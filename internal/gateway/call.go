@@ -230,6 +230,10 @@ func (g *Gateway) await(ctx context.Context, c *call) error {
 		w := g.view()
 		r, open := requests.Get(w.State, c.ask.ID)
 		if ctx.Err() != nil || !open || !w.Open() || r.State.Phase != approval.Pending || r.State.Overdue(w.now.Add(-storePatience)) {
+			// A spool that was tampered with would give a true start and then fail.
+			if body := c.spooled.Load(); body != nil && r.State.Phase == approval.Approved {
+				c.problem = body.Check()
+			}
 			if err := g.update(func(t *txn) error { return t.release(ctx, c) }); err != nil {
 				return err
 			}

@@ -1,0 +1,231 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+	"unicode/utf8"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/client"
+	"example.com/yett/internal/mcpserver"
+	"example.com/yett/internal/wire"
+)
+
+func init() { groups = append(groups, agentCommands) }
+
+func agentCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{mcpCommand(a), httpCommand(a), sshCommand(a)}
+}
+
+func mcpCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		GroupID: forAgents, Use: "mcp", Short: "Serve Yett's tools to an MCP client, on standard input and output", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := a.client()
+			if err != nil {
+				return err
+			}
+			return mcpserver.Serve(cmd.Context(), c, version(), &mcp.StdioTransport{})
+		},
+	}
+}
+
+func httpCommand(a *app) *cobra.Command {
+	var call client.Call
+	var headers []string
+	var data string
+	var include bool
+	cmd := &cobra.Command{
+		GroupID: forAgents, Use: "http METHOD URL", Short: "Make one HTTP call with a held credential", Args: cobra.ExactArgs(2),
+		Long:    "Make one HTTP call with a held credential, and print its body. The exit status is 0\nif the target answered, with whatever code.",
+		Example: "  yett http GET https://api.github.com/user\n  yett http POST https://api.example.com/v1/notes -H 'Content-Type: application/json' -d @note.json",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			call.Action = action.Action{Channel: action.HTTP, Operation: args[0], Target: args[1], Header: http.Header{}}
+			for _, header := range headers {
+				name, value, ok := strings.Cut(header, ":")
+				if !ok {
+					return usagef("a header is written as 'Name: value'")
+				}
+				call.Action.Header.Add(name, strings.Trim(value, " \t"))
+			}
+			if path, fromFile := strings.CutPrefix(data, "@"); !fromFile {
+				call.Content = []byte(data)
+			} else if err := a.readBody(&call, path); err != nil {
+				return err
+			}
+			call.Head = func(head wire.Head) error {
+				if include {
+					out := forTerminal(a.stdout)
+					fmt.Fprintf(out, "HTTP %d\r\n", head.StatusCode)
+					defer fmt.Fprint(out, "\r\n")
+					return head.Header.Write(out)
+				}
+				if head.StatusCode >= http.StatusMultipleChoices {
+					a.note("The target answered %d %s.", head.StatusCode, http.StatusText(head.StatusCode))
+				}
+				return nil
+			}
+			return a.act(cmd.Context(), call)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&headers, "header", "H", nil, "send a `HEADER`, as 'Name: value'")
+	flags.StringVarP(&data, "data", "d", "", "send a `BODY`: text, @FILE, or @- for standard input")
+	flags.BoolVarP(&include, "include", "i", false, "print the status and headers too")
+	flags.StringVar(&call.Purpose, "purpose", "", "tell the approver why, in one `SENTENCE`")
+	return cmd
+}
+
+func sshCommand(a *app) *cobra.Command {
+	var call client.Call
+	var noStdin bool
+	cmd := &cobra.Command{
+		GroupID: forAgents, Use: "ssh [flags] NAME COMMAND...", Short: "Run one SSH command with a held key", Args: cobra.MinimumNArgs(2),
+		Long: "Run one command on the host of the SSH credential NAME, and exit with its status.\nStandard input is sent unless it is a terminal. Yett's own flags go before COMMAND.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// Flags may follow NAME too, as they may with ssh itself.
+			if err := cmd.Flags().Parse(args[1:]); err != nil || cmd.Flags().NArg() == 0 {
+				return usageError{cmp.Or(err, errors.New("there is no command to run"))}
+			}
+			call.Action = action.Action{Channel: action.SSH, Target: args[0], Operation: strings.Join(cmd.Flags().Args(), " ")}
+			if !noStdin {
+				if err := a.readBody(&call, "-"); err != nil {
+					return err
+				}
+			}
+			return a.act(cmd.Context(), call)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.BoolVarP(&noStdin, "no-stdin", "n", false, "send no standard input")
+	flags.DurationVar(&call.Timeout, "timeout", 0, "stop the command this long after it starts")
+	flags.StringVar(&call.Purpose, "purpose", "", "tell the approver why, in one `SENTENCE`")
+	return cmd
+}
+
+// readBody gives call the named file as its body; "-" is standard input. The
+// file stays open until the command exits.
+func (a *app) readBody(call *client.Call, path string) (err error) {
+	file := a.stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return err
+		}
+	}
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return err
+	case info.Mode().IsRegular() && info.Size() <= wire.MaxInline:
+		call.Content, err = io.ReadAll(file)
+	case info.Mode().IsRegular():
+		call.Body, call.Length = file, info.Size()
+	case info.Mode()&fs.ModeCharDevice == 0 || call.Action.Channel == action.HTTP:
+		call.Body, call.Length = file, -1
+	}
+	return err
+}
+
+// session is the session of one call, or under `yett run`, the way into that one's.
+func (a *app) session() (*client.Session, error) {
+	if socket := os.Getenv("YETT_RUN_SOCKET"); socket != "" {
+		return client.Local(socket).Session(wire.OneCall, 0), nil
+	}
+	c, err := a.client()
+	if err != nil {
+		return nil, err
+	}
+	return c.Session(wire.OneCall, 0), nil
+}
+
+// act makes one call. Its output streams, or under --json goes into the result.
+func (a *app) act(ctx context.Context, call client.Call) error {
+	session, err := a.session()
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	var answer client.Answer
+	if call.Out, call.Stderr = forTerminal(a.stdout), forTerminal(a.stderr); a.json {
+		answer.Collect(&call)
+	}
+	silence := time.AfterFunc(5*time.Second, func() {
+		if call.Length < 0 && call.Action.Channel == action.SSH {
+			a.note("Waiting for the end of standard input. If there is none, use -n.")
+		}
+	})
+	defer silence.Stop()
+	call.Progress = func(r action.Result) {
+		if silence.Stop(); r.Status == action.PathUnavailable {
+			a.note("%s", r.Recovery)
+		} else if r.ApprovalURL != "" && r.Reason == "" && !a.json {
+			a.note("Waiting for approval: %s\nor in another terminal: yett approve %s", r.ApprovalURL, r.RequestID)
+		}
+	}
+	result := session.Do(ctx, call)
+
+	switch {
+	case a.json:
+		err = writeJSON(a.stdout, answer.Page(result, 0, 2*client.MaxAnswer))
+	case result.Status != action.Completed:
+		return errors.New(strings.TrimSuffix(string(result.Status)+", "+string(result.Reason), ", ") + ": " + result.Recovery)
+	case result.Recovery != "":
+		a.note("%s", result.Recovery)
+	}
+	if result.Status != action.Completed {
+		return cmp.Or(err, error(exitStatus(1)))
+	}
+	if code := result.Response.ExitCode; code != nil && *code != 0 && !a.json {
+		return exitStatus(*code)
+	}
+	return err
+}
+
+// forTerminal keeps a target's output from acting on a terminal. Pipes and
+// files get the bytes as they came.
+func forTerminal(w io.Writer) io.Writer {
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return &visibleWriter{to: w}
+	}
+	return w
+}
+
+type visibleWriter struct {
+	to io.Writer
+	// held is the start of a character or line end that the next write completes.
+	held []byte
+}
+
+func (w *visibleWriter) Write(p []byte) (int, error) {
+	text := slices.Concat(w.held, p)
+	whole := len(text)
+	for back := 1; back < utf8.UTFMax && back <= len(text); back++ {
+		if tail := text[len(text)-back:]; string(tail) == "\r" || utf8.RuneStart(tail[0]) && !utf8.FullRune(tail) {
+			whole -= back
+			break
+		}
+	}
+	w.held = bytes.Clone(text[whole:])
+	_, err := io.WriteString(w.to, action.VisibleLines(strings.ReplaceAll(string(text[:whole]), "\r\n", "\n")))
+	return len(p), err
+}

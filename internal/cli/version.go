@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// release is set by the linker in a release build.
+var release string
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+		return info.Main.Version
+	}
+	return release
+}
+
+func init() {
+	groups = append(groups, func(a *app) []*cobra.Command { return []*cobra.Command{versionCommand(a)} })
+}
+
+func versionCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print Yett's version", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			return a.say(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform},
+				"yett %s (%s, %s)", version(), runtime.Version(), platform)
+		},
+	}
+}

@@ -1,0 +1,218 @@
+// Package mcpserver is the front door for MCP clients. It runs on the agent's
+// side, holds no secret, and needs no gateway until a tool is called.
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/client"
+	"example.com/yett/internal/wire"
+)
+
+// Tool calls wait less long than clients do, so that a result is never handed
+// to a client that has stopped listening.
+const (
+	defaultWait = 45 * time.Second
+	maxWait     = 55 * time.Second
+	// defaultTimeout bounds an SSH command.
+	defaultTimeout = 10 * time.Minute
+)
+
+type door struct {
+	gateway  *client.Client
+	requests *requests
+}
+
+// Serve answers one client until it goes. Its open requests are then cancelled.
+func Serve(ctx context.Context, gateway *client.Client, version string, transport mcp.Transport) error {
+	session := gateway.Session(wire.MCP, 0)
+	defer session.Close()
+	d := &door{gateway: gateway, requests: newRequests(session)}
+	defer d.requests.close()
+
+	server := mcp.NewServer(&mcp.Implementation{Name: "yett", Title: "Yett", Version: version}, &mcp.ServerOptions{Instructions: instructions})
+	mcp.AddTool(server, httpRequestTool, d.httpRequest)
+	mcp.AddTool(server, sshExecTool, d.sshExec)
+	mcp.AddTool(server, requestWaitTool, d.requestWait)
+	mcp.AddTool(server, requestCancelTool, d.requestCancel)
+	mcp.AddTool(server, accessListTool, d.accessList)
+	mcp.AddTool(server, credentialRequestTool, d.credentialRequest)
+	return server.Run(ctx, transport)
+}
+
+type waiting struct {
+	WaitSeconds *float64 `json:"wait_seconds"`
+}
+
+func (w waiting) patience() time.Duration {
+	if w.WaitSeconds == nil {
+		return defaultWait
+	}
+	return time.Duration(min(max(*w.WaitSeconds, 0), maxWait.Seconds()) * float64(time.Second))
+}
+
+type httpArguments struct {
+	waiting
+	Method  string            `json:"method"`
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers"`
+	Body    string            `json:"body"`
+	Purpose string            `json:"purpose"`
+}
+
+func (d *door) httpRequest(ctx context.Context, req *mcp.CallToolRequest, in httpArguments) (*mcp.CallToolResult, any, error) {
+	call := client.Call{Content: []byte(in.Body)}
+	call.Action, call.Purpose = action.Action{Channel: action.HTTP, Operation: strings.ToUpper(in.Method), Target: in.URL, Header: http.Header{}}, in.Purpose
+	for _, name := range slices.Sorted(maps.Keys(in.Headers)) {
+		call.Action.Header.Add(name, in.Headers[name])
+	}
+	if _, typed := call.Action.Header["Content-Type"]; !typed && json.Valid(call.Content) && strings.ContainsAny(strings.TrimSpace(in.Body)[:1], "{[") {
+		call.Action.Header.Set("Content-Type", "application/json")
+	}
+	return d.ask(ctx, req, call, in.waiting)
+}
+
+type sshArguments struct {
+	waiting
+	Host           string `json:"host"`
+	Command        string `json:"command"`
+	Stdin          string `json:"stdin"`
+	Purpose        string `json:"purpose"`
+	TimeoutSeconds int    `json:"timeout_seconds"`
+}
+
+func (d *door) sshExec(ctx context.Context, req *mcp.CallToolRequest, in sshArguments) (*mcp.CallToolResult, any, error) {
+	call := client.Call{Content: []byte(in.Stdin), Timeout: cmp.Or(time.Duration(in.TimeoutSeconds)*time.Second, defaultTimeout)}
+	call.Action, call.Purpose = action.Action{Channel: action.SSH, Target: in.Host, Operation: in.Command}, in.Purpose
+	return d.ask(ctx, req, call, in.waiting)
+}
+
+type credentialArguments struct {
+	waiting
+	URL     string `json:"url"`
+	Purpose string `json:"purpose"`
+}
+
+func (d *door) credentialRequest(ctx context.Context, req *mcp.CallToolRequest, in credentialArguments) (*mcp.CallToolResult, any, error) {
+	var call client.Call
+	call.Action, call.Purpose = action.Action{Channel: action.Provide, Target: in.URL}, in.Purpose
+	return d.ask(ctx, req, call, in.waiting)
+}
+
+// ask makes or joins a request. An action that needs no card is given the usual
+// time to finish, however short the wait for a person.
+func (d *door) ask(ctx context.Context, req *mcp.CallToolRequest, call client.Call, w waiting) (*mcp.CallToolResult, any, error) {
+	r := d.requests.ask(call)
+	forPerson := time.Now().Add(w.patience())
+	r.wait(ctx, progressTo(ctx, req), func(now action.Result) time.Time {
+		if now.ApprovalURL == "" && !r.hadCard() {
+			return forPerson.Add(max(defaultWait-w.patience(), 0))
+		}
+		return forPerson
+	})
+	return d.deliver(ctx, r, 0)
+}
+
+type waitArguments struct {
+	waiting
+	RequestID string `json:"request_id"`
+	Offset    int64  `json:"offset"`
+}
+
+func (d *door) requestWait(ctx context.Context, req *mcp.CallToolRequest, in waitArguments) (*mcp.CallToolResult, any, error) {
+	r := d.requests.find(in.RequestID)
+	if r == nil {
+		return unknown(in.RequestID)
+	}
+	until := time.Now().Add(in.patience())
+	if r.expiredAndTold() {
+		d.awaitNudge(ctx, r, until)
+	}
+	r.wait(ctx, progressTo(ctx, req), func(action.Result) time.Time { return until })
+	return d.deliver(ctx, r, in.Offset)
+}
+
+// awaitNudge waits for an approver to say that an expired request is worth asking again.
+func (d *door) awaitNudge(ctx context.Context, r *request, until time.Time) {
+	for first := true; first || time.Until(until) >= time.Second; first = false {
+		nudges, err := client.Do(ctx, d.gateway, wire.Nudges, wire.NudgeQuery{RequestIDs: []string{r.id}, WaitSeconds: int(time.Until(until).Seconds())})
+		if len(nudges) > 0 {
+			r.nudge(nudges[0].Recovery)
+		}
+		if len(nudges) > 0 || err != nil {
+			return
+		}
+	}
+}
+
+type cancelArguments struct {
+	RequestID string `json:"request_id"`
+}
+
+func (d *door) requestCancel(ctx context.Context, _ *mcp.CallToolRequest, in cancelArguments) (*mcp.CallToolResult, any, error) {
+	r := d.requests.find(in.RequestID)
+	if r == nil {
+		return unknown(in.RequestID)
+	}
+	r.cancel()
+	select {
+	case <-r.done:
+	case <-ctx.Done():
+	}
+	return d.deliver(ctx, r, 0)
+}
+
+func (d *door) accessList(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
+	list, err := client.Do(ctx, d.gateway, wire.AccessList, wire.None{})
+	if err != nil {
+		recovery := fmt.Sprintf("Yett's gateway could not be used: %v.", err)
+		if errors.Is(err, client.ErrNoGateway) {
+			recovery = "Yett's gateway is not running. Ask the user to run `yett serve`, then try again."
+		}
+		return reply(action.Result{Status: action.Denied, Reason: action.GatewayUnavailable, Next: action.Resubmit, Recovery: recovery})
+	}
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: accessText(list)}}}, list, nil
+}
+
+// deliver answers a tool call with a page of r's result. A final result that
+// reaches a client which is still listening counts as acknowledged.
+func (d *door) deliver(ctx context.Context, r *request, offset int64) (*mcp.CallToolResult, any, error) {
+	if ctx.Err() != nil {
+		return nil, nil, ctx.Err()
+	}
+	return reply(r.answer.Page(r.acknowledge(), offset, pageSize))
+}
+
+func unknown(id string) (*mcp.CallToolResult, any, error) {
+	return reply(action.Result{
+		Status: action.Denied, RequestID: id, Reason: action.InvalidRequest, Next: action.Stop,
+		Recovery: "This session has no request with that id, or no longer keeps its result. If an earlier session asked, the action may have run: check the target before asking again.",
+	})
+}
+
+func reply(result action.Result) (*mcp.CallToolResult, any, error) {
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: resultText(result)}}}, result, nil
+}
+
+// progressTo shows an open card in clients that ask for progress.
+func progressTo(ctx context.Context, req *mcp.CallToolRequest) func(action.Result) {
+	token, steps := req.Params.GetProgressToken(), 0.0
+	return func(r action.Result) {
+		if steps++; token != nil && r.ApprovalURL != "" {
+			// Progress is a courtesy: the result says the same.
+			_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: steps, Message: "Waiting for approval: " + r.ApprovalURL})
+		}
+	}
+}

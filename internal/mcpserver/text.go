@@ -1,0 +1,84 @@
+package mcpserver
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/wire"
+)
+
+// resultText is a result for clients that show a model only text. Yett's own
+// lines all come first, so that nothing a target says can pass for one.
+func resultText(r action.Result) string {
+	var text strings.Builder
+	field := func(name string, value any, set bool) {
+		if set {
+			fmt.Fprintf(&text, "%s: %s\n", name, action.Visible(fmt.Sprint(value)))
+		}
+	}
+	field("status", r.Status, true)
+	field("reason", r.Reason, r.Reason != "")
+	field("request_id", r.RequestID, r.RequestID != "")
+	field("action_started", r.ActionStarted, r.Status != action.Completed)
+	field("next", r.Next, r.Next != "")
+	field("recovery", r.Recovery, r.Recovery != "")
+	field("approval_url", r.ApprovalURL, r.ApprovalURL != "")
+	field("expires_at", r.ExpiresAt.Format(time.RFC3339), !r.ExpiresAt.IsZero())
+	response := r.Response
+	if response == nil {
+		return text.String()
+	}
+	field("status_code", response.StatusCode, response.StatusCode != 0)
+	if response.ExitCode != nil {
+		field("exit_code", *response.ExitCode, true)
+	}
+	field("encoding", "base64, since the output is binary", response.Encoding != "")
+	field("truncated", response.Truncated, response.Truncated != "")
+	field("more", fmt.Sprintf("%d bytes in all; call request_wait with offset %d for the next page", response.TotalBytes, response.NextOffset), response.NextOffset != 0)
+	if len(response.Headers) > 0 {
+		text.WriteString("\n--- headers ---\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(response.Headers)) {
+		field(name, response.Headers[name], true)
+	}
+	for i, part := range []*string{response.Body, response.Stdout, response.Stderr} {
+		if part != nil && *part != "" {
+			fmt.Fprintf(&text, "\n--- %s ---\n%s", []string{"body", "stdout", "stderr"}[i], *part)
+		}
+	}
+	return text.String()
+}
+
+func accessText(list wire.Accessible) string {
+	var text strings.Builder
+	if list.Vault != wire.VaultOpen {
+		text.WriteString("The vault is locked, so nothing can run until the user runs `yett unlock`.\n")
+	}
+	if len(list.Credentials) == 0 {
+		text.WriteString("Yett holds no credentials yet. credential_request asks a person to add one.\n")
+	}
+	for _, c := range list.Credentials {
+		targets := strings.Join(c.URLs, " ")
+		if c.SSH != "" {
+			targets = "ssh " + c.SSH
+		}
+		fmt.Fprintf(&text, "%s: %s\n", c.Name, targets)
+		for _, rule := range c.Rules {
+			needs := ""
+			if rule.Terms.NeedsPurpose {
+				needs = ", needs a purpose"
+			}
+			fmt.Fprintf(&text, "  %s (%s%s): %s\n", rule.Terms.Name, rule.Terms.Rule, needs, strings.Join(rule.Match, "; "))
+		}
+		if len(c.Rules) > 0 {
+			fmt.Fprintf(&text, "  anything else: %s (service %s)\n", c.Default, c.Service)
+		} else if c.Default != "" {
+			fmt.Fprintf(&text, "  approval: %s (service %s)\n", c.Default, c.Service)
+		}
+	}
+	return text.String()
+}
