@@ -265,7 +265,7 @@ func (t *txn) scanned(r request, reading sensor.Reading, by action.Reason) (wire
 			_, _ = t.step(r, approval.Event{Kind: approval.Lockout}, entry)
 		}
 	case reading.State == sensor.Missed:
-		return wire.Scanned{Message: "That finger was not recognised. Try again."}, nil
+		return wire.Scanned{Missed: true, Message: "That finger was not recognised. Try again."}, nil
 	case reading.State.Unavailable():
 		if entry.Event = audit.BiometricUnavailable; r.State.Confirm == action.Click {
 			t.tx.Record(r.fill(entry))

@@ -131,8 +131,10 @@ type Approval struct {
 
 // Scanned is how a scan went, with a sentence for the person.
 type Scanned struct {
-	Approved bool   `json:"approved"`
-	Message  string `json:"message"`
+	Approved bool `json:"approved"`
+	// Missed means that the finger was not recognised, and another may be tried.
+	Missed  bool   `json:"missed,omitempty"`
+	Message string `json:"message"`
 }
 
 // RequestFate is where a request stands once it has no card.
