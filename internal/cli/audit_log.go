@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/termcard"
+	"example.com/yett/internal/wire"
+)
+
+func logCommand(a *app) *cobra.Command {
+	var slot slotFlags
+	var q wire.LogQuery
+	since, until := when{past: true}, when{past: true, wholeDay: true}
+	cmd := &cobra.Command{
+		Use: "log", Short: "Print the log, oldest first", Args: cobra.NoArgs,
+		Long: "Print the log, oldest first. With no open gateway, it is read straight from the\nstore, which takes one of the vault's slots.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			q.Since, q.Until = since.Time, until.Time
+			out := bufio.NewWriter(a.stdout)
+			return a.readLog(cmd.Context(), slot, func(r logReader) error {
+				for {
+					page, err := r.page(cmd.Context(), q)
+					if err != nil {
+						return err
+					}
+					if len(page.Entries) == 0 && q.From == 0 && !a.json {
+						a.note("No record matches.")
+					}
+					if err := a.writeEntries(out, page.Entries); err != nil || page.Next == 0 {
+						return err
+					}
+					q.From = page.Next
+				}
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.Var(&since, "since", "only records from `TIME` on, such as 2h or 2026-03-01")
+	flags.Var(&until, "until", "only records up to `TIME`")
+	flags.StringVar(&q.Session, "session", "", "only the session `ID`")
+	flags.StringVar(&q.Service, "service", "", "only the service `NAME`")
+	flags.StringVar(&q.Request, "request", "", "only the request `ID`")
+	flags.StringVar(&q.Search, "search", "", "only records that hold `TEXT`")
+	slot.add(cmd)
+	return cmd
+}
+
+func (a *app) writeEntries(out *bufio.Writer, entries []audit.Entry) error {
+	for _, e := range entries {
+		if !a.json {
+			fmt.Fprintln(out, entryLine(e, cmp.Or(e.RequestID, e.SessionID)))
+		} else if err := writeJSON(out, e); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// entryLine is an entry on one line. What an agent wrote comes last, so that it
+// cannot pass for the gateway's words.
+func entryLine(e audit.Entry, id string) string {
+	var facts []string
+	add := func(when bool, fact string) {
+		if when {
+			facts = append(facts, fact)
+		}
+	}
+	add(e.Unsigned, "(unsigned)")
+	add(id != "", id)
+	add(e.RequestID == "" && e.Service != "", e.Service)
+	add(e.Name != "", e.Name)
+	add(e.Approver != "", strings.TrimSuffix("by "+e.Approver+" as "+e.Role, " as "))
+	add(e.Event == audit.ApprovalGranted, "with a "+string(e.Confirm))
+	add(e.Event == audit.ApprovalPending && e.Owner != "", "for "+e.Owner)
+	add(e.Incident != "", "incident "+e.Incident)
+	add(e.Reason != "", words(e.Reason))
+	add(e.StatusCode != 0, fmt.Sprint("HTTP ", e.StatusCode))
+	if e.ExitCode != nil {
+		add(true, fmt.Sprint("exit ", *e.ExitCode))
+	}
+	add(e.Count > 0, fmt.Sprint(e.Count, " times"))
+	if e.Process != nil && e.RequestID == "" {
+		add(true, program(*e.Process))
+	}
+	add(e.Detail != "", e.Detail)
+	add(e.Action != "" && (e.Event == audit.RequestCreated || e.RequestID == ""), e.Action)
+	line := fmt.Sprintf("%s  %-25s  %s", e.Time.Local().Format(time.DateTime), e.Event, strings.Join(facts, "  "))
+	return action.Visible(strings.TrimRight(line, " "))
+}
+
+func storyCommand(a *app) *cobra.Command {
+	var slot slotFlags
+	cmd := &cobra.Command{
+		Use: "explain ID", Short: "Say who asked for a request, who approved it, and what came of it", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.readLog(cmd.Context(), slot, func(r logReader) (err error) {
+				var story wire.Story
+				if r.direct != nil {
+					story, err = r.direct.Story(cmd.Context(), args[0])
+				} else {
+					story, err = call(cmd.Context(), a, wire.TellStory, wire.Named{Name: args[0]})
+				}
+				if err != nil {
+					return err
+				}
+				return a.print(story, func(w io.Writer) { tell(w, story) })
+			})
+		},
+	}
+	slot.add(cmd)
+	return cmd
+}
+
+func tell(w io.Writer, story wire.Story) {
+	s := sheet(w)
+	s.Text("Request " + story.RequestID)
+	s.Row("Action", action.Visible(story.Action))
+	s.Row("Outcome", story.Outcome)
+	owner := story.Owner
+	if story.RequesterIsOwner {
+		owner += ", who also asked"
+	}
+	s.Row("Asked by", story.Requester)
+	s.Row("Owner", owner)
+	approved := "nobody"
+	if story.Approver != "" {
+		approved = story.Approver + " as " + story.Role
+		if slices.ContainsFunc(story.Entries, func(e audit.Entry) bool { return e.Event == audit.ApprovalGranted }) {
+			approved += ", with a " + string(story.Confirm)
+		} else {
+			approved += ", by an earlier grant to the session"
+		}
+	}
+	s.Row("Approved by", approved)
+	s.Row("Incident", story.Incident)
+	s.Row("Exception", story.Exception)
+	s.Row("Executor", story.Executor)
+	s.Row("Service", story.Service)
+	s.Row("Credential", story.Credential)
+	s.Row("Target", action.Visible(story.Target))
+	if story.Process != nil {
+		termcard.Process(s, *story.Process)
+	}
+	if story.Log.OK() {
+		s.Row("Log", "verifies ("+plural(story.Log.Records, "record")+")")
+	} else {
+		s.Row("Log", "DOES NOT VERIFY: "+story.Log.Problem)
+	}
+	fmt.Fprintln(w, s)
+	for _, e := range story.Entries {
+		fmt.Fprintln(w, entryLine(e, ""))
+	}
+}

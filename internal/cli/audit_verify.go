@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"example.com/yett/internal/approver"
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store"
+)
+
+// maxReceipt leaves room for the largest body that a record keeps.
+const maxReceipt = 8 << 20
+
+func verifyCommand(a *app) *cobra.Command {
+	var checkpointFile string
+	cmd := &cobra.Command{
+		Use: "verify [EXPORT|RECEIPT]", Short: "Verify the log, an export or a receipt, with no secret and no gateway", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var cp *audit.Checkpoint
+			if cmd.Flags().Changed("checkpoint") {
+				content, err := os.ReadFile(checkpointFile)
+				if err != nil {
+					return err
+				}
+				parsed, err := audit.ParseCheckpoint(content)
+				if err != nil {
+					return fmt.Errorf("%s: %w", checkpointFile, err)
+				}
+				cp = &parsed
+			}
+			if len(args) == 0 {
+				return a.verifyStore(cmd.Context(), cp)
+			}
+			return a.verifyFile(args[0], cp)
+		},
+	}
+	cmd.Flags().StringVar(&checkpointFile, "checkpoint", "", "also check against the checkpoint in `FILE`")
+	return cmd
+}
+
+// A verdict is what `audit verify` prints.
+type verdict struct {
+	OK bool `json:"ok"`
+	audit.Report
+}
+
+func (a *app) verifyStore(ctx context.Context, cp *audit.Checkpoint) error {
+	return withLog(ctx, func(log *store.Log) error {
+		report, err := log.Verify(ctx, cp)
+		if err != nil {
+			return err
+		}
+		return a.report("log", report)
+	})
+}
+
+func (a *app) verifyFile(path string, cp *audit.Checkpoint) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	content := bufio.NewReaderSize(file, maxReceipt)
+	start, err := content.Peek(maxReceipt)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	receipt, isReceipt, err := approver.ParseReceiptFile(start)
+	if isReceipt {
+		report := audit.Report{Key: receipt.LogKey}
+		if err == nil {
+			report.Proved, report.NotProved, err = checkReceipt(receipt, cp)
+		}
+		if err != nil {
+			report.Problem = err.Error()
+		}
+		return a.report("receipt", report)
+	}
+	report, err := audit.VerifyExport(content, cp)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return a.report("export", report)
+}
+
+func checkReceipt(receipt approver.ReceiptFile, cp *audit.Checkpoint) (proved, notProved []string, err error) {
+	if proved, err = receipt.Verify(); err != nil {
+		return nil, nil, err
+	}
+	if statement, err := audit.CheckAttestation(receipt.Attestation, receipt.LogKey); err != nil || statement != receipt.Statement() {
+		return nil, nil, errors.New("its attestation does not say that this passkey was the approver's")
+	}
+	owner, notProved := receipt.Receipt.Challenge.Approver, []string{"That the action then ran, or what came of it: `yett audit explain` says."}
+	switch {
+	case cp == nil:
+		proved = append(proved, "The key named in this file attests that the passkey was "+owner+"'s.")
+		notProved = append(notProved, "That this key is your gateway's, since anyone can make one: add --checkpoint FILE.")
+	case cp.Key != receipt.LogKey:
+		return nil, nil, errors.New("it is attested by another key than the checkpoint's, so it is not from that log")
+	default:
+		proved = append(proved, "The key of the checkpoint's log attests that the passkey was "+owner+"'s.")
+	}
+	return proved, notProved, nil
+}
+
+// report prints what verifying found, and fails if that is damage.
+func (a *app) report(what string, r audit.Report) error {
+	r.Proved, r.NotProved = append([]string{}, r.Proved...), append([]string{}, r.NotProved...)
+	err := a.print(verdict{r.OK(), r}, func(w io.Writer) {
+		s := sheet(w)
+		switch {
+		case !r.OK():
+			s.Text("The " + what + " does NOT verify.")
+		case what == "receipt":
+			s.Text("The receipt verifies.")
+		default:
+			s.Text(fmt.Sprintf("The %s verifies: %s.", what, plural(r.Records, "record")))
+		}
+		if r.FirstBad != 0 {
+			s.Row("First bad", fmt.Sprint("record ", r.FirstBad))
+		}
+		s.Row("Problem", r.Problem)
+		s.Rows("Proved", r.Proved)
+		s.Rows("Not proved", r.NotProved)
+		s.Row("Key", r.Key)
+		fmt.Fprint(w, s)
+	})
+	if err == nil && !r.OK() {
+		return exitStatus(1)
+	}
+	return err
+}

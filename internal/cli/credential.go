@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/credential"
+	"example.com/yett/internal/wire"
+)
+
+func init() {
+	groups = append(groups, func(a *app) []*cobra.Command {
+		remove := a.byName("remove NAME", "Forget a credential", wire.RemoveCredential, "Removed %s.")
+		return []*cobra.Command{parent(forVault, "credential", "Store the secrets that agents may use",
+			a.offerConsole(addCredentialCommand(a)), listCredentialsCommand(a), a.offerConsole(editCredentialCommand(a)),
+			a.offerConsole(rotateCredentialCommand(a)), a.offerConsole(remove))}
+	})
+}
+
+func addCredentialCommand(a *app) *cobra.Command {
+	var f credentialFlags
+	var source secretFlags
+	cmd := &cobra.Command{
+		Use: "add NAME (--url PREFIX... | --ssh USER@HOST[:PORT])", Short: "Store a secret, and bind it to its targets", Args: cobra.MinimumNArgs(1),
+		Long: `Store a secret, and bind it to its targets. The secret comes from standard input,
+or is asked for:
+
+  bearer, github   TOKEN
+  header, query    VALUE
+  basic            USER:PASSWORD
+  oauth2           CLIENT_ID:CLIENT_SECRET, then any refresh token on a second line
+  sigv4            ACCESS_KEY_ID:SECRET_ACCESS_KEY[:SESSION_TOKEN]
+  feed             the URL of an on-call calendar
+  --ssh            a private key, unless --generate is given`,
+		Example: `  yett credential add stripe --url https://api.stripe.com/v1
+  gh auth token | yett credential add github --kind github
+  yett credential add web --ssh deploy@web.example.com --generate --per-call`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			ctx, in := cmd.Context(), wire.NewCredential{Generate: source.generate}
+			if in.Credential, err = f.describe(ctx, a, args); err != nil {
+				return err
+			}
+			if in.Secret, err = a.readSecret(ctx, in.Credential, source); err != nil {
+				return err
+			}
+			if err := change(ctx, a, wire.AddCredential, in); err != nil {
+				return err
+			}
+			return a.reportCredential(ctx, "Added", in.Name, in.Generate)
+		},
+	}
+	f.add(cmd)
+	cmd.Flags().StringVar(&f.kind, "kind", "", "the `KIND` of secret: bearer (default), header, basic, query, oauth2, sigv4, github or feed")
+	source.add(cmd)
+	return cmd
+}
+
+func editCredentialCommand(a *app) *cobra.Command {
+	var f credentialFlags
+	cmd := &cobra.Command{
+		Use: "edit NAME", Short: "Change anything about a credential but its secret and kind", Args: cobra.MinimumNArgs(1),
+		Long: "Change anything about a credential but its secret and kind. Each flag that is given\nreplaces its setting: --per-call=false and --env '' undo theirs.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, err := f.takeArgs(args)
+			if err != nil {
+				return err
+			}
+			if !slices.ContainsFunc(f.settings, f.flags.Changed) {
+				return usagef("say what to change, such as --url, --per-call or --repin")
+			}
+			held, err := a.credential(cmd.Context(), name)
+			if err != nil {
+				return err
+			}
+			if err := f.apply(cmd.Context(), a, &held.Credential); err != nil {
+				return err
+			}
+			if err := change(cmd.Context(), a, wire.EditCredential, held.Credential); err != nil {
+				return err
+			}
+			return a.reportCredential(cmd.Context(), "Edited", name, false)
+		},
+	}
+	cmd.Flags().BoolVar(&f.repin, "repin", false, "pin the host key that the SSH server shows now, once you confirm it")
+	f.add(cmd)
+	return cmd
+}
+
+func rotateCredentialCommand(a *app) *cobra.Command {
+	var source secretFlags
+	cmd := &cobra.Command{
+		Use: "rotate NAME", Short: "Replace a credential's secret", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, in := cmd.Context(), wire.Rotation{Name: args[0], Generate: source.generate}
+			held, err := a.credential(ctx, in.Name)
+			if err != nil {
+				return err
+			}
+			if in.Secret, err = a.readSecret(ctx, held.Credential, source); err != nil {
+				return err
+			}
+			if err := change(ctx, a, wire.RotateCredential, in); err != nil {
+				return err
+			}
+			return a.reportCredential(ctx, "Rotated", in.Name, in.Generate)
+		},
+	}
+	source.add(cmd)
+	return cmd
+}
+
+func listCredentialsCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the credentials, never their secrets", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			held, err := call(cmd.Context(), a, wire.ListCredentials, wire.None{})
+			if err != nil {
+				return err
+			}
+			var rows [][]string
+			for _, c := range held {
+				rows = append(rows, []string{c.Name, string(c.Kind), c.Service, approvalOf(c.Credential), listed(targets(c.Credential))})
+			}
+			return a.list(held, "There are no credentials: `yett credential add` stores one.", []string{"NAME", "KIND", "SERVICE", "NEEDS", "TARGETS"}, rows)
+		},
+	}
+}
+
+// approvalOf says what a credential itself asks for, beyond its service's rules.
+func approvalOf(c credential.Credential) string {
+	var needs []string
+	if c.PerCall {
+		needs = append(needs, "per call")
+	}
+	if c.Confirm != action.Click {
+		needs = append(needs, string(c.Confirm))
+	}
+	return listed(needs)
+}
+
+func targets(c credential.Credential) []string {
+	if c.SSH != nil {
+		return []string{c.SSH.String()}
+	}
+	return c.URLs
+}
+
+func (a *app) credential(ctx context.Context, name string) (wire.Credential, error) {
+	held, err := call(ctx, a, wire.ListCredentials, wire.None{})
+	if err != nil {
+		return wire.Credential{}, err
+	}
+	i := slices.IndexFunc(held, func(c wire.Credential) bool { return c.Name == name })
+	if i < 0 {
+		return wire.Credential{}, wire.Errorf(wire.NotFound, "there is no credential named %s: `yett credential list` shows them", name)
+	}
+	return held[i], nil
+}
+
+// reportCredential shows a credential as it now stands. A key that was generated
+// is all that goes to standard output, so that it can be piped to its server.
+func (a *app) reportCredential(ctx context.Context, verb, name string, generated bool) error {
+	c, err := a.credential(ctx, name)
+	if err != nil {
+		return err
+	}
+	sentence := fmt.Sprintf("%s %s (%s)", verb, name, c.Kind)
+	if to := targets(c.Credential); len(to) > 0 {
+		sentence += ", for " + strings.Join(to, ", ")
+	}
+	if !generated || a.json {
+		return a.say(c, "%s.", sentence)
+	}
+	a.note("%s. Put its public key in that account's ~/.ssh/authorized_keys:", sentence)
+	return a.say(c, "%s", c.SSH.PublicKey)
+}

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/term"
+
+	"example.com/yett/internal/channel/sshcall"
+	"example.com/yett/internal/credential"
+)
+
+// secretForms has the prompt for each kind of secret.
+var secretForms = map[credential.Kind]string{
+	credential.Bearer: "Token", credential.GitHub: "Token", credential.Header: "Key", credential.Query: "Key",
+	credential.Basic: "USER:PASSWORD", credential.OAuth2: "CLIENT_ID:CLIENT_SECRET",
+	credential.SigV4: "ACCESS_KEY_ID:SECRET_ACCESS_KEY", credential.Feed: "Calendar URL", credential.SSHKey: "Private key",
+}
+
+// secretFlags say where an SSH key comes from.
+type secretFlags struct {
+	generate          bool
+	keyPassphraseFile string
+}
+
+func (f *secretFlags) add(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.generate, "generate", false, "make an SSH key inside the vault, and print its public key")
+	cmd.Flags().StringVar(&f.keyPassphraseFile, "key-passphrase-file", "", "read the passphrase of the SSH key from `FILE`")
+	cmd.MarkFlagsMutuallyExclusive("generate", "key-passphrase-file")
+}
+
+// readSecret gets the secret of c. The person signs in first, so that a wrong
+// passphrase does not cost them a secret that they were shown only once.
+func (a *app) readSecret(ctx context.Context, c credential.Credential, f secretFlags) (credential.Secret, error) {
+	typed := term.IsTerminal(int(a.stdin.Fd()))
+	switch {
+	case c.SSH == nil && f != (secretFlags{}):
+		return "", usagef("--generate and --key-passphrase-file are for SSH keys")
+	case c.SSH != nil && !f.generate && typed:
+		return "", usagef("give the private key on standard input (< ~/.ssh/id_ed25519), or use --generate")
+	}
+	if !a.onConsole {
+		if err := a.signIn(ctx, true); err != nil {
+			return "", err
+		}
+	}
+	if f.generate {
+		return "", nil
+	}
+	if err := a.shield(); err != nil {
+		return "", err
+	}
+	text, err := a.secret(fmt.Sprintf("%s for %s: ", secretForms[c.Kind], c.Name))
+	switch {
+	case err != nil:
+		return "", err
+	case c.SSH != nil:
+		key, _, err := sshcall.ImportKey([]byte(text), f.keyPassphrase)
+		return key, err
+	case c.Kind == credential.OAuth2 && typed:
+		refresh, err := hidden("Refresh token (Enter for none): ")
+		if err != nil {
+			return "", err
+		}
+		text += "\n" + refresh
+	}
+	return c.CheckSecret(credential.Secret(text))
+}
+
+func (f secretFlags) keyPassphrase() (string, error) {
+	if f.keyPassphraseFile != "" {
+		text, err := readSmallFile(f.keyPassphraseFile)
+		return strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n"), err
+	}
+	typed, err := hidden("Passphrase of the SSH key: ")
+	if errors.Is(err, errNoTerminal) {
+		err = errors.New("the key has a passphrase, and there is no terminal to ask on: use --key-passphrase-file")
+	}
+	return typed, err
+}
+
+// applySSH sets the account of c. Its pins stay as long as its server does,
+// unless new ones are asked for.
+func (f *credentialFlags) applySSH(ctx context.Context, a *app, c *credential.Credential) (err error) {
+	if c.Kind != credential.SSHKey {
+		return usagef("--ssh and the flags about host keys do not apply to a credential of kind %s", c.Kind)
+	}
+	var host, old credential.SSHHost
+	if c.SSH != nil {
+		host, old = *c.SSH, *c.SSH
+	}
+	if f.account != "" {
+		if host, err = credential.ParseSSHHost(f.account); err != nil {
+			return err
+		}
+	}
+	host.HostKeys, host.PublicKey, c.SSH = old.HostKeys, old.PublicKey, &host
+	if host.Addr() == old.Addr() && !f.repin && f.knownHosts+f.fingerprint == "" {
+		return nil
+	}
+	if host.HostKeys, err = f.hostKeys(ctx, a, host); err != nil {
+		return err
+	}
+	pinned, err := host.PinnedKeys()
+	for _, key := range pinned {
+		a.note("Host key of %s: %s %s", host.Addr(), key.Type(), ssh.FingerprintSHA256(key))
+	}
+	return err
+}
+
+func (f *credentialFlags) hostKeys(ctx context.Context, a *app, host credential.SSHHost) ([]string, error) {
+	if f.knownHosts != "" {
+		keys, err := knownHostKeys(f.knownHosts, host)
+		if err == nil && len(keys) == 0 {
+			err = fmt.Errorf("%s has no key for %s: add one, or give --fingerprint", f.knownHosts, host.Addr())
+		}
+		return keys, err
+	}
+	if home, err := os.UserHomeDir(); err == nil && f.fingerprint == "" && !f.repin {
+		keys, err := knownHostKeys(filepath.Join(home, ".ssh", "known_hosts"), host)
+		if len(keys) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return keys, err
+		}
+	}
+	key, fingerprint, err := sshcall.ScanHostKey(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	kind, _, _ := strings.Cut(key, " ")
+	shows := fmt.Sprintf("%s shows the %s key %s", host.Addr(), kind, fingerprint)
+	if f.fingerprint != "" {
+		if strings.TrimPrefix(strings.TrimSpace(f.fingerprint), "SHA256:") != strings.TrimPrefix(fingerprint, "SHA256:") {
+			return nil, fmt.Errorf("%s, which is not the fingerprint that you gave: check it on the server with `ssh-keygen -lf`", shows)
+		}
+		return []string{key}, nil
+	}
+	yes, err := a.confirm(shows + ".\nIs that the server's own?")
+	if err == nil && !yes {
+		err = errors.New("the host key was not confirmed, so nothing was changed")
+	}
+	return []string{key}, err
+}
+
+func knownHostKeys(path string, host credential.SSHHost) ([]string, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := sshcall.KnownHostKeys(content, host)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return keys, nil
+}

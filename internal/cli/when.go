@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A when is a flag that takes a time as people type it. Times without a zone
+// are local.
+type when struct {
+	time.Time
+	// past counts a duration back from now.
+	past bool
+	// wholeDay takes a bare date to mean its end, and not its start.
+	wholeDay bool
+}
+
+var (
+	errWhen = errors.New("give a time such as 2026-03-01T09:00:00Z, \"2026-03-01 09:00\" or 2026-03-01, or a duration such as 90m or 7d")
+	inDays  = regexp.MustCompile(`^(\d{1,4})([dw])(.*)$`)
+)
+
+func (w *when) Type() string { return "TIME" }
+
+func (w *when) String() string {
+	if w.IsZero() {
+		return ""
+	}
+	return w.Format(time.RFC3339)
+}
+
+func (w *when) Set(text string) (err error) {
+	w.Time, err = w.parse(text, time.Now())
+	return err
+}
+
+func (w *when) parse(text string, now time.Time) (time.Time, error) {
+	text = strings.TrimSpace(text)
+	stamp := strings.Replace(strings.ToUpper(text), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		t, err := time.ParseInLocation(layout, stamp, now.Location())
+		if err == nil && layout == time.DateOnly && w.wholeDay {
+			return t.AddDate(0, 0, 1).Add(-time.Nanosecond), nil
+		} else if err == nil {
+			return t, nil
+		}
+	}
+	span, ok := parseSpan(strings.ToLower(text))
+	if !ok {
+		return time.Time{}, errWhen
+	}
+	if w.past {
+		span = -span
+	}
+	return now.Add(span), nil
+}
+
+// parseSpan is time.ParseDuration with days and weeks, and with no sign.
+func parseSpan(text string) (time.Duration, bool) {
+	if parts := inDays.FindStringSubmatch(text); parts != nil {
+		count, _ := strconv.Atoi(parts[1])
+		text = strconv.Itoa(count*map[string]int{"d": 24, "w": 7 * 24}[parts[2]]) + "h" + parts[3]
+	}
+	span, err := time.ParseDuration(text)
+	return span, err == nil && span >= 0
+}
