@@ -3,6 +3,9 @@ package store_test
 import (
 	"bytes"
 	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -10,6 +13,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/database"
 	"example.com/yett/internal/store/storetest"
 )
 
@@ -54,6 +58,24 @@ func BenchmarkCalls32(b *testing.B) {
 			}
 		}
 	})
+	b.StopTimer()
+	must(b, f.Close())
+	if file, err := os.Stat(filepath.Join(f.loc.Home, database.FileName)); err == nil {
+		b.ReportMetric(float64(file.Size())/float64(b.N), "disk-B/op")
+	}
+}
+
+func BenchmarkUnlock(b *testing.B) {
+	for _, records := range []int{100_000, 1_000_000} {
+		b.Run(fmt.Sprint(records), func(b *testing.B) {
+			f := start(b, storetest.Location(b), store.Options{})
+			f.fill(records)
+			for b.Loop() {
+				must(b, f.Lock(nothing))
+				must(b, f.unlock())
+			}
+		})
+	}
 }
 
 func BenchmarkVerify(b *testing.B) {

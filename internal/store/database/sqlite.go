@@ -48,25 +48,28 @@ func openSQLite(home string, mode Mode) (DB, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNoVault
 	}
-	pragmas := readPragmas
+	setup := readSetup
 	if mode != Read {
-		pragmas = writePragmas
+		setup = writeSetup
 		for _, name := range []string{path, path + "-wal", path + "-shm"} {
 			if err := os.Chmod(name, 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, err
 			}
 		}
 	}
-	conn, err := dialSQLite(path, pragmas)
+	conn, err := dialSQLite(path, setup)
 	if err != nil {
 		return nil, err
 	}
 	return &sqliteDB{sqliteConn: conn, path: path, files: map[string]fs.FileInfo{}}, nil
 }
 
-var (
-	readPragmas  = []string{"query_only(1)"}
-	writePragmas = []string{"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "journal_size_limit(16777216)"}
+const (
+	readSetup = `PRAGMA query_only = 1`
+	// A commit rewrites a page of each of four tables, so small pages halve what
+	// must reach the disk. macOS needs fullfsync for a sync to be durable.
+	writeSetup = `PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = 1;
+		PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 16777216`
 )
 
 func (db *sqliteDB) dialect() dialect { return sqliteDialect }
@@ -146,7 +149,7 @@ func (db *sqliteDB) Rollback() {
 }
 
 func (db *sqliteDB) Snapshot(ctx context.Context, read func(Querier) error) error {
-	conn, err := dialSQLite(db.path, readPragmas)
+	conn, err := dialSQLite(db.path, readSetup)
 	if err != nil {
 		return err
 	}
@@ -171,14 +174,18 @@ type sqliteStmt interface {
 	driver.StmtQueryContext
 }
 
-func dialSQLite(path string, pragmas []string) (*sqliteConn, error) {
-	options := url.Values{"mode": {"rw"}, "_pragma": append([]string{fmt.Sprintf("busy_timeout(%d)", wait.Milliseconds())}, pragmas...)}
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}
+func dialSQLite(path, setup string) (*sqliteConn, error) {
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: fmt.Sprintf("mode=rw&_pragma=busy_timeout(%d)", wait.Milliseconds())}
 	conn, err := new(sqlite.Driver).Open(dsn.String())
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
-	return &sqliteConn{conn: conn, prepared: map[string]sqliteStmt{}}, nil
+	c := &sqliteConn{conn: conn, prepared: map[string]sqliteStmt{}}
+	if err := c.Exec(context.Background(), stmt(setup)); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	}
+	return c, nil
 }
 
 // bind prepares s and puts its arguments in c.args.
