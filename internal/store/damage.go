@@ -114,7 +114,10 @@ func (n *node) adopt(ctx context.Context, fn func(*Tx, Damage) (string, error)) 
 	}
 	defer n.db.Rollback()
 	v := &survey{head: head}
-	if err := errors.Join(n.surveyLog(ctx, v), n.surveyRows(ctx, v)); err != nil {
+	if err := n.surveyLog(ctx, v); err != nil {
+		return err
+	}
+	if err := n.surveyRows(ctx, v); err != nil {
 		return err
 	}
 	if v.Problem == "" {

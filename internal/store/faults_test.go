@@ -123,7 +123,7 @@ func TestAlive(t *testing.T) {
 	}
 
 	mine.Down()
-	a.Update(nothing) //nolint:errcheck // it only waits for a beat under way
+	wantErr(t, a.Update(nothing), store.ErrUnavailable)
 	equal(t, "a run not heard of", a.Alive("unknown"), true)
 	time.Sleep(100 * time.Millisecond)
 	equal(t, "that run, while we cannot watch", a.Alive("unknown"), true)

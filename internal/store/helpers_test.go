@@ -53,13 +53,13 @@ func wantErr(t testing.TB, err, want error) {
 	}
 }
 
-func wantDamage(t testing.TB, err error) *store.Damage {
+func wantDamage(t testing.TB, err error) store.Damage {
 	t.Helper()
 	d, ok := errors.AsType[*store.Damage](err)
 	if !ok {
 		t.Fatalf("got error %v, want damage", err)
 	}
-	return d
+	return *d
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {

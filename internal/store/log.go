@@ -53,7 +53,10 @@ func (l *Log) snapshot(ctx context.Context, read func(snapshot) error) error {
 		}
 		return err
 	})
-	return errors.Join(unavailable(err), readErr)
+	if err != nil {
+		return unavailable(err)
+	}
+	return readErr
 }
 
 func (s snapshot) log(ctx context.Context) audit.Log {

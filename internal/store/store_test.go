@@ -117,13 +117,13 @@ func TestFailedFunctionIsUndone(t *testing.T) {
 			tx.SetOutcome("r", store.Outcome{Started: true})
 			return errRefused
 		}), errRefused)
-		for name, fn := range map[string]func(*store.Tx) error{
-			"no record":      func(tx *store.Tx) error { counters.Put(tx, "n", 9); return nil },
-			"NUL in a name":  put("a\x00b", "v"),
-			"bad outcome id": func(tx *store.Tx) error { tx.SetOutcome("\xff", store.Outcome{}); return nil },
-			"bad JSON":       func(tx *store.Tx) error { tx.Record(audit.Entry{Data: []byte("{")}); return nil },
+		for name, misuse := range map[string]func(*store.Tx){
+			"no record":      func(tx *store.Tx) { counters.Put(tx, "n", 9) },
+			"NUL in a name":  func(tx *store.Tx) { _ = put("a\x00b", "v")(tx) },
+			"bad outcome id": func(tx *store.Tx) { tx.SetOutcome("\xff", store.Outcome{}) },
+			"bad JSON":       func(tx *store.Tx) { tx.Record(audit.Entry{Data: []byte("{")}) },
 		} {
-			equal(t, name+" fails", f.Update(fn) != nil, true)
+			equal(t, name+" fails", f.Update(func(tx *store.Tx) error { misuse(tx); return nil }) != nil, true)
 		}
 		v := f.View()
 		equal(t, "state", fmt.Sprint(f.count(), v.Size(), v.Epoch(), secrets.Len(v), secrets.Has(v, "api")), "1 3 0 1 true")
