@@ -49,30 +49,47 @@ func BenchmarkUnsignedLowRoute(b *testing.B) {
 // BenchmarkSignedWithToken takes turns between the guard, on a high route with
 // its record, and the two bare checks: Ed25519, and RS256 for the token.
 func BenchmarkSignedWithToken(b *testing.B) {
-	var reached int
-	h, w, key := benchHandler(b, &reached), httptest.NewRecorder(), issuerKey()
-	token := signJWT(key, "at+jwt", claims{"client_id": "app", "scope": "export write", "jti": rand.Text(), "iat": time.Now().Unix(), "auth_time": time.Now().Unix()})
-	dot := strings.LastIndexByte(token, '.')
-	tokenSignature, public := must(base64url.DecodeString(token[dot+1:])), agentKey.Public().(ed25519.PublicKey)
+	tokens, now := make([]string, 200), time.Now().Unix()
+	for i := range tokens {
+		tokens[i] = signJWT(issuerKey(), "at+jwt", claims{"client_id": "app", "scope": "export write", "jti": rand.Text(), "iat": now, "auth_time": now})
+	}
+	b.Run("same token", func(b *testing.B) { benchSigned(b, slices.Repeat(tokens[:1], len(tokens))) })
+	b.Run("new token", func(b *testing.B) { benchSigned(b, tokens) })
+}
+
+// benchSigned sends each token once to a new guard, for each round.
+func benchSigned(b *testing.B, tokens []string) {
 	var guarded, bare []time.Duration
 	for b.Loop() {
-		r := request("POST /exports", header("Authorization", "Bearer "+token), verified)
-		base := []byte(r.Header.Get("Signature-Input"))
-		signature := ed25519.Sign(agentKey, base)
-
-		start := time.Now()
-		h.ServeHTTP(w, r)
-		middle := time.Now()
-		sum := sha256.Sum256([]byte(token[:dot]))
-		if !ed25519.Verify(public, base, signature) || rsa.VerifyPKCS1v15(&key.PublicKey, crypto.SHA256, sum[:], tokenSignature) != nil {
-			b.Fatal("a bare check failed")
+		var reached int
+		var requests []*http.Request
+		var checks []func() bool
+		for _, token := range tokens {
+			r := request("POST /exports", header("Authorization", "Bearer "+token), verified)
+			requests, checks = append(requests, r), append(checks, bareChecks(token, []byte(r.Header.Get("Signature-Input"))))
 		}
-		guarded, bare = append(guarded, middle.Sub(start)), append(bare, time.Since(middle))
-	}
-	if reached != b.N {
-		b.Fatalf("%d of %d requests got through", reached, b.N)
+		h, w := benchHandler(b, &reached), httptest.NewRecorder()
+		for i, r := range requests {
+			start := time.Now()
+			h.ServeHTTP(w, r)
+			middle := time.Now()
+			if !checks[i]() || reached != i+1 {
+				b.Fatal("a check failed")
+			}
+			guarded, bare = append(guarded, middle.Sub(start)), append(bare, time.Since(middle))
+		}
 	}
 	b.ReportMetric(median(guarded), "ns/op")
 	b.ReportMetric(median(bare), "bare-ns/op")
 	b.ReportMetric(median(guarded)/median(bare), "times-bare")
+}
+
+func bareChecks(token string, base []byte) func() bool {
+	dot := strings.LastIndexByte(token, '.')
+	signed, tokenSignature := []byte(token[:dot]), must(base64url.DecodeString(token[dot+1:]))
+	public, signature := agentKey.Public().(ed25519.PublicKey), ed25519.Sign(agentKey, base)
+	return func() bool {
+		sum := sha256.Sum256(signed)
+		return ed25519.Verify(public, base, signature) && rsa.VerifyPKCS1v15(&issuerKey().PublicKey, crypto.SHA256, sum[:], tokenSignature) == nil
+	}
 }

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -55,9 +56,10 @@ func (v *visit) findCredential() (*Credential, error) {
 	}
 	// The app might act on a cookie while the guard judged a token, and so let
 	// one user's token vouch for another user's session.
-	rest := v.r.Clone(v.r.Context())
-	rest.Header.Del("Authorization")
-	session, err := v.session(rest)
+	rest := *v.r
+	rest.Header = maps.Clone(rest.Header)
+	delete(rest.Header, "Authorization")
+	session, err := v.session(&rest)
 	if session != nil && session.Subject != token.Subject {
 		err = errTwoCredentials
 	}

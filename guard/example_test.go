@@ -52,7 +52,7 @@ func ExampleFromContext() {
 		fmt.Println(caller.Actor.Basis, caller.Actor.Class, "with the", caller.Credential.Type, "of", caller.Credential.Subject)
 	}))
 
-	r := httptest.NewRequest("GET", "/projects", nil)
+	r := httptest.NewRequest(http.MethodGet, "/projects", nil)
 	r.Header.Set("User-Agent", "ExampleBot/1.0")
 	handler.ServeHTTP(httptest.NewRecorder(), r)
 	// Output: declared agent with the session of owner
@@ -73,7 +73,7 @@ func ExampleConfirm() {
 		log.Fatal(err)
 	}
 
-	r, w := httptest.NewRequest("POST", "/exports", nil), httptest.NewRecorder()
+	r, w := httptest.NewRequest(http.MethodPost, "/exports", nil), httptest.NewRecorder()
 	r.Header.Set("User-Agent", "ExampleBot/1.0")
 	g.Wrap(http.NotFoundHandler()).ServeHTTP(w, r)
 	fmt.Printf("%d %.35s\n", w.Code, w.Body)

@@ -61,6 +61,17 @@ func TestStepUp(t *testing.T) {
 	}
 }
 
+func TestAuthorizeComesBeforeAsking(t *testing.T) {
+	g := newRig(t, func(c *Config) {
+		c.Authorize = func(r *http.Request, c Credential) bool { return r.URL.Query().Get("of") == c.Subject }
+	})
+	g.expect("wrong_subject", "POST /exports?of=guest", accessToken(fresh, ""), verified)
+	g.expect(awaiting, "POST /exports?of=owner", accessToken(fresh, ""), verified)
+	if len(g.inbox) != 1 {
+		t.Errorf("the user was asked %d times", len(g.inbox))
+	}
+}
+
 func TestChallengesAndMetadata(t *testing.T) {
 	g := newRig(t, func(c *Config) { c.Reauth.ACR = []string{"mfa"} })
 	const metadata = `resource_metadata="https://app.example.com/.well-known/oauth-protected-resource"`
@@ -116,6 +127,15 @@ func TestBadTokensAreNoCredential(t *testing.T) {
 	down := newRig(t, func(c *Config) { c.OAuth.Issuer = "https://down.example.com" })
 	down.expect("credential_check_unavailable", "GET /unlisted", bearer(nil))
 	down.expect(allowed, "GET /projects", bearer(nil))
+}
+
+func TestARememberedTokenStillExpires(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, token := newRig(t), bearer(claims{"exp": time.Now().Unix() + 10})
+		g.expect(allowed, "GET /unlisted", token)
+		time.Sleep(10 * time.Second)
+		g.expect("no_credential", "GET /unlisted", token)
+	})
 }
 
 func TestWhatTheAppIsTold(t *testing.T) {

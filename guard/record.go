@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -92,7 +93,7 @@ func bounded(s string) string {
 	if len(s) > maxRecordedText {
 		return s[:maxRecordedText] + "…"
 	}
-	return string([]byte(s))
+	return strings.Clone(s)
 }
 
 // commit returns once the gateway and the file have the record. The file comes

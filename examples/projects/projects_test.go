@@ -51,7 +51,7 @@ func (s *stage) exportOnce(token string) {
 	}
 	// The browser is signed in to the issuer already, and must sign in again.
 	s.follow(chromedp.Navigate(ask.URL))
-	s.signIn("the issuer", "owner")
+	s.signIn("the issuer")
 	s.sees("Planning assistant", "Verified", "POST "+s.origin+"/users/owner/exports", `"note": "<img src=x>\u202e"`, "export:bulk")
 	styled, err := chromedp.Run(s.browser, chromedp.Evaluate[bool](`getComputedStyle(document.body).marginLeft == "0px"`))
 	if s.must(err); !styled {
@@ -70,7 +70,7 @@ func (s *stage) exportOnce(token string) {
 func (s *stage) exportUnderGrant(token string) {
 	s.export(403, token, "")
 	s.follow(chromedp.Navigate((<-s.inbox).URL))
-	s.signIn("the issuer", "owner")
+	s.signIn("the issuer")
 	s.must(chromedp.Do(s.browser, chromedp.Click(chromedp.ID("grant"))))
 	s.click("#allow")
 	s.sees("Allowed for 1 hour")
@@ -83,7 +83,7 @@ func (s *stage) exportUnderGrant(token string) {
 	s.sees("Nothing at the moment")
 	s.export(403, token, "")
 	s.follow(chromedp.Navigate((<-s.inbox).URL))
-	s.signIn("the issuer", "owner")
+	s.signIn("the issuer")
 	s.click("#deny")
 	s.sees("Denied")
 	if a := s.export(403, token, ""); a.Reason != "rejected" || len(s.inbox) > 0 {
@@ -93,7 +93,7 @@ func (s *stage) exportUnderGrant(token string) {
 
 func (s *stage) exportWithSession() {
 	s.follow(chromedp.Navigate(s.origin))
-	s.signIn("Projects", "owner")
+	s.signIn("Projects")
 	var cookie string
 	s.app.mu.Lock()
 	for id, session := range s.app.sessions {
@@ -105,7 +105,7 @@ func (s *stage) exportWithSession() {
 	}
 	// Headless Chromium is inferred to be an agent. Its user can still finish.
 	s.click("#export")
-	s.signIn("Projects", "owner")
+	s.signIn("Projects")
 	s.click("#export")
 	s.sees("2027-03-01", `"class":"agent","basis":"inferred"`)
 }

@@ -87,10 +87,10 @@ func (s *stage) sees(texts ...string) {
 	}
 }
 
-func (s *stage) signIn(where, user string) {
+func (s *stage) signIn(where string) {
 	s.Helper()
 	s.sees("Sign in to " + where)
-	s.must(chromedp.Do(s.browser, chromedp.SetValue(chromedp.ID("user"), user), chromedp.SetValue(chromedp.ID("password"), s.app.password)))
+	s.must(chromedp.Do(s.browser, chromedp.SetValue(chromedp.ID("user"), "owner"), chromedp.SetValue(chromedp.ID("password"), s.app.password)))
 	s.click("#signin")
 }
 
@@ -108,7 +108,7 @@ func (s *stage) connect(client, scope string) (got tokens) {
 		"client_id": {client}, "response_type": {"code"}, "scope": {"openid " + scope}, "redirect_uri": {s.callback}, "prompt": {"login"},
 		"code_challenge": {base64.RawURLEncoding.EncodeToString(challenge[:])}, "code_challenge_method": {"S256"},
 	}.Encode()))
-	s.signIn("the issuer", "owner")
+	s.signIn("the issuer")
 	code, err := chromedp.Run(s.browser, chromedp.Evaluate[string](`new URLSearchParams(location.search).get("code")`))
 	s.must(err)
 	resp, err := http.PostForm(s.issuer+"/token", url.Values{

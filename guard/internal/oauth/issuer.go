@@ -40,6 +40,9 @@ type Issuer struct {
 	mu      sync.Mutex
 	keys    *botauth.Remote[[]jose.JSONWebKey]
 	keysURL string
+
+	checked      map[[32]byte]*claims // by the hash of the JWT
+	checkedSince time.Time
 }
 
 type endpoints struct {

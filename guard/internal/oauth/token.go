@@ -3,13 +3,11 @@ package oauth
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 )
 
@@ -69,7 +67,7 @@ func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
 	client := cmp.Or(c.ClientID, c.Party)
 	t := Token{
 		Subject: cmp.Or(c.Subject, client), Client: client, Act: cmp.Or(c.Act.Subject, c.Act.ClientID),
-		Scopes: strings.Fields(strings.Join(append(c.Scope, c.Scp...), " ")), ACR: c.ACR, AuthTime: c.AuthTime.Time(),
+		Scopes: strings.Fields(strings.Join(slices.Concat(c.Scope, c.Scp), " ")), ACR: c.ACR, AuthTime: c.AuthTime.Time(),
 	}
 	// A token bound to a key (cnf) is not a bearer token, and its proof is not checked here.
 	if !c.liveFor(i.Audience) || t.Subject == "" || len(c.Binding) > 0 {
@@ -104,44 +102,4 @@ func (i *Issuer) introspect(ctx context.Context, raw string) (*claims, error) {
 		return nil, ErrInvalid
 	}
 	return c, nil
-}
-
-func (i *Issuer) readAccessJWT(ctx context.Context, raw string) (*claims, error) {
-	c, typ, err := i.readJWT(ctx, raw)
-	if err != nil {
-		return nil, err
-	}
-	if typ == "at+jwt" || i.Untyped && (typ == "" || typ == "jwt") && !c.looksLikeIDToken() {
-		return c, nil
-	}
-	return nil, ErrInvalid
-}
-
-var algorithms = []jose.SignatureAlgorithm{
-	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
-}
-
-// readJWT checks the signature and the issuer, and that there is an expiry.
-func (i *Issuer) readJWT(ctx context.Context, raw string) (c *claims, typ string, err error) {
-	signed, err := jose.ParseSignedCompact(raw, algorithms)
-	if err != nil {
-		return nil, "", ErrInvalid
-	}
-	header := signed.Signatures[0].Protected
-	keys, err := i.keysNamed(ctx, header.KeyID)
-	if err != nil {
-		return nil, "", err
-	}
-	if !slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool {
-		_, err := signed.Verify(key.Key)
-		return err == nil
-	}) {
-		return nil, "", ErrInvalid
-	}
-	c = new(claims)
-	if json.Unmarshal(signed.UnsafePayloadWithoutVerification(), c) != nil || c.Issuer != i.Issuer || c.Expires == nil {
-		return nil, "", ErrInvalid
-	}
-	typ, _ = header.ExtraHeaders[jose.HeaderType].(string)
-	return c, strings.TrimPrefix(strings.ToLower(typ), "application/"), nil
 }

@@ -1,0 +1,84 @@
+package oauth
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// algorithms leaves out "none" and the HMACs. Each refuses a key of another type.
+var algorithms = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
+
+// Agents send one token many times, so a checked one is remembered briefly.
+const (
+	maxChecked = 4096
+	checkedFor = time.Minute
+)
+
+// readAccessJWT leaves the audience and the times for its caller to check.
+func (i *Issuer) readAccessJWT(ctx context.Context, raw string) (*claims, error) {
+	id := sha256.Sum256([]byte(raw))
+	i.mu.Lock()
+	if len(i.checked) >= maxChecked || time.Since(i.checkedSince) > checkedFor {
+		i.checked, i.checkedSince = map[[32]byte]*claims{}, time.Now()
+	}
+	c := i.checked[id]
+	i.mu.Unlock()
+	if c != nil {
+		return c, nil
+	}
+	c, typ, err := i.readJWT(ctx, raw)
+	if err != nil {
+		return nil, err
+	}
+	if typ != "at+jwt" && (!i.Untyped || typ != "" && typ != "jwt" || c.looksLikeIDToken()) {
+		return nil, ErrInvalid
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.checked[id] = c
+	return c, nil
+}
+
+// readJWT checks the signature and the issuer, and that there is an expiry. It
+// splits the token itself because go-jose's parser costs almost as much as an
+// RSA check, and it reads no claim before the signature has passed.
+func (i *Issuer) readJWT(ctx context.Context, raw string) (c *claims, typ string, err error) {
+	var header struct {
+		Alg  string   `json:"alg"`
+		Kid  string   `json:"kid"`
+		Typ  string   `json:"typ"`
+		Crit []string `json:"crit"`
+	}
+	parts := strings.SplitN(raw, ".", 3)
+	if len(parts) != 3 || !decodePart(parts[0], &header) || !slices.Contains(algorithms, header.Alg) || header.Crit != nil {
+		return nil, "", ErrInvalid
+	}
+	signature, err := base64.RawURLEncoding.DecodeString(parts[2])
+	if err != nil {
+		return nil, "", ErrInvalid
+	}
+	keys, err := i.keysNamed(ctx, header.Kid)
+	if err != nil {
+		return nil, "", err
+	}
+	signed := slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool {
+		return jwt.GetSigningMethod(header.Alg).Verify(raw[:len(parts[0])+1+len(parts[1])], signature, key.Key) == nil
+	})
+	if c = new(claims); !signed || !decodePart(parts[1], c) || c.Issuer != i.Issuer || c.Expires == nil {
+		return nil, "", ErrInvalid
+	}
+	return c, strings.TrimPrefix(strings.ToLower(header.Typ), "application/"), nil
+}
+
+func decodePart(part string, into any) bool {
+	data, err := base64.RawURLEncoding.DecodeString(part)
+	return err == nil && json.Unmarshal(data, into) == nil
+}

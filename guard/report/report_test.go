@@ -1,0 +1,59 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestReport(t *testing.T) {
+	var lines []string
+	add := func(minute int, class, subject, need, outcome, more string) {
+		lines = append(lines, fmt.Sprintf(`{"time":"2027-01-01T%02d:%02d:00Z","route":"POST /exports","tier":"high","actor":{"class":%q,"basis":"declared"},`+
+			`"subject":%q,"requirement":%q,"outcome":%q,"enforced":true%s}`, minute/60, minute%60, class, subject, need, outcome, more))
+	}
+	add(0, "human", "a", "reauth", "challenged", `,"request_id":"1"`)
+	add(1, "human", "a", "reauth", "challenged", `,"request_id":"2"`)
+	add(2, "human", "a", "reauth", "allowed", "")
+	add(3, "human", "b", "reauth", "challenged", "")
+	add(4, "agent", "c", "user_confirmation", "pending", `,"request_id":"3"`)
+	add(5, "agent", "c", "user_confirmation", "pending", `,"request_id":"4"`)
+	add(6, "agent", "c", "user_confirmation", "pending", `,"request_id":"3"`)
+	add(7, "agent", "c", "user_confirmation", "rejected", `,"request_id":"3"`)
+	add(8, "agent", "c", "user_confirmation", "allowed", `,"request_id":"4"`)
+	add(9, "agent", "d", "user_confirmation", "pending", `,"enforced":false,"credential":"session","actor":{"name":"x\u001b"}`)
+	lines = append(lines, "", `{"time":"2027-01`)
+	add(90, "human", "b", "reauth", "allowed", "") // too late to be that challenge's completion
+
+	r, err := Read(strings.NewReader("\ufeff" + strings.Join(lines, "\r\n")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `Requests: 10, from 2027-01-01T00:00:00Z to 2027-01-01T01:30:00Z
+
+ROUTE          TIER  ACTOR  REQUESTS  WOULD STOP  COMPLETED  REQUIREMENTS
+POST /exports  high  agent  5         1           1/2 (50%)  user_confirmation 5
+POST /exports  high  human  5         0           1/2 (50%)  reauth 5
+
+Agents that use users' sessions, and need credentials of their own:
+
+ROUTE          AGENT  BASIS     REQUESTS  USERS
+POST /exports  x\x1b  declared  1         1
+
+Lines left out as unreadable: 1, the first being line 12.
+`
+	if r.String() != want {
+		t.Error(r)
+	}
+}
+
+func TestNoRecords(t *testing.T) {
+	if _, err := Read(strings.NewReader("listen: 127.0.0.1:8080\n")); err == nil {
+		t.Error("a guard file passed for records")
+	}
+	r, _ := Read(strings.NewReader(""))
+	if got, _ := json.Marshal(r); string(got) != `{"requests":0,"routes":[],"session_reuse":[],"unreadable_lines":0}` {
+		t.Errorf("%s", got)
+	}
+}
