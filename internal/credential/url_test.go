@@ -117,11 +117,11 @@ func TestCheckAddr(t *testing.T) {
 
 func TestParsePrefix(t *testing.T) {
 	for raw, want := range map[string]string{
-		" HTTPS://API.example.com:443/v1/ ": "https://api.example.com/v1",
-		"https://api.example.com/":          "https://api.example.com",
-		"https://*.Example.co.uk:8443":      "https://*.example.co.uk:8443",
-		"http://127.0.0.1:8080/a%2Fb":       "http://127.0.0.1:8080/a%2Fb",
-		"http://app.localhost":              "http://app.localhost",
+		"HTTPS://API.example.com:443/v1/\r\n": "https://api.example.com/v1",
+		"https://api.example.com/":            "https://api.example.com",
+		"https://*.Example.co.uk:8443":        "https://*.example.co.uk:8443",
+		"http://127.0.0.1:8080/a%2Fb":         "http://127.0.0.1:8080/a%2Fb",
+		"http://app.localhost":                "http://app.localhost",
 	} {
 		if p, err := ParsePrefix(raw); err != nil || p.String() != want {
 			t.Errorf("%q gave %q, %v", raw, p, err)

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"errors"
 	"io"
 )
 
@@ -78,7 +79,7 @@ func (r *reader) Read(p []byte) (int, error) {
 		held := copy(buf, r.stream.held)
 		var n int
 		n, r.err = r.source.Read(buf[held:])
-		r.ready = r.stream.settle(buf[:held+n], r.err == io.EOF)
+		r.ready = r.stream.settle(buf[:held+n], errors.Is(r.err, io.EOF))
 	}
 	n := copy(p, r.ready)
 	if r.ready = r.ready[n:]; len(r.ready) > 0 {

@@ -3,9 +3,11 @@ package testenv
 import (
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -16,7 +18,7 @@ type S3Server struct {
 }
 
 // SeaweedFS starts an S3Server with no buckets. It listens on loopback only, and
-// sends no telemetry.
+// sends no telemetry. Its first large upload waits until it has run for 15 seconds.
 func SeaweedFS(t testing.TB) *S3Server {
 	t.Helper()
 	weed, dir := Program(t, "weed", "SeaweedFS"), ShortDir(t)
@@ -25,8 +27,7 @@ func SeaweedFS(t testing.TB) *S3Server {
 		"credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, s.AccessKeyID, s.SecretKey)
 	args := []string{
 		"-logtostderr", "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-		"-master.peers=none", "-master.electionTimeout=200ms", "-master.heartbeatInterval=50ms",
-		"-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0",
+		"-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0",
 		"-filer", "-filer.localSocket=" + filepath.Join(dir, "filer.sock"),
 		"-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-s3.localSocket=" + filepath.Join(dir, "s3.sock"),
 		"-s3.config=" + writeFile(t, dir, "s3.json", identities),
@@ -39,6 +40,9 @@ func SeaweedFS(t testing.TB) *S3Server {
 		}
 		_, port, _ := net.SplitHostPort(addr)
 		addrs, args = append(addrs, addr), append(args, "-"+flag+"="+port)
+		if server, ok := strings.CutSuffix(flag, ".port.grpc"); ok { // no flag moves these sockets
+			t.Cleanup(func() { _ = os.Remove("/tmp/seaweedfs-" + server + "-grpc-" + port + ".sock") })
+		}
 	}
 	cmd := exec.Command(weed, args...)
 	cmd.Dir = dir

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -38,7 +39,8 @@ func SSHD(t testing.TB, options ...string) *SSHServer {
 	}
 	addr := FreeAddr(t)
 	s := &SSHServer{Account: me.Username + "@" + addr, dir: t.TempDir()}
-	config := append(options[:len(options):len(options)], // the first value of an option wins
+	config := slices.Clone(options) // the first value of an option wins
+	config = append(config,
 		"ListenAddress "+addr, "AuthorizedKeysFile "+filepath.Join(s.dir, "authorized_keys"),
 		"PidFile none", "StrictModes no", "UsePAM no", "PermitUserRC no", "SetEnv HOME="+s.dir,
 		"PasswordAuthentication no", "KbdInteractiveAuthentication no")

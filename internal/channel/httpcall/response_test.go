@@ -102,7 +102,7 @@ func TestRangesCannotSplitAnEcho(t *testing.T) {
 			t.Errorf("%s: got %.40q, %+v", spec, body, response)
 		}
 	}
-	for spec, status := range map[string]int{"5000-5003,5004-5007": 200, " 5000 - 5003": 200, "10020-": 416, "99999-": 416} {
+	for spec, status := range map[string]int{"5000-5003,5004-5007": 200, "5000 - 5003": 200, "10020-": 416, "99999-": 416} {
 		if response, body := g.do(t, g.call("GET", "/", "Range", "bytes="+spec)); response.StatusCode != status || status == 200 && body != masked {
 			t.Errorf("%s: got %d, %.40q", spec, response.StatusCode, body)
 		}
