@@ -115,6 +115,10 @@ func (id ID) UID() (int, error) {
 	return uid, nil
 }
 
+// Arguments returns the process's arguments, which it is able to change, and
+// which may hold a secret.
+func (id ID) Arguments() []string { return argumentsOf(id.PID) }
+
 // Wait returns nil once the process has ended, or else ctx's error.
 func (id ID) Wait(ctx context.Context) error {
 	if awaitExit(ctx, id) {

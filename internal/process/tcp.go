@@ -20,23 +20,29 @@ type ends struct{ local, remote netip.AddrPort }
 // OwnsTCP reports whether the far end of conn, an accepted loopback connection,
 // is held by root or one of its descendants. With an error the answer is false.
 func OwnsTCP(root ID, conn net.Conn) (bool, error) {
+	holder, err := HolderOfTCP(root, conn)
+	return holder != ID{}, err
+}
+
+// HolderOfTCP is OwnsTCP that names the process, or else gives the zero ID.
+func HolderOfTCP(root ID, conn net.Conn) (ID, error) {
 	near, isTCP := conn.LocalAddr().(*net.TCPAddr)
 	far, _ := conn.RemoteAddr().(*net.TCPAddr)
 	if !isTCP || far == nil {
-		return false, fmt.Errorf("a %s connection is not TCP", conn.LocalAddr().Network())
+		return ID{}, fmt.Errorf("a %s connection is not TCP", conn.LocalAddr().Network())
 	}
 	holds, err := holderTest(ends{local: unmapped(far.AddrPort()), remote: unmapped(near.AddrPort())})
 	if err != nil || holds == nil {
-		return false, err
+		return ID{}, err
 	}
 	// The tree changes as it is walked, so one miss proves little.
 	for range 3 {
-		var owned bool
-		if owned, err = searchTree(root, holds); owned {
-			return true, nil
+		var holder ID
+		if holder, err = searchTree(root, holds); holder != (ID{}) {
+			return holder, nil
 		}
 	}
-	return false, err
+	return ID{}, err
 }
 
 func unmapped(a netip.AddrPort) netip.AddrPort {
@@ -44,7 +50,7 @@ func unmapped(a netip.AddrPort) netip.AddrPort {
 }
 
 // searchTree looks at the youngest processes first: they make most connections.
-func searchTree(root ID, holds func(pid int) (bool, error)) (bool, error) {
+func searchTree(root ID, holds func(pid int) (bool, error)) (ID, error) {
 	tree := []int{root.PID}
 	for i := 0; i < len(tree); i++ {
 		tree = append(tree, childrenOf(tree[i])...)
@@ -57,11 +63,11 @@ func searchTree(root ID, holds func(pid int) (bool, error)) (bool, error) {
 		}
 		held, err := holds(pid)
 		if held && id.DescendsFrom(root) {
-			return true, nil
+			return id, nil
 		}
 		if errors.Is(err, fs.ErrPermission) && id.Alive() {
 			hidden = ErrHidden
 		}
 	}
-	return false, hidden
+	return ID{}, hidden
 }
