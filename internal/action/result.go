@@ -82,6 +82,11 @@ type Result struct {
 // Final reports whether the request is over.
 func (r Result) Final() bool { return r.Next != Wait }
 
+// Summary puts a result that is not Completed into one line.
+func (r Result) Summary() string {
+	return strings.TrimSuffix(string(r.Status)+", "+string(r.Reason), ", ") + ": " + r.Recovery
+}
+
 // A Response is what the target answered, with secrets masked.
 type Response struct {
 	StatusCode int `json:"status_code,omitempty"`

@@ -24,6 +24,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/client"
 	"example.com/yett/internal/mcpserver"
+	"example.com/yett/internal/proxy"
 	"example.com/yett/internal/wire"
 )
 
@@ -145,7 +146,7 @@ func (a *app) readBody(call *client.Call, path string) (err error) {
 
 // session is the session of one call, or under `yett run`, the way into that one's.
 func (a *app) session() (*client.Session, error) {
-	if socket := os.Getenv("YETT_RUN_SOCKET"); socket != "" {
+	if socket := os.Getenv(proxy.SocketVariable); socket != "" {
 		return client.Local(socket).Session(wire.OneCall, 0), nil
 	}
 	c, err := a.client()
@@ -188,7 +189,7 @@ func (a *app) act(ctx context.Context, call client.Call) error {
 	case a.json:
 		err = writeJSON(a.stdout, answer.Page(result, 0, 2*client.MaxAnswer))
 	case result.Status != action.Completed:
-		return errors.New(strings.TrimSuffix(string(result.Status)+", "+string(result.Reason), ", ") + ": " + result.Recovery)
+		return errors.New(result.Summary())
 	case result.Recovery != "":
 		a.note("%s", result.Recovery)
 	}

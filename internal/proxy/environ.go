@@ -1,0 +1,105 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"example.com/yett/internal/dotenv"
+	"example.com/yett/internal/wire"
+)
+
+// Environ returns the NAME=VALUE variables that lead a command's tools to the proxy.
+func (p *Proxy) Environ() ([]string, error) {
+	env, err := p.trusted.Extend(p.authority, p.dir)
+	if err != nil {
+		return nil, err
+	}
+	address, socket := "http://"+p.tcp.Addr().String(), p.unix.Addr().String()
+	for name, value := range map[string]string{"http_proxy": address, "https_proxy": address, "no_proxy": ""} {
+		env = append(env, name+"="+value, strings.ToUpper(name)+"="+value)
+	}
+	env = append(env, "NODE_USE_ENV_PROXY=1", SocketVariable+"="+socket)
+	gh := filepath.Join(p.dir, "gh")
+	if err := configureGH(gh, socket); err != nil {
+		p.person.Tell("gh will use the proxy, and not its socket: " + err.Error())
+		return env, nil
+	}
+	return append(env, "GH_CONFIG_DIR="+gh), nil
+}
+
+// configureGH makes dir a configuration of gh that is the user's own, except that
+// it sends requests to socket, a route that needs no CA.
+func configureGH(dir, socket string) error {
+	home, _ := os.UserHomeDir()
+	own, err := filepath.Abs(cmp.Or(os.Getenv("GH_CONFIG_DIR"), filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "gh")))
+	if err != nil {
+		return err
+	}
+	file := filepath.Join(own, "config.yml")
+	content, err := os.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	settings := map[string]yaml.Node{}
+	if yaml.Unmarshal(content, &settings) != nil {
+		return fmt.Errorf("%s is not a YAML mapping", file)
+	}
+	settings["http_unix_socket"] = yaml.Node{Kind: yaml.ScalarNode, Value: socket}
+	if content, err = yaml.Marshal(settings); err != nil {
+		return err
+	}
+	return errors.Join(
+		os.Mkdir(dir, 0o700),
+		os.WriteFile(filepath.Join(dir, "config.yml"), content, 0o600),
+		linkIfPossible(filepath.Join(own, "hosts.yml"), filepath.Join(dir, "hosts.yml")),
+	)
+}
+
+// linkIfPossible links to a file that exists or can be made.
+func linkIfPossible(file, link string) error {
+	if _, err := os.Stat(filepath.Dir(file)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return os.Symlink(file, link)
+}
+
+// shortestSecret keeps a value such as "test" from being sought in other variables.
+const shortestSecret = 12
+
+// WithPlaceholders returns env with a placeholder in each variable that a hint
+// names, and wherever another variable repeats the value that it had.
+func WithPlaceholders(env []string, hints []wire.Hint) (_ []string, hadReal bool) {
+	var names, replacements []string
+	for _, hint := range hints {
+		names = append(names, hint.Env...)
+	}
+	slices.Sort(names)
+	env = slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		_, named := slices.BinarySearch(names, name)
+		if named && value != "" && !dotenv.IsPlaceholder(value) {
+			if hadReal = true; len(value) >= shortestSecret && dotenv.IsSecret(value) {
+				replacements = append(replacements, value, dotenv.Placeholder(name))
+			}
+		}
+		return named
+	})
+	replacer := strings.NewReplacer(replacements...)
+	for i, variable := range env {
+		if name, value, ok := strings.Cut(variable, "="); ok {
+			env[i] = name + "=" + replacer.Replace(value)
+		}
+	}
+	for _, name := range slices.Compact(names) {
+		env = append(env, name+"="+dotenv.Placeholder(name))
+	}
+	return env, hadReal
+}
