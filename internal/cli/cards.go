@@ -27,7 +27,7 @@ func cardCommands(a *app) []*cobra.Command {
 	pass := a.byName("pass ID", "Let the next in line decide a card at once", wire.Pass, "Passed %s on. You can still decide it.")
 	pass.GroupID = forApprovers
 	return []*cobra.Command{
-		pendingCommand(a), approveCommand(a), deny, pass, sessionsCommand(a), revoke,
+		pendingCommand(a), approveCommand(a), deny, pass, watchCommand(a), sessionsCommand(a), revoke,
 		parent(forApprovers, "sensor", "Look after the fingerprint sensor", restoreSensorCommand(a)),
 	}
 }

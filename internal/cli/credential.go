@@ -18,7 +18,7 @@ func init() {
 		remove := a.byName("remove NAME", "Forget a credential", wire.RemoveCredential, "Removed %s.")
 		return []*cobra.Command{parent(forVault, "credential", "Store the secrets that agents may use",
 			a.offerConsole(addCredentialCommand(a)), listCredentialsCommand(a), a.offerConsole(editCredentialCommand(a)),
-			a.offerConsole(rotateCredentialCommand(a)), a.offerConsole(remove))}
+			a.offerConsole(rotateCredentialCommand(a)), a.offerConsole(remove), importCommand(a))}
 	})
 }
 

@@ -23,9 +23,7 @@ type View struct {
 	wire.Card
 	Now   time.Time
 	Width int
-	// Unfolded shows all of Body.Text. Otherwise a long body is folded, and
-	// HowToUnfold says how to see the rest.
-	Unfolded    bool
+	// HowToUnfold says how to see all of a body that is folded.
 	HowToUnfold string
 }
 
@@ -185,7 +183,7 @@ func (v View) body(s *Sheet) {
 	case v.Body == nil:
 	case v.Body.Streamed:
 		s.Row(label, "sent after the decision, so this card does not cover it")
-	case !Folds(v.Card) || v.Unfolded && v.Body.NextOffset == 0:
+	case !Folds(v.Card):
 		s.Quote(label, v.Body.Text)
 	default:
 		s.Row(label, fmt.Sprintf("FOLDED: %d bytes in all; %s", v.Body.Size, v.HowToUnfold))

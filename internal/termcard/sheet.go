@@ -43,6 +43,12 @@ func (s *Sheet) Rows(label string, values []string) {
 // Quote is Row for text that is set off as somebody else's.
 func (s *Sheet) Quote(label, text string) { s.block(label, quoted, text) }
 
+// Marked is Row for one line that follows a mark, and wraps clear of it.
+func (s *Sheet) Marked(label, mark, text string) {
+	lead := fmt.Sprintf("  %-*s%s", labelWidth, label, mark)
+	s.add(lead, strings.Repeat(" ", columns(lead)), action.Visible(text))
+}
+
 func (s *Sheet) block(label, mark, text string) {
 	for line := range strings.Lines(action.VisibleLines(text)) {
 		line = strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", `\t`)

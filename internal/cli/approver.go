@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/yett/internal/credential"
+	"example.com/yett/internal/notify"
+	"example.com/yett/internal/wire"
+)
+
+func init() {
+	groups = append(groups, func(a *app) []*cobra.Command {
+		remove := a.byName("remove NAME", "Remove a person, with their sign-ins, grants, devices and slots", wire.RemoveApprover, "Removed %s.")
+		return []*cobra.Command{parent(forTeams, "approver", "Invite and list the people who decide",
+			inviteCommand(a), joinCommand(a), listApproversCommand(a), a.offerConsole(remove), notifyCommand(a))}
+	})
+}
+
+func inviteCommand(a *app) *cobra.Command {
+	var in wire.NewApprover
+	cmd := &cobra.Command{
+		Use: "add NAME", Short: "Print an invite that is good once", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			in.Name = args[0]
+			invite, err := call(cmd.Context(), a, wire.AddApprover, in)
+			if err != nil {
+				return err
+			}
+			if !a.json {
+				a.note("Give this invite to %s alone, for `yett approver join` or the console. It is good once, until %s.", in.Name, clock(invite.ExpiresAt))
+			}
+			return a.say(invite, "%s", invite.Invite)
+		},
+	}
+	cmd.Flags().StringVar(&in.Email, "email", "", "the `ADDRESS` by which on-call calendars name them")
+	cmd.Flags().BoolVar(&in.Admin, "admin", false, "let them change credentials, services and people")
+	return cmd
+}
+
+func joinCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "join [INVITE]", Short: "Redeem an invite, and choose your passphrase", Args: cobra.MaximumNArgs(1),
+		Long: "Redeem an invite, and choose your passphrase. Leave the invite out to be asked for\nit, which keeps it out of ps and your shell's history.",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if err := errors.Join(a.requireOpen(cmd.Context()), a.shield()); err != nil {
+				return err
+			}
+			in := wire.Joining{Invite: strings.Join(args, "")}
+			if in.Invite == "" {
+				if in.Invite, err = a.secret("Invite: "); err != nil {
+					return err
+				}
+			}
+			in.Invite = strings.TrimPrefix(in.Invite, "\ufeff")
+			if in.Passphrase, err = a.newPassphrase("Choose your passphrase: "); err != nil {
+				return err
+			}
+			joined, err := call(cmd.Context(), a, wire.Join, in)
+			if err != nil {
+				return err
+			}
+			return a.say(joined.Approver, "You have joined as %[1]s. Add --as %[1]s to your commands.", joined.Approver.Name)
+		},
+	}
+}
+
+func listApproversCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the approvers, and those invited", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			people, err := call(cmd.Context(), a, wire.ListApprovers, wire.None{})
+			if err != nil {
+				return err
+			}
+			var rows [][]string
+			for _, p := range people {
+				standing := "approver"
+				if p.Admin {
+					standing = "admin"
+				}
+				if !p.Joined {
+					standing += ", invited"
+				}
+				rows = append(rows, []string{p.Name, standing, cell(p.Email), strconv.Itoa(len(p.Passkeys)), cell(p.Route)})
+			}
+			return a.list(people, "There are no approvers.", []string{"NAME", "IS", "EMAIL", "PASSKEYS", "NOTIFIED BY"}, rows)
+		},
+	}
+}
+
+func notifyCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "notify [slack | ntfy | webhook | off]", Short: "Set and test where you are told of cards",
+		Long: `Set and test where you are told of cards. The URL is a secret, so it comes from
+standard input or is asked for; an ntfy access token may follow it, after a space.
+With no argument, this tests the route that you have.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch kind := notify.Kind(strings.ToLower(strings.Join(args, ""))); kind {
+			case "":
+				return a.confirmRoute(cmd.Context())
+			case "off":
+				if _, err := call(cmd.Context(), a, wire.SetRoute, notify.Route{}); err != nil {
+					return err
+				}
+				return a.say(done, "You get no more notifications.")
+			case notify.Slack, notify.Ntfy, notify.Webhook:
+				return a.setRoute(cmd.Context(), kind)
+			default:
+				return usagef("the argument is slack, ntfy, webhook or off; the URL comes from standard input")
+			}
+		},
+	}
+}
+
+func (a *app) confirmRoute(ctx context.Context) error {
+	if _, err := call(ctx, a, wire.ConfirmRoute, wire.None{}); err != nil {
+		return err
+	}
+	return a.say(done, "A test notification went through.")
+}
+
+func (a *app) setRoute(ctx context.Context, kind notify.Kind) error {
+	if err := a.signIn(ctx, true); err != nil {
+		return err
+	}
+	typed, err := a.secret(fmt.Sprintf("The %s URL: ", kind))
+	if err != nil {
+		return err
+	}
+	fields := strings.Fields(typed)
+	if len(fields) == 0 || len(fields) > 2 || len(fields) == 2 && kind != notify.Ntfy {
+		return errors.New("give one URL, and for ntfy its access token if it needs one")
+	}
+	route := notify.Route{Kind: kind, URL: credential.Secret(fields[0]), Key: credential.Secret(strings.Join(fields[1:], ""))}
+	result := struct {
+		Route      string `json:"route"`
+		Confirmed  bool   `json:"confirmed"`
+		SigningKey string `json:"signing_key,omitempty"`
+	}{Route: route.String()}
+	if kind == notify.Webhook {
+		key := make([]byte, 32)
+		_, _ = rand.Read(key) // It never fails.
+		result.SigningKey = "whsec_" + base64.StdEncoding.EncodeToString(key)
+		route.Key = credential.Secret(result.SigningKey)
+	}
+	if _, err := call(ctx, a, wire.SetRoute, route); err != nil {
+		return err
+	}
+	_, err = call(ctx, a, wire.ConfirmRoute, wire.None{})
+	switch result.Confirmed = err == nil; {
+	case kind == notify.Webhook:
+		// Its receiver may well refuse the test, since it cannot have the key yet.
+		if err != nil {
+			a.note("The route is set, but %v.", err)
+		}
+		if !a.json {
+			a.note("This signing key is shown only now. Give it to the receiver, then test with `yett approver notify`.")
+		}
+		return a.say(result, "%s", result.SigningKey)
+	case err != nil:
+		return fmt.Errorf("the route is set, but %w", err)
+	default:
+		return a.say(result, "Cards will be announced by %s. A test notification went through.", route)
+	}
+}

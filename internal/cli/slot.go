@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/yett/internal/approver"
+	"example.com/yett/internal/vault"
+	"example.com/yett/internal/wire"
+)
+
+func init() {
+	groups = append(groups, func(a *app) []*cobra.Command {
+		remove := a.byName("remove NAME", "Remove any slot but the last", wire.RemoveSlot, "Removed the slot %s.")
+		slot := parent("", "slot", "List and change the ways to open the vault", addSlotCommand(a), listSlotsCommand(a), a.offerConsole(remove))
+		return []*cobra.Command{parent(forVault, "vault", "Choose what opens the vault", slot)}
+	})
+}
+
+func addSlotCommand(a *app) *cobra.Command {
+	var in wire.NewSlot
+	var passphraseFile, identityFile string
+	cmd := &cobra.Command{
+		Use: "add (passphrase | recovery | age RECIPIENT | passkey)", Short: "Add a way to open the vault", Args: cobra.RangeArgs(1, 2),
+		Example: `  yett vault slot add recovery
+  yett vault slot add age "$(cat ~/.ssh/id_ed25519.pub)"
+  yett vault slot add age age1se1... --biometric --identity enclave.txt`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			ctx := cmd.Context()
+			in.Kind, in.Recipient = vault.SlotKind(strings.ToLower(args[0])), strings.Join(args[1:], "")
+			if err := checkSlotFlags(in, passphraseFile, identityFile); err != nil {
+				return err
+			}
+			if in.Kind == vault.Passkey {
+				status, err := call(ctx, a, wire.Status, wire.None{})
+				if err != nil {
+					return err
+				}
+				return fmt.Errorf("a passkey needs a browser: add its slot in the console, at %s", status.Console)
+			}
+			if identityFile != "" {
+				if in.PluginIdentity, err = readSmallFile(identityFile); err != nil {
+					return err
+				}
+			}
+			if err := a.signIn(ctx, true); err != nil {
+				return err
+			}
+			if in.Kind == vault.Passphrase {
+				if in.Passphrase, err = slotPassphrase(passphraseFile); err != nil {
+					return err
+				}
+			}
+			added, err := call(ctx, a, wire.AddSlot, in)
+			if err != nil {
+				return err
+			}
+			if added.RecoveryKey == "" || a.json {
+				return a.say(added, "Added the slot %s.", added.Name)
+			}
+			a.note("Added the slot %s. Its key is shown only now: keep it on paper, away from any agent.", added.Name)
+			return a.say(added, "%s", added.RecoveryKey)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&in.Name, "name", "", "call the slot `NAME` (default: its kind)")
+	flags.StringVar(&passphraseFile, "new-passphrase-file", "", "read the slot's passphrase from `FILE`")
+	flags.BoolVar(&in.Biometric, "biometric", false, "declare that only a fingerprint releases the plugin's key")
+	flags.StringVar(&identityFile, "identity", "", "the plugin's identity `FILE`, which a biometric slot keeps")
+	cmd.MarkFlagsRequiredTogether("biometric", "identity")
+	return cmd
+}
+
+func checkSlotFlags(in wire.NewSlot, passphraseFile, identityFile string) error {
+	switch {
+	case in.Kind != vault.Passphrase && in.Kind != vault.Recovery && in.Kind != vault.Age && in.Kind != vault.Passkey:
+		return usagef("a slot's kind is passphrase, recovery, age or passkey")
+	case (in.Kind == vault.Age) != (in.Recipient != ""):
+		return usagef("an age slot, and no other, takes a recipient: age1..., or an SSH public key")
+	case in.Kind != vault.Age && identityFile != "":
+		return usagef("--biometric and --identity are for an age plugin's slot")
+	case in.Kind != vault.Passphrase && passphraseFile != "":
+		return usagef("--new-passphrase-file is for a passphrase slot")
+	}
+	return nil
+}
+
+func slotPassphrase(file string) (string, error) {
+	if file != "" {
+		return readSmallFile(file)
+	}
+	first, err := hidden("Choose the slot's passphrase: ")
+	if errors.Is(err, errNoTerminal) {
+		return "", usagef("give the slot's passphrase with --new-passphrase-file")
+	} else if err != nil {
+		return "", err
+	}
+	again, err := hidden("The same again: ")
+	if err == nil && approver.CleanPassphrase(again) != approver.CleanPassphrase(first) {
+		err = errors.New("the two passphrases differ")
+	}
+	return first, err
+}
+
+func listSlotsCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List all that can open the vault", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			slots, err := call(cmd.Context(), a, wire.Slots, wire.None{})
+			if err != nil {
+				return err
+			}
+			var rows [][]string
+			for _, s := range slots {
+				kind := string(s.Kind)
+				if s.Biometric {
+					kind += ", biometric"
+				}
+				rows = append(rows, []string{s.Name, kind, s.Holder, clock(s.Created), cell(s.Recipient)})
+			}
+			return a.list(slots, "There are no slots.", []string{"NAME", "KIND", "HOLDER", "ADDED", "RECIPIENT"}, rows)
+		},
+	}
+}
