@@ -1,0 +1,69 @@
+// Chooses the page, by the gateway's state and the address.
+import { fill, focus, h } from './lib/dom.js';
+import { follow, live, overview } from './lib/live.js';
+import { announcements, toasts } from './lib/parts.js';
+import { activity } from './pages/activity.js';
+import { credentials } from './pages/credentials.js';
+import { devices } from './pages/devices.js';
+import { join, locked, signIn, waiting } from './pages/gate.js';
+import { inbox } from './pages/inbox.js';
+import { incidents } from './pages/incidents.js';
+import { people } from './pages/people.js';
+import { services } from './pages/services.js';
+import { sessions } from './pages/sessions.js';
+import { settings } from './pages/settings.js';
+import { shifts } from './pages/shifts.js';
+import { banner, shell, updateBanner } from './shell.js';
+
+/** Offers, incidents and credentials change without a word from the live overview. */
+const REFRESH_EVERY = 5000;
+
+/** @type {Record<string, (id: string, search: string) => Page>} */
+const pages = { inbox, sessions, activity, credentials, services, shifts, incidents, people, devices, settings };
+
+const main = h('main');
+const frame = shell(main);
+/** @type {Page} */
+let page = { title: '', node: h('div') };
+let shown = '';
+
+/** Reads #/PAGE, #/PAGE/ID or #/PAGE?SEARCH. */
+function address() {
+  const [, name = '', id = '', search = ''] = /^#\/([a-z]+)(?:\/([\w-]*))?(?:\?([\w-]*))?/.exec(location.hash) ?? [];
+  return { name: Object.hasOwn(pages, name) || name === 'join' ? name : 'inbox', id, search };
+}
+
+/** @returns {{key: string, make: () => Page, section?: string}} */
+function wanted() {
+  const { phase } = live;
+  const { name, id, search } = address();
+  if (phase.name === 'starting') return { key: `starting ${live.reachable}`, make: live.reachable ? () => page : waiting };
+  if (phase.name === 'locked') return { key: JSON.stringify(phase), make: () => locked(phase.ways) };
+  if (name === 'join') return { key: 'join', make: () => join(id) };
+  if (phase.name === 'signed-out') return { key: 'signed-out', make: signIn };
+  return { key: [overview().me.name, name, id, search].join(' '), make: () => pages[name](id, search), section: name };
+}
+
+function draw() {
+  const { key, make, section } = wanted();
+  frame.node.hidden = !section;
+  if (key !== shown) {
+    shown = key;
+    document.querySelectorAll('dialog').forEach((dialog) => dialog.close());
+    page = make();
+    fill(main, page.node);
+    scrollTo(0, 0);
+    focus(main.querySelector('h1'));
+  }
+  const cards = section ? overview().cards.length : 0;
+  document.title = `${cards > 0 ? `(${cards}) ` : ''}${page.title && `${page.title} · `}Yett`;
+  if (section) frame.update(section);
+  page.refresh?.();
+  updateBanner();
+}
+
+frame.node.hidden = true;
+document.body.append(frame.node, main, banner, toasts, announcements);
+addEventListener('hashchange', draw);
+setInterval(() => document.hidden || !live.reachable || draw(), REFRESH_EVERY);
+follow(draw);

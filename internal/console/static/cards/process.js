@@ -1,0 +1,46 @@
+// Describing who asks: the process, and the people around it.
+import { h } from '../lib/dom.js';
+import { aside, code, tag } from '../lib/parts.js';
+
+/** @param {wire.Process} process */
+export const program = (process) => (process.script || process.executable || '').split('/').pop() || `process ${process.pid}`;
+
+/** @param {wire.Process} process */
+export const basis = (process) => (process.basis === 'verified' ? tag('verified', 'good') : tag('declared', 'warn'));
+
+/** Who signed or supplied the program, and what exactly it is. @param {wire.Process} process */
+export function provenance(process) {
+  return h('div', 'provenance',
+    h('p', '', h('strong', '', process.supplier || 'No known signer or package')),
+    h('p', '', code(process.script || process.executable || 'unknown program'), process.script && aside(' run by ', code(process.executable ?? 'an interpreter')), ' ', basis(process)),
+    process.sha256 && h('p', 'aside', 'SHA-256 ', code(process.sha256)),
+    process.basis !== 'verified' && h('p', 'aside', 'The process or its own machine says all this. The gateway could not check it.'));
+}
+
+/** The process's ancestors, ending in itself. @param {wire.Process} process */
+export const chain = (process) => [
+  [...(process.chain ?? []).toReversed(), program(process)].join(' › '),
+  aside(` pid ${process.pid}`, process.user && `, user ${process.user}`),
+];
+
+/** @param {wire.Process} process */
+export const brief = (process) => [program(process), ' ', basis(process), h('div', 'aside', process.supplier || 'No known signer or package')];
+
+/**
+ * The three parties, each under its own name.
+ * @param {{requester: string, device?: string, owner?: string, requester_is_owner: boolean, executor: string}} of
+ * @returns {[string, Child][]}
+ */
+export const parties = (of) => [
+  ['Requester', [of.requester || 'unknown', of.device && aside(` on ${of.device}`)]],
+  ['Owner', of.owner && [of.owner, of.requester_is_owner && h('div', 'aside', 'Also the requester')]],
+  ['Executor', of.executor],
+];
+
+/** How far a grant to a session of each front door reaches. */
+export const reach = {
+  mcp: 'This process, in all of its conversations',
+  run: 'This process, and every process it starts',
+  call: 'This one command',
+  guard: 'This guard',
+};

@@ -1,0 +1,94 @@
+// Following the gateway: whether it is there, open, and signed in to.
+import { call, is, nodes, TRIES } from './api.js';
+import { setClock } from './clock.js';
+import { token, watchToken } from './token.js';
+
+/**
+ * @typedef {{name: 'starting' | 'signed-out'}
+ *   | {name: 'locked', ways: wire.UnlockWays}
+ *   | {name: 'signed-in'}} Phase
+ */
+
+export const live = {
+  /** @type {Phase} */
+  phase: { name: 'starting' },
+  reachable: true,
+};
+
+/** @type {wire.Overview | undefined} */
+let latest;
+let round = new AbortController();
+
+/** What the gateway last said. Only signed-in pages may ask. */
+export function overview() {
+  if (!latest) throw new Error('not signed in');
+  return latest;
+}
+
+export const me = () => overview().me;
+
+/** Stops waiting, and looks at the gateway now. */
+export const lookAgain = () => round.abort();
+
+/**
+ * Asks several times, since each answer may come from another node.
+ * @param {'open' | 'locked'} wanted
+ */
+export async function findNode(wanted) {
+  for (let tries = 1; ; tries++) {
+    const status = await call('status', {}, AbortSignal.timeout(10_000));
+    if (status.vault === wanted || tries === TRIES) return status;
+  }
+}
+
+/** @param {string} version @param {AbortSignal} signal @returns {Promise<Phase>} */
+async function look(version, signal) {
+  if (token()) {
+    try {
+      latest = await call('live', { name: version }, signal);
+      setClock(latest.now);
+      return { name: 'signed-in' };
+    } catch (error) {
+      if (!is(error, 'vault_locked') && !is(error, 'unauthenticated')) throw error;
+    }
+  }
+  const { unlock } = await findNode('open');
+  if (unlock) nodes.someLocked = false;
+  if (!unlock && token() && live.phase.name === 'signed-in') return live.phase;
+  return unlock ? { name: 'locked', ways: unlock } : { name: 'signed-out' };
+}
+
+/**
+ * Follows the gateway for as long as the page is open. A hidden tab holds no
+ * long poll, since a browser has only six connections for all of them.
+ * @param {() => void} changed
+ */
+export async function follow(changed) {
+  watchToken(lookAgain);
+  document.addEventListener('visibilitychange', lookAgain);
+  addEventListener('online', lookAgain);
+  for (let waits = false, failures = 0; ; ) {
+    const { signal } = (round = new AbortController());
+    const patience = setTimeout(lookAgain, 35_000);
+    try {
+      live.phase = await look(waits ? overview().version : '', signal);
+      failures = 0;
+    } catch {
+      if (!signal.aborted) failures++;
+    }
+    clearTimeout(patience);
+    live.reachable = failures < 2;
+    if (live.phase.name === 'signed-in' && !token()) live.phase = { name: 'signed-out' };
+    if (live.phase.name !== 'signed-in') latest = undefined;
+    if (!signal.aborted || !token() || latest) changed();
+    waits = !signal.aborted && failures === 0 && !document.hidden && latest !== undefined;
+    if (!waits && !signal.aborted) await rest(failures === 1 ? 200 : 2000, signal);
+  }
+}
+
+/** @param {number} ms @param {AbortSignal} signal */
+const rest = (ms, signal) =>
+  new Promise((resolve) => {
+    setTimeout(resolve, ms);
+    signal.addEventListener('abort', resolve);
+  });
