@@ -51,12 +51,8 @@ func (a *app) signIn(ctx context.Context, brief bool) error {
 	if a.signedIn {
 		return nil
 	}
-	status, err := call(ctx, a, wire.Status, wire.None{})
-	if err != nil {
+	if err := a.requireOpen(ctx); err != nil {
 		return err
-	}
-	if status.Vault != wire.VaultOpen {
-		return wire.Errorf(wire.Locked, "the vault is locked: run `yett unlock`")
 	}
 	prompt := "Passphrase: "
 	if a.as != "" {

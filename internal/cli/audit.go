@@ -47,15 +47,11 @@ type logReader struct {
 
 // readLog calls use with whichever reader works now.
 func (a *app) readLog(ctx context.Context, slot slotFlags, use func(logReader) error) error {
-	status, err := call(ctx, a, wire.Status, wire.None{})
-	if err == nil && status.Vault == wire.VaultOpen && slot == (slotFlags{}) {
+	closed := a.requireOpen(ctx)
+	if closed == nil && slot == (slotFlags{}) {
 		return use(logReader{app: a})
 	}
-	closed := err
-	if err == nil {
-		closed = wire.Errorf(wire.Locked, "the vault is locked: run `yett unlock`")
-	}
-	err = withLog(ctx, func(log *store.Log) error {
+	err := withLog(ctx, func(log *store.Log) error {
 		key, err := a.unwrap(ctx, log, slot)
 		if err != nil {
 			return err
@@ -63,7 +59,7 @@ func (a *app) readLog(ctx context.Context, slot slotFlags, use func(logReader) e
 		defer key.Wipe()
 		return use(logReader{app: a, direct: &activity.Reader{Log: log, Key: key}})
 	})
-	if errors.Is(err, store.ErrNoVault) && !errors.Is(closed, client.ErrNoGateway) {
+	if errors.Is(err, store.ErrNoVault) && closed != nil && !errors.Is(closed, client.ErrNoGateway) {
 		return closed
 	}
 	return err

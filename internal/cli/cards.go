@@ -83,7 +83,7 @@ func listCards(w io.Writer, cards []wire.Card, full bool) {
 	var rows [][]string
 	var drawn []string
 	for _, c := range cards {
-		rows = append(rows, []string{c.RequestID, termcard.Countdown(c.ExpiresAt, time.Now()), string(c.Scope), c.Service, c.Owner, c.Credential, c.Action})
+		rows = append(rows, []string{c.RequestID, termcard.Countdown(c.ExpiresAt, time.Now()), string(c.Scope), c.Service, cell(c.Owner), cell(c.Credential), c.Action})
 		drawn = append(drawn, view(w, c).String())
 	}
 	if full && len(cards) > 0 {
@@ -189,8 +189,8 @@ func approveCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// review shows a card and asks. It asks nothing where the gateway is sure to
-// refuse, so that the gateway says why and records the attempt.
+// review shows a card and asks. It asks nothing of a card that no terminal can
+// approve: the gateway then says where to go.
 func (a *app) review(ctx context.Context, card wire.Card) error {
 	if a.passphraseFile != "" {
 		if !a.json {
@@ -208,7 +208,7 @@ func (a *app) review(ctx context.Context, card wire.Card) error {
 		v.HowToUnfold, choices = "answer b to see them", "[y/N, or b for the whole body]"
 	}
 	fmt.Fprint(tty, "\n", v, "\n")
-	for card.CanDecide && card.Terms.Confirm != action.Passkey && card.Channel != action.Provide {
+	for card.Terms.Confirm != action.Passkey && card.Channel != action.Provide {
 		switch answer := ask(tty, "Approve? "+choices); {
 		case answer == "y" || answer == "yes":
 			return nil

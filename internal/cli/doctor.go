@@ -217,7 +217,7 @@ func (d *diagnosis) checkSlots(slots []wire.Slot) {
 	case !slices.ContainsFunc(slots, func(s wire.Slot) bool { return !s.Biometric }):
 		d.add("slots", advisory, "Only a finger opens the vault, so a lockout locks it. `yett vault slot add recovery` adds another way.")
 	case len(slots) == 1 && slots[0].Kind != vault.Recovery:
-		d.add("slots", advisory, "Only the slot %s opens the vault. `yett vault slot add recovery` prints a spare key.", names[0])
+		d.add("slots", advisory, "The vault has one slot, %s. `yett vault slot add recovery` prints a spare key.", names[0])
 	default:
 		d.add("slots", healthy, "The vault opens with: %s.", listed(names))
 	}

@@ -14,12 +14,16 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/client"
+	"example.com/yett/internal/proxy"
 	"example.com/yett/internal/wire"
 )
 
+// refusedHeader could reroute a request, so the gateway refuses it outright.
+const refusedHeader = "X-Forwarded-Host"
+
 // checkProxy proves, under `yett run`, that a tool's request reaches the gateway.
 func (d *diagnosis) checkProxy(ctx context.Context, gateway *client.Client) {
-	if os.Getenv("YETT_RUN_SOCKET") == "" {
+	if os.Getenv(proxy.SocketVariable) == "" {
 		return
 	}
 	via, err := runProxy(os.Getenv)
@@ -61,8 +65,8 @@ func runProxy(getenv func(string) string) (*url.URL, error) {
 	return via, nil
 }
 
-// tryRoute asks for a bound URL as a tool would, but under another Host. The
-// gateway refuses that outright, so no card is raised and nothing leaves.
+// tryRoute asks for a bound URL as a tool would, but with refusedHeader, so that
+// no card is raised and nothing leaves.
 func tryRoute(ctx context.Context, via *url.URL, target string) error {
 	bundle, err := os.ReadFile(os.Getenv("SSL_CERT_FILE"))
 	if err != nil {
@@ -74,11 +78,8 @@ func tryRoute(ctx context.Context, via *url.URL, target string) error {
 	if err != nil {
 		return err
 	}
-	req.Host = "yett-doctor.invalid"
+	req.Header.Set(refusedHeader, "yett-doctor.invalid")
 	transport := &http.Transport{Proxy: http.ProxyURL(via), TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
-	if req.URL.Scheme == "http" {
-		req.URL.Opaque = "//" + req.URL.Host + req.URL.EscapedPath() // or net/http would ask the proxy for req.Host
-	}
 	answer, err := transport.RoundTrip(req)
 	if err != nil {
 		return err
@@ -88,8 +89,8 @@ func tryRoute(ctx context.Context, via *url.URL, target string) error {
 	if answer.Header.Get("Yett-Status") == "" || json.NewDecoder(answer.Body).Decode(&result) != nil {
 		return errors.New("something other than Yett answered")
 	}
-	// The proxy refuses strangers in the same form, but only the gateway minds Host.
-	if result.Status != action.AwaitingUnlock && !strings.Contains(result.Recovery, "Host") {
+	// The proxy refuses strangers in the same form, but only the gateway minds the header.
+	if result.Status != action.AwaitingUnlock && !strings.Contains(result.Recovery, refusedHeader) {
 		return errors.New(result.Recovery)
 	}
 	return nil

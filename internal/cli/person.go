@@ -1,17 +1,16 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"golang.org/x/term"
 
+	"example.com/yett/internal/action"
 	"example.com/yett/internal/approver"
 	"example.com/yett/internal/process"
 )
@@ -110,9 +109,7 @@ func (a *app) confirm(question string) (bool, error) {
 		return false, err
 	}
 	defer tty.Close()
-	fmt.Fprintf(tty, "%s [y/N] ", question)
-	answer, _ := bufio.NewReader(tty).ReadString('\n')
-	answer = strings.ToLower(strings.TrimSpace(answer))
+	answer := ask(tty, action.VisibleLines(question)+" [y/N]")
 	return answer == "y" || answer == "yes", nil
 }
 

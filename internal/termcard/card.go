@@ -81,7 +81,7 @@ func (v View) session(s *Sheet) {
 	case wire.Run:
 		covers += " and by those it starts"
 	case wire.OneCall:
-		covers = "this process, which makes one call"
+		covers = "one call by this process"
 	}
 	s.Row("Covers", covers)
 	channels := make([]string, len(g.Channels))
@@ -93,6 +93,9 @@ func (v View) session(s *Sheet) {
 	s.Rows("Targets", g.Targets)
 	s.Row("Until", Clock(g.Until, v.Now)+", or the end of the process")
 	s.Rows("Waiting", v.Waiting)
+	if v.Terms.Risk != action.Routine {
+		v.risk(s)
+	}
 }
 
 func (v View) call(s *Sheet) {
@@ -194,7 +197,7 @@ func (v View) body(s *Sheet) {
 // Process describes a process, starting with who vouches for its code.
 func Process(s *Sheet, p action.Process) {
 	if p.Basis == action.Declared {
-		s.Row("Declared", "the process says this of itself, and Yett could not check it")
+		s.Row("Declared", "Yett could not read all of this process for itself, so this is not verified")
 	}
 	s.Row("Supplier", cmp.Or(p.Supplier, "none: no package or signature vouches for it"))
 	program := cmp.Or(p.Program(), "unknown")
