@@ -66,7 +66,7 @@ func (s snapshot) backup(ctx context.Context, write func(backupLine)) error {
 	}
 	log := s.log(ctx)
 	log.Scan = func(index uint64, add func(audit.Record)) error {
-		return database.ScanRecords(ctx, s, after(index), func(r audit.Record) {
+		return s.scan(ctx, after(index), func(r audit.Record) {
 			add(r)
 			write(backupLine{Record: &r})
 		})
