@@ -12,6 +12,7 @@ import (
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/channel/httpcall"
 	"example.com/yett/internal/ladder"
+	"example.com/yett/internal/service"
 )
 
 const (
@@ -31,7 +32,7 @@ type judgement struct {
 // judge climbs the ladder for c. Approved says that a person approved this very action.
 func (t *txn) judge(c *call, approved bool) judgement {
 	if c.plan.stamp != t.ConfigStamp() {
-		c.plan = t.plan(c.ask, c.git)
+		c.replan(t.world)
 	}
 	p := c.plan
 	facts := ladder.Facts{VaultOpen: t.open()}
@@ -135,6 +136,9 @@ func (t *txn) draftCard(r *request, c *call, j *judgement) {
 		Group: r.ID, Created: t.now, Lasts: lasts,
 		Action: p.action, Version: p.held.Version, Git: p.git, Content: c.content, Purpose: c.ask.Purpose,
 	}
+	if j.Step == ladder.AskForSession && !service.NeedsBody(p.action) {
+		r.Card.Content = nil // A session card shows no body.
+	}
 	var open, behind int
 	groups := map[string]bool{}
 	for _, other := range requests.All(t.State) {
@@ -166,7 +170,7 @@ func (t *txn) draftCard(r *request, c *call, j *judgement) {
 		return
 	}
 	if j.Step == ladder.AskForSession {
-		r.Card.Offer, r.Card.Content = t.offer(p, j.authority), nil
+		r.Card.Offer = t.offer(p, j.authority)
 	}
 	for _, l := range lapses.All(t.State) {
 		if l.Action == r.sameAction() {
@@ -180,7 +184,7 @@ func (t *txn) draftCard(r *request, c *call, j *judgement) {
 func (r *request) follow(lead request) {
 	c := r.Card
 	c.Group, c.Offer, c.Created, c.Lasts = lead.Card.Group, lead.Card.Offer, lead.Card.Created, lead.Card.Lasts
-	c.Level, c.Told, c.Content = lead.Card.Level, lead.Card.Told, nil
+	c.Level, c.Told = lead.Card.Level, lead.Card.Told
 	r.State.Confirm = lead.State.Confirm
 	if end := c.Created.Add(c.Lasts); end.Before(r.State.Expires) {
 		r.State.Expires = end

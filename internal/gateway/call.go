@@ -161,7 +161,7 @@ func (g *Gateway) prepare(c *call) {
 	if c.ask.Action.Channel == action.Change {
 		c.problem = g.readProposal(c)
 	}
-	c.plan = g.view().plan(c.ask, nil)
+	c.replan(g.view())
 	if !c.ask.Action.Body.Streamed {
 		g.readPush(c, bytes.NewReader(c.content))
 	}
@@ -169,6 +169,8 @@ func (g *Gateway) prepare(c *call) {
 		g.finger.probe(g.life)
 	}
 }
+
+func (c *call) replan(w world) { c.plan = w.plan(c.ask, c.content, c.git) }
 
 // holdBody spools a streamed body, so that what runs is what was shown.
 func (g *Gateway) holdBody(c *call) {
@@ -191,7 +193,7 @@ func (g *Gateway) holdBody(c *call) {
 	}
 	c.spooled.Store(body)
 	c.ask.Action.Body, c.content = body.Describe(), body.Head(wire.MaxInline)
-	c.plan = g.view().plan(c.ask, nil)
+	c.replan(g.view())
 	g.readPush(c, body.Open())
 }
 
@@ -213,11 +215,11 @@ func (g *Gateway) readPush(c *call, body io.Reader) {
 	if git.Refs, c.problem = gitwire.ReadPush(body, c.plan.action.Header); c.problem != nil {
 		return
 	}
-	if len(git.Refs) == 0 {
+	if len(git.Refs) == 0 && gitwire.Plain(c.plan.action) {
 		git.Step = action.GitListing
 	}
 	c.git = git
-	c.plan = g.view().plan(c.ask, git)
+	c.replan(g.view())
 }
 
 // await follows an open card, and returns with c.row either Running or Ended.

@@ -110,7 +110,7 @@ func (g *Gateway) readSchedule(ctx context.Context, r *service.Role, held heldCr
 		return service.ReadFeed(calendar, g.now())
 	}
 	return service.ReadPagerDuty(ctx, *r.PagerDuty, g.now(), func(ctx context.Context, url string) (int, http.Header, []byte, error) {
-		get := action.Action{Channel: action.HTTP, Operation: http.MethodGet, Target: url, Header: http.Header{"Accept": {"application/vnd.pagerduty+json;version=2"}}}
+		get := action.Action{Channel: action.HTTP, Operation: http.MethodGet, Target: url, Header: http.Header{"Accept": {service.PagerDutyAccept}}}
 		resp, err := g.http.Do(ctx, httpcall.Call{Credential: held.Credential, Secret: held.Secret, Action: get})
 		if err != nil {
 			return 0, nil, nil, err

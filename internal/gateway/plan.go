@@ -31,6 +31,8 @@ type plan struct {
 	// action is in the one form that is digested, shown and sent.
 	action action.Action
 	git    *action.Git
+	// body is the whole body, if it is at hand.
+	body []byte
 	// bound is set when a credential, or for a question a service, fits.
 	bound   bool
 	held    heldCredential
@@ -41,9 +43,13 @@ type plan struct {
 	invalid  error
 }
 
-// plan reads an ask. Git is what was read from a push's body, once it has been.
-func (w world) plan(ask wire.Ask, git *action.Git) plan {
+// plan reads an ask. Content is as much of its body as is at hand, and git what
+// was read from a push's body, once it has been.
+func (w world) plan(ask wire.Ask, content []byte, git *action.Git) plan {
 	p := plan{stamp: w.ConfigStamp(), action: ask.Action, git: git}
+	if int64(len(content)) == ask.Action.Body.Size {
+		p.body = content
+	}
 	p.action.Header = canonical(ask.Action.Header)
 	switch ask.Action.Channel {
 	case action.HTTP:
@@ -122,7 +128,7 @@ func (w world) planTerms(p *plan, u *url.URL) {
 	p.service = w.serviceOf(p.held.Name)
 	terms := ladder.Personal(p.git)
 	if s, ok := services.Get(w.State, p.service); ok {
-		terms = s.Terms(service.Subject{Action: p.action, URL: u, Git: p.git})
+		terms = s.Terms(service.Subject{Action: p.action, URL: u, Git: p.git, Body: p.body})
 	}
 	p.terms = ladder.Tighten(terms, p.held.Credential, p.git)
 }

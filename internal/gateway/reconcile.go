@@ -208,7 +208,7 @@ func (t *txn) recheckCards() {
 		if r.State.Phase == approval.Running {
 			continue
 		}
-		switch p := t.plan(wire.Ask{Action: r.Card.Action, Service: r.Service}, r.Card.Git); {
+		switch p := t.plan(wire.Ask{Action: r.Card.Action, Service: r.Service}, r.Card.Content, r.Card.Git); {
 		case p.needless && t.by.Admin && r.State.Phase == approval.Pending:
 			_ = t.approve(r, seat{Name: t.by.Name, Role: roleAdmin}, action.Click, nil)
 		case p.terms.Rule == action.Prohibited:

@@ -179,7 +179,7 @@ func (g *Gateway) Explain(_ context.Context, _ Caller, in action.Action) (wire.E
 	if !w.open() {
 		return wire.Explanation{}, errLocked
 	}
-	p := w.plan(wire.Ask{Action: in}, nil)
+	p := w.plan(wire.Ask{Action: in}, nil, nil)
 	line := action.Visible(p.line())
 	if p.invalid != nil {
 		return wire.Explanation{Sentence: fmt.Sprintf("%s would be refused: %v.", line, p.invalid)}, nil

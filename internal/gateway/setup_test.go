@@ -26,7 +26,7 @@ const secret = "sk-live-0123456789abcdef"
 // a session grant, and those under /admin a card each.
 type rig struct {
 	*gatewaytest.Node
-	t       *testing.T
+	t       testing.TB
 	agent   *client.Session
 	target  *httptest.Server
 	handler http.HandlerFunc
@@ -35,7 +35,7 @@ type rig struct {
 	hits []string
 }
 
-func newRig(t *testing.T, adjust ...func(*server.Options)) *rig {
+func newRig(t testing.TB, adjust ...func(*server.Options)) *rig {
 	t.Helper()
 	r := &rig{t: t}
 	r.target = httptest.NewServer(http.HandlerFunc(r.serve))
