@@ -158,13 +158,27 @@ func asSaved(text string) map[string]string {
 	}
 }
 
+func TestRollbackHiddenByALaterCheckpoint(t *testing.T) {
+	keys := newKeys()
+	before, after := newLog(keys, 3), newLog(keys, 5)
+	posted := func(l *memLog) string {
+		return `{"type":"audit.checkpoint","data":` + string(get(json.Marshal(l.checkpoint()))) + "}\n"
+	}
+	for file, sound := range map[string]bool{posted(after): true, posted(before) + posted(after): false} {
+		cp := get(audit.ParseCheckpoint([]byte(file)))
+		if r := verify(after.export(), &cp); r.OK() != sound {
+			t.Errorf("sound is %v, but the report is %+v", sound, r)
+		}
+	}
+}
+
 func TestFilesAsSaved(t *testing.T) {
 	l := newLog(newKeys(), 2)
 	line := func(l *memLog) string { return string(get(json.Marshal(l.checkpoint()))) + "\n" }
 	early := line(l)
 	l.write(2)
 	for name, text := range asSaved(line(l) + early) {
-		if cp, err := audit.ParseCheckpoint([]byte(text)); err != nil || cp != *l.checkpoint() {
+		if cp, err := audit.ParseCheckpoint([]byte(text)); err != nil || cp.Head != l.checkpoint().Head {
 			t.Errorf("checkpoint, %s: %v", name, err)
 		}
 	}

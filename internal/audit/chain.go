@@ -57,8 +57,8 @@ func (c *Chain) Expect(p Position, source string) bool {
 	if p.Size < c.at.Size || slices.ContainsFunc(c.adopted, covers) {
 		return false
 	}
-	c.anchors = append(c.anchors, anchor{p, source})
-	slices.SortStableFunc(c.anchors, func(a, b anchor) int { return cmp.Compare(a.Size, b.Size) })
+	at, _ := slices.BinarySearchFunc(c.anchors, p.Size+1, func(a anchor, size uint64) int { return cmp.Compare(a.Size, size) })
+	c.anchors = slices.Insert(c.anchors, at, anchor{p, source})
 	c.checkAnchors()
 	return true
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
@@ -9,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -93,6 +95,8 @@ func (k *Keys) SignHead(h *Head) string {
 type Checkpoint struct {
 	Key  string `json:"key"`
 	Head string `json:"head"`
+	// others are those that were saved in the same file, in order of size.
+	others *[]Position
 }
 
 // Open checks the signature and returns the head.
@@ -115,17 +119,28 @@ func asText(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// ParseCheckpoint reads a saved checkpoint and checks its signature. Of several
-// in one file, which must share a key, it returns the furthest.
+// ParseCheckpoint reads a saved checkpoint, bare or as a webhook's body, and
+// checks its signature. Of several in one file, which must share a key, it returns
+// the furthest. Verify holds the log to the others too, since a log that was
+// rolled back may have grown past them again.
 func ParseCheckpoint(data []byte) (Checkpoint, error) {
 	var best Checkpoint
 	var size uint64
+	var all []Position
 	for dec, n := json.NewDecoder(asText(bytes.NewReader(data))), 1; ; n++ {
-		var c Checkpoint
-		err := dec.Decode(&c)
+		var saved struct {
+			Checkpoint
+			Data Checkpoint `json:"data"`
+		}
+		err := dec.Decode(&saved)
 		if errors.Is(err, io.EOF) && n > 1 {
+			if len(all) > 1 {
+				slices.SortFunc(all, func(a, b Position) int { return cmp.Compare(a.Size, b.Size) })
+				best.others = &all
+			}
 			return best, nil
 		}
+		c := cmp.Or(saved.Checkpoint, saved.Data)
 		if err != nil || c.Key == "" || c.Head == "" {
 			return Checkpoint{}, fmt.Errorf("entry %d of the file is not a checkpoint: save one with `yett audit checkpoint`", n)
 		}
@@ -136,7 +151,7 @@ func ParseCheckpoint(data []byte) (Checkpoint, error) {
 		if n > 1 && c.Key != best.Key {
 			return Checkpoint{}, fmt.Errorf("checkpoint %d of the file is under another key than those before it: keep one log's checkpoints to a file", n)
 		}
-		if h.Size >= size {
+		if all = append(all, h.Position); h.Size >= size {
 			best, size = c, h.Size
 		}
 	}

@@ -50,6 +50,11 @@ func Verify(log Log, cp *Checkpoint) (Report, error) {
 			r.Problem = "the log is signed by another key than the checkpoint: it was replaced, or the checkpoint is another log's"
 			return r, nil
 		}
+		if cp.others != nil {
+			for _, p := range *cp.others {
+				chain.Expect(p, "the checkpoint")
+			}
+		}
 		compared = chain.Expect(kept.Position, "the checkpoint")
 	}
 	var last uint64
