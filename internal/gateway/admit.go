@@ -69,7 +69,7 @@ func (t *txn) admit(c *call) error {
 	if j.Step != ladder.Refuse && c.plan.needsBody() {
 		return errAskAgain
 	}
-	if j.Step != ladder.Refuse && !c.session.mayAsk() {
+	if j.Step != ladder.Refuse && !c.session.mayAsk(t.world) {
 		j.Verdict = refusal(action.InvalidRequest, action.Stop, "This session was for one call.")
 	}
 	r := request{

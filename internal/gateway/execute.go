@@ -113,7 +113,7 @@ func (e *ending) broke(ctx context.Context, err error) {
 // conclude writes c's terminal event, unless the request already has one.
 func (t *txn) conclude(c *call, end *ending) {
 	r, open := requests.Get(t.State, c.ask.ID)
-	if !open || r.Session != c.session.asker.SessionID {
+	if !open || r.Session != c.session.asker.SessionID || r.Executor != t.g.executor() {
 		return
 	}
 	event := end.event

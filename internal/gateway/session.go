@@ -154,7 +154,12 @@ func declared(p action.Process) action.Process {
 }
 
 // mayAsk reports whether the session may make another request, and counts it.
-func (s *Session) mayAsk() bool { return !s.asked.Swap(true) || s.asker.Door != wire.OneCall }
+// A row means that it has made one, perhaps on another node.
+func (s *Session) mayAsk(w world) bool {
+	row, known := sessions.Get(w.State, s.asker.SessionID)
+	first := !s.asked.Swap(true) && !known
+	return first || s.asker.Door != wire.OneCall && row.Door != wire.OneCall
+}
 
 // enrolled reports whether a remote session's device may still ask.
 func (s *Session) enrolled(w world) bool { return s.deviceKey == "" || w.deviceStands(s.deviceKey) }
