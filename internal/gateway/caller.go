@@ -28,6 +28,8 @@ var errSignedOut = wire.Errorf(wire.Unauthenticated, "this needs a signed-in app
 type Caller struct {
 	// Source is what guesses are slowed by.
 	Source string
+	// Flooding is set for a source that is over its limit of failed calls.
+	Flooding bool
 	// Local callers are on the socket, where the kernel names their Process.
 	Local   bool
 	Process process.ID
@@ -43,7 +45,7 @@ type Caller struct {
 // result may use a route with the given access.
 func (g *Gateway) Identify(c Caller, token, deviceKey string, access wire.Access) (Caller, error) {
 	known, err := g.view().identify(c, token, deviceKey, access)
-	if err != nil && (token != "" || deviceKey != "") {
+	if err != nil && !c.Flooding && (token != "" || deviceKey != "") {
 		// Another node may have made the proof a moment ago.
 		if g.update(func(*txn) error { return nil }) == nil {
 			return g.view().identify(c, token, deviceKey, access)

@@ -44,8 +44,11 @@ func Init(ctx context.Context, at store.Location, f Founder, workFactor int) err
 // Status says whether this node is open, and if not, what can open it.
 func (g *Gateway) Status(context.Context, Caller, wire.None) (wire.VaultStatus, error) {
 	w := g.view()
+	status := wire.VaultStatus{Vault: wire.VaultLocked, Console: g.cfg.URL}
 	if w.open() {
-		return wire.VaultStatus{Vault: wire.VaultOpen, Console: g.cfg.URL}, nil
+		if status.Vault, status.LockedNodes = wire.VaultOpen, g.LockedNodes(); status.LockedNodes == 0 {
+			return status, nil
+		}
 	}
 	ways := new(wire.UnlockWays)
 	for _, slot := range w.slots() {
@@ -61,7 +64,8 @@ func (g *Gateway) Status(context.Context, Caller, wire.None) (wire.VaultStatus, 
 	if w.noWayToUnlock() {
 		ways.Advice = "The vault is locked and nothing has started. " + g.finger.status().Advice
 	}
-	return wire.VaultStatus{Vault: wire.VaultLocked, Console: g.cfg.URL, Ways: ways}, nil
+	status.Ways = ways
+	return status, nil
 }
 
 // Unlock opens this node. Nothing that was refused meanwhile comes back.
@@ -77,7 +81,7 @@ func (g *Gateway) Unlock(ctx context.Context, c Caller, proof wire.UnlockProof) 
 	g.turning.Lock()
 	defer g.turning.Unlock()
 	if g.stopping.Load() {
-		return wire.None{}, wire.Errorf(wire.Unavailable, "the gateway is stopping")
+		return wire.None{}, errStopping
 	}
 	if g.term.Load() != nil {
 		return wire.None{}, nil

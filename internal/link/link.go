@@ -75,6 +75,13 @@ func Accept(first io.ReadWriteCloser, options Options) *Conn {
 // other. After the other side's Close, what it wrote can still be read.
 func (c *Conn) Done() <-chan struct{} { return c.done }
 
+// Connected reports whether the link is neither over nor known to be in a break.
+func (c *Conn) Connected() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.current != nil && c.ended == nil
+}
+
 // Read returns io.EOF after everything that the other side wrote before closing.
 func (c *Conn) Read(p []byte) (int, error) {
 	c.mu.Lock()

@@ -138,6 +138,12 @@ func (n *node) restored(ctx context.Context, fn func(*Tx) error) error {
 	return b.commitOne(mustRecord(fn))
 }
 
+// IsBackup reports whether r starts as a backup does.
+func IsBackup(r io.Reader) bool {
+	_, err := readBackup(r)
+	return err == nil
+}
+
 type backupReader struct {
 	lines *bufio.Scanner
 	line  backupLine // zero at the end, and after an error

@@ -53,6 +53,19 @@ func (s *Store) Alive(run string) bool {
 	return !w.left && w.silent < deadAfter
 }
 
+// Peers lists the other runs that have been seen to beat, and are Alive.
+func (s *Store) Peers() (runs []string) {
+	p := s.peers
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for run, w := range p.watched {
+		if run != p.run && w.beat != 0 && !w.left && w.silent < deadAfter {
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
 // watch returns what is known of run. The caller holds mu.
 func (p *peers) watch(run string) *peer {
 	if p.watched[run] == nil {

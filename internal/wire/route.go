@@ -44,8 +44,18 @@ type Named struct {
 	Name string `json:"name"`
 }
 
-// DeviceHeader carries an enrolled machine's device key.
-const DeviceHeader = "Yett-Device"
+// Headers of calls over the network.
+const (
+	// DeviceHeader carries an enrolled machine's device key.
+	DeviceHeader = "Yett-Device"
+	// RetryHeader promises that the caller will repeat a call that is answered
+	// Elsewhere. A node then says so if it cannot act and another can, or, after
+	// an Unlock, if another is still locked. A last try leaves it out.
+	RetryHeader = "Yett-Retry"
+	// LinkHeader names a stream's link: in the answer that opens it, and in each
+	// request that resumes it.
+	LinkHeader = "Yett-Link"
+)
 
 // Code classifies an Error for programs.
 type Code string

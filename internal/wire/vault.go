@@ -28,7 +28,9 @@ const (
 type VaultStatus struct {
 	Vault   string `json:"vault"`
 	Console string `json:"console"`
-	// Ways says what can open a locked vault.
+	// LockedNodes counts the locked nodes beside the open one that answers.
+	LockedNodes int `json:"locked_nodes,omitempty"`
+	// Ways says what can open a locked vault, or those nodes.
 	Ways *UnlockWays `json:"unlock,omitempty"`
 }
 

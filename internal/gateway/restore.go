@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/approval"
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/vault"
+)
+
+// Restore fills an empty location from a backup, or else leaves it empty. Ask is
+// called once the backup is known to be one.
+func Restore(ctx context.Context, at store.Location, backup io.Reader, ask func() (vault.Proof, error)) (records uint64, err error) {
+	var key *vault.Key
+	var opened vault.Slot
+	unwrap := func(slots []vault.Slot) (*vault.Key, error) {
+		proof, err := ask()
+		if err != nil {
+			return nil, err
+		}
+		trouble := errors.New("that opens none of the backup's slots")
+		for _, opened = range slots {
+			if key, err = opened.Unwrap(ctx, proof); err == nil {
+				return key, nil
+			} else if !errors.Is(err, vault.ErrWrongProof) {
+				trouble = err
+			}
+		}
+		return nil, trouble
+	}
+	err = store.Restore(ctx, at, backup, unwrap, func(tx *store.Tx) error {
+		records = tx.Size()
+		tx.Record(audit.Entry{Event: "vault.restored", Name: opened.Name, Detail: fmt.Sprintf("from a backup that ends at record %d", records)})
+		(&txn{world: world{State: tx.State, now: tx.Now().UTC()}, tx: tx}).endRestored()
+		return nil
+	})
+	if key != nil {
+		key.Wipe()
+	}
+	return records, err
+}
+
+// endRestored ends whatever was under way when the backup was taken, since any
+// of it may have been used up or withdrawn afterwards. There is no gateway in t.
+func (t *txn) endRestored() {
+	const why = "the vault was restored from a backup"
+	t.tx.RaiseEpoch()
+	for _, r := range requests.All(t.State) {
+		r.State.Phase = approval.Running // A card may have been approved since.
+		t.interrupt(r, action.BySystem, why)
+	}
+	for id, s := range sessions.All(t.State) {
+		if s.State == sessionLive { // One that was barred stays so.
+			t.tx.Record(s.entry("session.ended", why))
+			sessions.Delete(t.tx, id)
+		}
+	}
+	for _, in := range incidents.All(t.State) {
+		for _, name := range in.Services {
+			t.tx.Record(audit.Entry{Event: "incident.closed", Service: name, Incident: in.Reference, Detail: why})
+		}
+	}
+	for id, e := range exceptions.All(t.State) {
+		if !e.Ended {
+			e.Ended = true
+			exceptions.Put(t.tx, id, e)
+			t.tx.Record(audit.Entry{Event: "exception.ended", Service: e.Service, Exception: id, Name: e.Approver, Detail: why})
+		}
+	}
+	for name, p := range people.All(t.State) {
+		if !p.joined() {
+			p.InviteExpires = t.now
+			people.Put(t.tx, name, p)
+		}
+	}
+	for name, s := range shifts.All(t.State) {
+		s.Offer = nil
+		shifts.Put(t.tx, name, s)
+	}
+	empty(t, incidents)
+	empty(t, enrolments)
+	empty(t, terms)
+}
