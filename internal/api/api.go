@@ -31,14 +31,14 @@ type server struct {
 	log     *slog.Logger
 	// caller says what a request's connection shows of its sender.
 	caller func(*http.Request) (gateway.Caller, error)
-	// admit limits the rate of those who have shown no proof.
-	admit func(source string) bool
+	// admit limits those who have shown no proof.
+	admit func(r *http.Request, source string, proven bool) bool
 }
 
+// routes adds the routes that are served alike on the socket and the network.
 func (s *server) routes() {
 	g := s.gateway
 	handle(s, wire.Status, g.Status)
-	handle(s, wire.Unlock, g.Unlock)
 	handle(s, wire.Lock, g.Lock)
 	handle(s, wire.Doctor, g.Doctor)
 	handle(s, wire.Slots, g.Slots)
@@ -112,8 +112,6 @@ func (s *server) routes() {
 	handle(s, wire.Archive, g.Archive)
 	handle(s, wire.RecordGuard, g.RecordGuard)
 	handle(s, wire.SigningKey, g.SigningKey)
-
-	s.mux.HandleFunc("GET "+wire.StreamPath, s.stream)
 }
 
 func handle[In, Out any](s *server, route wire.Route[In, Out], fn func(context.Context, gateway.Caller, In) (Out, error)) {
@@ -143,8 +141,8 @@ func (s *server) identify(r *http.Request, access wire.Access) (gateway.Caller, 
 	}
 	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	caller, err = s.gateway.Identify(caller, token, r.Header.Get(wire.DeviceHeader), access)
-	if (err != nil || access == wire.Anyone && caller.Approver == "") && !s.admit(caller.Source) {
-		return caller, wire.Errorf(wire.TooMany, "too many requests: try again in a moment")
+	if !s.admit(r, caller.Source, err == nil && (access != wire.Anyone || caller.Approver != "")) {
+		return caller, errTooMany
 	}
 	return caller, err
 }

@@ -1,14 +1,15 @@
 package api
 
 import (
+	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
-	"sync"
-
-	"golang.org/x/time/rate"
+	"time"
 
 	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/wire"
@@ -16,64 +17,145 @@ import (
 
 // Site is how a gateway appears on the network.
 type Site struct {
-	// URL is its one origin.
+	// URL is its one origin, in lower case and with no default port.
 	URL *url.URL
+	// Proxies, if there are any, are the only peers that are served.
+	Proxies []netip.Prefix
 	// Console serves whatever is not the API.
 	Console http.Handler
 }
 
-// Network returns the server for the console's port. Being able to reach it,
-// even from the same machine, proves nothing.
-func Network(g *gateway.Gateway, site Site, log *slog.Logger) *http.Server {
-	s := &server{gateway: g, mux: http.NewServeMux(), log: log, admit: newStrangers().admit}
-	s.caller = func(r *http.Request) (gateway.Caller, error) {
-		host, _, _ := net.SplitHostPort(r.RemoteAddr)
-		return gateway.Caller{Source: host}, nil
-	}
-	s.routes()
-	s.mux.HandleFunc("GET /.well-known/http-message-signatures-directory", g.KeyDirectory)
-	s.mux.Handle("GET /", site.Console)
-	return httpServer(s.sameOrigin(site.URL, s.mux), log)
+// A Network is the server for the console's port. Being able to reach it, even
+// from the same machine, proves nothing.
+type Network struct {
+	*http.Server
+
+	api       *server
+	site      Site
+	strangers *strangers
+	links     *links
 }
 
-// sameOrigin keeps out a name that was rebound to this address, and pages of
-// any other origin, another port on this host included.
-func (s *server) sameOrigin(own *url.URL, next http.Handler) http.Handler {
+// NewNetwork returns the server for a site.
+func NewNetwork(g *gateway.Gateway, site Site, log *slog.Logger) *Network {
+	n := &Network{site: site, strangers: newStrangers(site.trusts), links: newLinks()}
+	n.api = &server{gateway: g, mux: http.NewServeMux(), log: log, admit: n.strangers.admit, caller: n.caller}
+	n.api.routes()
+	handle(n.api, wire.Unlock, n.unlock)
+	n.api.mux.HandleFunc("GET "+wire.StreamPath, n.stream)
+	n.api.mux.Handle("GET /.well-known/http-message-signatures-directory", n.page(http.HandlerFunc(g.KeyDirectory)))
+	n.api.mux.Handle("GET /", n.page(site.Console))
+	n.Server = httpServer(http.HandlerFunc(n.serve), log)
+	n.ConnContext = n.strangers.arrive
+	n.ConnState = n.strangers.changed
+	return n
+}
+
+// Drain waits until the agents have heard that their streams are closed, or ctx ends.
+func (n *Network) Drain(ctx context.Context) { n.links.drain(ctx) }
+
+var errNotReady = wire.Errorf(wire.Elsewhere, "this node is not ready, and another may be: try again")
+
+// willRetry marks the context of a request that has wire.RetryHeader.
+type willRetry struct{}
+
+func (n *Network) serve(w http.ResponseWriter, r *http.Request) {
+	// The routes that wait for something lift these.
+	control, deadline := http.NewResponseController(w), time.Now().Add(bodyTimeout)
+	_ = control.SetReadDeadline(deadline)
+	if r.Method != http.MethodPost {
+		_ = control.SetWriteDeadline(deadline)
+	}
+	if n.site.URL.Scheme == "https" {
+		w.Header().Set("Strict-Transport-Security", "max-age=31536000")
+	}
+	retries := r.Header.Get(wire.RetryHeader) != ""
+	switch err := n.site.check(r); {
+	case r.URL.Path == "/healthz" || r.URL.Path == "/readyz":
+		n.page(http.HandlerFunc(n.health)).ServeHTTP(w, r)
+	case n.site.byAddress(r):
+		http.Redirect(w, r, n.site.URL.String(), http.StatusTemporaryRedirect)
+	case err != nil:
+		n.api.refuse(w, err)
+	case retries && r.URL.Path == wire.Unlock.Path():
+		n.api.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), willRetry{}, true)))
+	case retries && n.api.gateway.OtherIsReady():
+		n.api.refuse(w, errNotReady)
+	default:
+		n.api.mux.ServeHTTP(w, r)
+	}
+}
+
+func (n *Network) caller(r *http.Request) (gateway.Caller, error) {
+	source := n.site.source(r)
+	return gateway.Caller{Source: source, Flooding: n.strangers.calls.exhausted(source)}, nil
+}
+
+// page limits the rate of a handler that asks for no proof.
+func (n *Network) page(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host, _, _ := net.SplitHostPort(r.Host)
-		origin := r.Header.Get("Origin")
-		switch {
-		case r.Method == http.MethodGet && r.URL.Path == "/" && own.Hostname() == "localhost" && net.ParseIP(host).IsLoopback():
-			// Passkeys work for the name, and not for the address.
-			http.Redirect(w, r, own.String(), http.StatusTemporaryRedirect)
-		case !strings.EqualFold(r.Host, own.Host):
-			s.refuse(w, wire.Errorf(wire.Forbidden, "this gateway answers only as %s", own))
-		case origin != "" && origin != own.String():
-			s.refuse(w, wire.Errorf(wire.Forbidden, "this gateway takes no requests from other sites"))
-		default:
+		if n.strangers.pages.allow(n.site.source(r)) {
 			next.ServeHTTP(w, r)
+		} else {
+			n.api.refuse(w, errTooMany)
 		}
 	})
 }
 
-// strangers limits the rate of each source that has shown no proof.
-type strangers struct {
-	mu      sync.Mutex
-	sources map[string]*rate.Limiter
+// unlock opens this node, and sends the caller on while another is locked. The
+// vault's key never passes between nodes.
+func (n *Network) unlock(ctx context.Context, c gateway.Caller, proof wire.UnlockProof) (wire.None, error) {
+	g, retries := n.api.gateway, ctx.Value(willRetry{}) != nil
+	if retries && g.Serving() != nil {
+		return wire.None{}, errNotReady
+	}
+	none, err := g.Unlock(ctx, c, proof)
+	if err == nil && retries && g.LockedNodes() > 0 {
+		err = wire.Errorf(wire.Elsewhere, "this node is open, and another is still locked: unlock again")
+	}
+	return none, err
 }
 
-const maxStrangers = 10_000
-
-func newStrangers() *strangers { return &strangers{sources: map[string]*rate.Limiter{}} }
-
-func (s *strangers) admit(source string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.sources[source] == nil {
-		if len(s.sources) >= maxStrangers {
-			clear(s.sources)
+// health says only a code, since anyone may ask.
+func (n *Network) health(w http.ResponseWriter, r *http.Request) {
+	var err error
+	if r.URL.Path == "/readyz" {
+		if err = n.api.gateway.Serving(); err == nil && r.URL.Query().Get("locked") != "ok" {
+			err = n.api.gateway.Ready()
 		}
-		s.sources[source] = rate.NewLimiter(20, 200)
 	}
-	return s.sources[source].Allow()
+	w.Header().Set("Cache-Control", "no-store")
+	if err != nil {
+		http.Error(w, string(n.api.refusal(err).Code), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+// byAddress reports whether r opens the console at a loopback address. Passkeys
+// work for the name, and not for the address.
+func (s Site) byAddress(r *http.Request) bool {
+	host, _, _ := net.SplitHostPort(r.Host)
+	return r.Method == http.MethodGet && r.URL.Path == "/" && s.URL.Scheme == "http" && net.ParseIP(host).IsLoopback()
+}
+
+// check keeps out whoever goes round the proxy, a name that was rebound to this
+// address, and pages of any other origin, another port on this host included.
+func (s Site) check(r *http.Request) error {
+	proxied, origin, host := len(s.Proxies) > 0, r.Header.Get("Origin"), strings.ToLower(r.Host)
+	if s.URL.Scheme == "https" {
+		host = strings.TrimSuffix(host, ":443")
+	}
+	switch protos := hops(r, "X-Forwarded-Proto"); {
+	case proxied && !s.trusts(addressOf(r.RemoteAddr)):
+		return wire.Errorf(wire.Forbidden, "this gateway takes requests only through its proxy, at %s, and %s is not that", s.URL, addressOf(r.RemoteAddr))
+	case proxied && !strings.EqualFold(protos[len(protos)-1], "https"):
+		return wire.Errorf(wire.Forbidden, "this gateway is served only over HTTPS: its proxy must send X-Forwarded-Proto: https")
+	case host != s.URL.Host:
+		return wire.Errorf(wire.Forbidden, "this gateway answers only as %s", s.URL)
+	case origin != "" && origin != s.URL.String():
+		return wire.Errorf(wire.Forbidden, "this gateway takes no requests from other sites")
+	default:
+		return nil
+	}
 }

@@ -26,11 +26,13 @@ type peerKey struct{}
 // Socket returns the server for the gateway's Unix socket, on which the kernel
 // says who is calling.
 func Socket(g *gateway.Gateway, log *slog.Logger) *http.Server {
-	s := &server{gateway: g, mux: http.NewServeMux(), log: log, admit: func(string) bool { return true }}
+	s := &server{gateway: g, mux: http.NewServeMux(), log: log, admit: func(*http.Request, string, bool) bool { return true }}
 	s.caller = func(r *http.Request) (gateway.Caller, error) {
 		return r.Context().Value(peerKey{}).(func() (gateway.Caller, error))()
 	}
 	s.routes()
+	handle(s, wire.Unlock, g.Unlock)
+	s.mux.HandleFunc("GET "+wire.StreamPath, s.stream)
 	server := httpServer(s.mux, log)
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, peerKey{}, sync.OnceValues(func() (gateway.Caller, error) { return peer(conn) }))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,26 +20,42 @@ import (
 
 const helloTimeout = 10 * time.Second
 
-// stream upgrades a connection, and serves an agent's calls on it.
+// stream upgrades a connection on the socket, and serves an agent's calls on it.
 func (s *server) stream(w http.ResponseWriter, r *http.Request) {
-	caller, err := s.identify(r, wire.Agents)
-	if err == nil && !strings.EqualFold(r.Header.Get("Upgrade"), wire.StreamProtocol) {
-		err = wire.Errorf(wire.Invalid, "this gateway speaks %s: use the same version of yett on both sides", wire.StreamProtocol)
-	}
+	caller, err := s.agent(r)
 	if err != nil {
 		s.refuse(w, err)
-		return
-	}
-	conn, _, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		s.refuse(w, err)
-		return
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Time{})
-	if _, err := io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+wire.StreamProtocol+"\r\n\r\n"); err == nil {
+	} else if conn := s.upgrade(w, http.Header{}); conn != nil {
+		defer conn.Close()
 		s.converse(caller, wire.NewStream(conn))
 	}
+}
+
+// agent identifies the sender of a request for a stream.
+func (s *server) agent(r *http.Request) (gateway.Caller, error) {
+	caller, err := s.identify(r, wire.Agents)
+	if err == nil && !strings.EqualFold(r.Header.Get("Upgrade"), wire.StreamProtocol) {
+		err = wire.Errorf(wire.Invalid, "this gateway speaks %s: use the same version of yett on both sides, and have any proxy pass on the Upgrade header", wire.StreamProtocol)
+	}
+	return caller, err
+}
+
+// upgrade takes over w's connection. If it returns nil, the request is over.
+func (s *server) upgrade(w http.ResponseWriter, header http.Header) net.Conn {
+	conn, out, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		s.refuse(w, err)
+		return nil
+	}
+	_ = conn.SetDeadline(time.Time{})
+	header.Set("Connection", "Upgrade")
+	header.Set("Upgrade", wire.StreamProtocol)
+	switching := http.Response{StatusCode: http.StatusSwitchingProtocols, ProtoMajor: 1, ProtoMinor: 1, Header: header}
+	if errors.Join(switching.Write(out), out.Flush()) != nil {
+		_ = conn.Close()
+		return nil
+	}
+	return conn
 }
 
 // converse greets an agent and serves its calls, until either side goes.
@@ -61,7 +78,16 @@ func (s *server) converse(caller gateway.Caller, stream *wire.Stream) {
 	}()
 	defer stream.Close()
 	defer context.AfterFunc(session.Life(), func() { _ = stream.Close() })()
+	reused := false
 	for p := range calls {
+		// An ask that goes unanswered is made again on a new stream, which a node
+		// that is ready will take.
+		if reused && !caller.Local && s.gateway.OtherIsReady() {
+			p.finish()
+			_ = stream.Close()
+			continue
+		}
+		reused = true
 		result := s.gateway.Call(p.ctx, session, p.ask, p.content, p)
 		p.finish()
 		if errors.Join(stream.WriteJSON(wire.DoneFrame, result), stream.Flush()) != nil {

@@ -23,7 +23,9 @@ func (a *app) client() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.gateway, err = client.Open(home)
+	if a.gateway, err = client.Open(home); err == nil && a.as == "" {
+		a.as = a.gateway.Owner()
+	}
 	return a.gateway, err
 }
 

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -22,74 +24,78 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// shutdownGrace is how long running actions may go on after a first signal.
-const shutdownGrace = 30 * time.Second
+const (
+	// shutdownGrace is how long running actions may go on after a first signal.
+	shutdownGrace = 30 * time.Second
+	// databasePatience is how long an unattended start waits for PostgreSQL.
+	databasePatience = time.Minute
+)
 
 func init() {
 	groups = append(groups, func(a *app) []*cobra.Command { return []*cobra.Command{serveCommand(a)} })
-}
-
-type serveFlags struct {
-	options    server.Options
-	withScreen bool
 }
 
 func serveCommand(a *app) *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		GroupID: forVault, Use: "serve", Short: "Run the gateway", Args: cobra.NoArgs,
-		Long: "Run the gateway in the foreground. It starts locked. On a terminal it creates the\nvault the first time, and offers to unlock it.",
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), f) },
+		Long: `Run the gateway in the foreground. It starts locked. On a terminal it creates the
+vault the first time, and offers to unlock it.
+
+With --url it serves a team, over its own TLS or behind a reverse proxy.`,
+		Example: `  yett serve
+  yett serve --install
+  yett serve --url https://yett.example.com --tls-cert cert.pem --tls-key key.pem
+  yett serve --url https://yett.example.com --trusted-proxy 127.0.0.1`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.settle(cmd.Flags()); err != nil {
+				return err
+			}
+			if f.install {
+				return a.install(cmd.Context(), f, cmd.Flags())
+			}
+			return a.serve(cmd.Context(), f)
+		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&f.options.Listen, "listen", "", "serve the console on `ADDRESS` (default "+server.DefaultListen+")")
-	flags.DurationVar(&f.options.Gateway.ApprovalTimeout, "approval-timeout", 2*time.Minute, "how long a card lasts, 10m at most")
-	flags.DurationVar(&f.options.Gateway.AutoLock, "auto-lock", 8*time.Hour, "lock this long after each unlock; 0 for never")
-	flags.BoolVar(&f.withScreen, "lock-with-screen", false, "also lock when the screen locks")
+	f.add(cmd.Flags())
 	return cmd
 }
 
 func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
-	o := f.options
-	if t := o.Gateway.ApprovalTimeout; t <= 0 || t > 10*time.Minute || o.Gateway.AutoLock < 0 {
-		return usagef("--approval-timeout is above 0 and 10m at most, and --auto-lock is not negative")
-	}
 	if err := a.shield(); err != nil {
 		return err
 	}
+	if err := f.readFiles(); err != nil {
+		return err
+	}
+	o, served := f.options, f.options.Public.URL != ""
 	if o.Location, err = location(); err != nil {
 		return err
 	}
-	o.Socket = client.Socket(o.Location.Home)
-	o.Gateway.Log = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	o.Gateway.Sensor = sensor.System()
-	o.Gateway.Desktop = func(title, text string) {
-		_ = desktop.Notify(ctx, title, text) // Many machines have no desktop.
-	}
-	attended := a.passphraseFile == "" && term.IsTerminal(int(a.stdin.Fd()))
-
-	signals := make(chan os.Signal, 2)
-	node, err := server.Start(ctx, o)
-	if errors.Is(err, store.ErrNoVault) && attended {
-		a.note("There is no vault in %s yet, so one will be made.", o.Location.Home)
-		if _, err = a.createVault(ctx, o.Location, gateway.Founder{}); err == nil {
-			node, err = server.Start(ctx, o)
+	o.Socket, o.Gateway.Log = client.Socket(o.Location.Home), a.logger(served)
+	if !served {
+		o.Gateway.Sensor = sensor.System()
+		o.Gateway.Desktop = func(title, text string) {
+			_ = desktop.Notify(ctx, title, text) // Many machines have no desktop.
 		}
 	}
+	if login, err := client.ReadLogin(o.Location.Home); err == nil {
+		o.Gateway.Log.Warn("this home's commands and agents go to another gateway until `yett logout`", "url", login.URL)
+	}
+	attended := a.passphraseFile == "" && term.IsTerminal(int(a.stdin.Fd()))
+	node, err := a.startNode(ctx, o, attended)
 	if err != nil {
 		return err
 	}
+	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	if err := a.say(wire.VaultStatus{Vault: wire.VaultLocked, Console: node.URL}, "Yett is running. Console: %s", node.URL); err != nil {
+	if err := a.begin(ctx, node, f, attended, o.Gateway.Log); err != nil {
 		return errors.Join(err, node.Close(ctx))
 	}
-	watching, stopWatching := context.WithCancel(ctx)
-	defer stopWatching()
-	go lockWithDesktop(watching, node.Gateway, f.withScreen, o.Gateway.Log)
-	if attended {
-		a.offerUnlock(ctx, node.Gateway)
-	} else if !a.json {
-		a.note("The vault is locked: open it in the console, or with `yett unlock`.")
+	if !served {
+		watching, stopWatching := context.WithCancel(ctx)
+		defer stopWatching()
+		go lockWithDesktop(watching, node.Gateway, f.withScreen, o.Gateway.Log)
 	}
 
 	<-signals
@@ -103,6 +109,77 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 		}
 	}()
 	return node.Close(grace)
+}
+
+// logger is quiet on a person's own machine.
+func (a *app) logger(served bool) *slog.Logger {
+	options := &slog.HandlerOptions{Level: slog.LevelWarn}
+	if served {
+		options.Level = slog.LevelInfo
+	}
+	if a.json {
+		return slog.New(slog.NewJSONHandler(a.stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(a.stderr, options))
+}
+
+func (a *app) startNode(ctx context.Context, o server.Options, attended bool) (*server.Server, error) {
+	for deadline := time.Now().Add(databasePatience); ; {
+		node, err := server.Start(ctx, o)
+		switch {
+		case attended && errors.Is(err, store.ErrNoVault):
+			a.note("There is no vault in %s yet, so one will be made.", o.Location.Home)
+			if _, err := a.createVault(ctx, o.Location, gateway.Founder{}); err != nil {
+				return nil, err
+			}
+			return server.Start(ctx, o)
+		case attended || !mayPass(err) || time.Now().After(deadline):
+			return node, err
+		}
+		o.Gateway.Log.Warn("waiting for the database", "error", err)
+		time.Sleep(time.Second)
+	}
+}
+
+// mayPass tells a database that is down, starting or held by another node from
+// one that is set up wrongly.
+func mayPass(err error) bool {
+	var refusal interface{ SQLState() string }
+	if errors.As(err, &refusal) {
+		const shutDown, starting, lockTimeout, tooMany = "57P01", "57P03", "55P03", "53300"
+		return slices.Contains([]string{shutDown, starting, lockTimeout, tooMany}, refusal.SQLState())
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network && errors.Is(err, store.ErrUnavailable)
+}
+
+// begin says that the node runs, and opens it or says who can.
+func (a *app) begin(ctx context.Context, node *server.Server, f serveFlags, attended bool, log *slog.Logger) error {
+	status := wire.VaultStatus{Vault: wire.VaultLocked, Console: node.URL}
+	if f.unlockWith != "" {
+		_, err := node.Gateway.Unlock(ctx, gateway.Caller{Source: "--unlock-with", Local: true}, wire.UnlockProof{Identity: f.identity})
+		switch {
+		case err == nil:
+			status.Vault = wire.VaultOpen
+		case wire.Is(err, wire.Damaged):
+			// It stays up, since adopting the damage takes a gateway.
+			log.Error("the vault stays locked", "error", err)
+		default:
+			return fmt.Errorf("unlocking with %s: %w", f.unlockWith, err)
+		}
+	}
+	if err := a.say(status, "Yett is running. Console: %s", node.URL); err != nil || status.Vault == wire.VaultOpen {
+		return err
+	}
+	if attended {
+		a.offerUnlock(ctx, node.Gateway)
+	} else if !a.json {
+		a.note("The vault is locked: open it in the console, or with `yett unlock`.")
+	}
+	if node.Gateway.Ready() != nil {
+		node.Gateway.AnnounceLocked()
+	}
+	return nil
 }
 
 // offerUnlock asks until the vault opens, or the person leaves it locked.

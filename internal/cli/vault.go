@@ -94,8 +94,10 @@ func unlockCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if status.Vault == wire.VaultOpen {
-				return a.say(status, "The vault is already open.")
+			// The socket reaches only its own node.
+			if status.Vault == wire.VaultOpen && (status.LockedNodes == 0 || !a.gateway.IsRemote()) {
+				status.Ways = nil
+				return a.say(status, "The vault is already open.%s", lockedNodes(status))
 			}
 			if !status.Ways.Passphrase && slot.identityFile == "" {
 				if slot.plugin = status.Ways.Plugin; !slot.plugin {
@@ -109,11 +111,22 @@ func unlockCommand(a *app) *cobra.Command {
 			if _, err := call(cmd.Context(), a, wire.Unlock, proof); err != nil {
 				return err
 			}
-			return a.say(wire.VaultStatus{Vault: wire.VaultOpen, Console: status.Console}, "The vault is open.")
+			if status, err = call(cmd.Context(), a, wire.Status, wire.None{}); err != nil {
+				return err
+			}
+			status.Ways = nil
+			return a.say(status, "The vault is %s.%s", status.Vault, lockedNodes(status))
 		},
 	}
 	slot.add(cmd)
 	return cmd
+}
+
+func lockedNodes(status wire.VaultStatus) string {
+	if status.LockedNodes == 0 {
+		return ""
+	}
+	return "\nStill locked: " + plural(status.LockedNodes, "other node") + "."
 }
 
 func lockCommand(a *app) *cobra.Command {
@@ -137,7 +150,7 @@ func statusCommand(a *app) *cobra.Command {
 				return err
 			}
 			status.Ways = nil
-			return a.say(status, "The vault is %s. Console: %s", status.Vault, status.Console)
+			return a.say(status, "The vault is %s. Console: %s%s", status.Vault, status.Console, lockedNodes(status))
 		},
 	}
 }

@@ -87,11 +87,15 @@ func (s *Session) Do(ctx context.Context, call Call) action.Result {
 			}
 		}
 		var result action.Result
-		if result, err = x.run(ctx, stream, ask); err == nil {
+		again := x.sent
+		if result, err = x.run(ctx, stream.Stream, ask); err == nil {
 			if x.reusable {
 				s.release(stream)
 			} else {
 				_ = stream.Close()
+			}
+			if again && result.Reason == action.AuditUnavailable {
+				break // Without its store, the gateway cannot know what became of the first ask.
 			}
 			if result.Status == action.OutcomeUnknown && errors.Is(context.Cause(ctx), errTimedOut) {
 				result.Recovery = fmt.Sprintf("It was stopped after its time-out of %s, and may have run in part. Check the target before trying again.", x.Timeout)
@@ -142,6 +146,8 @@ func (x *exchange) lost(ctx context.Context, err error) action.Result {
 		}
 	case ctx.Err() != nil:
 		return action.Result{Status: action.Cancelled, RequestID: x.ID, Reason: action.ByAgent, Next: action.Stop}
+	case wire.Is(err, wire.Unauthenticated):
+		return x.refused(action.SessionRevoked, action.Stop, fmt.Sprintf("Nothing was sent. Tell the user that %v.", err))
 	case errors.Is(err, ErrNoGateway):
 		return x.refused(action.GatewayUnavailable, action.Resubmit, "Yett's gateway is not running, and nothing was sent. Ask the user to run `yett serve`, then try again.")
 	default:

@@ -7,10 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"example.com/yett/internal/wire"
 )
@@ -35,15 +38,51 @@ func Socket(home string) string {
 	return filepath.Join(home, "yett.sock")
 }
 
+// SystemSocket is where `yett serve --install --system` puts its socket.
+const SystemSocket = "/run/yett/yett.sock"
+
 // A Client talks to one gateway.
 type Client struct {
 	http  *http.Client
 	base  string
 	token string
+	// login is nil on a socket.
+	login *Login
 }
 
-// Open returns a client of the gateway that home uses. It does not connect.
-func Open(home string) (*Client, error) { return Local(Socket(home)), nil }
+// Open returns a client of the gateway that home uses: the one that $YETT_SOCKET
+// names, the one it is logged in to, its own, or else the machine's. It does not
+// connect.
+func Open(home string) (*Client, error) {
+	if os.Getenv("YETT_SOCKET") != "" {
+		return Local(Socket(home)), nil
+	}
+	login, err := ReadLogin(home)
+	switch {
+	case err == nil:
+		return Remote(login)
+	case errors.Is(err, ErrNoLogin):
+		return Local(ownOrShared(home, SystemSocket)), nil
+	default:
+		return nil, err
+	}
+}
+
+// ownOrShared picks the shared socket only for a home with no gateway of its own.
+func ownOrShared(home, shared string) string {
+	own := Socket(home)
+	absent := func(path string) bool {
+		_, err := os.Lstat(path)
+		return errors.Is(err, os.ErrNotExist)
+	}
+	if absent(own) && absent(filepath.Join(home, VaultFile)) && os.Getenv("YETT_DATABASE") == "" && !absent(shared) {
+		return shared
+	}
+	return own
+}
+
+// VaultFile is the SQLite file in a home. A front door does not import the store.
+const VaultFile = "yett.db"
 
 // Local returns a client of the gateway on the given socket.
 func Local(socket string) *Client {
@@ -76,12 +115,7 @@ func Do[In, Out any](ctx context.Context, c *Client, route wire.Route[In, Out], 
 	if err != nil {
 		return out, err
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+route.Path(), bytes.NewReader(body))
-	if err != nil {
-		return out, err
-	}
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := c.send(req, http.StatusOK)
+	resp, err := c.seek(ctx, http.MethodPost, route.Path(), http.Header{"Content-Type": {"application/json"}}, body)
 	if err != nil {
 		return out, err
 	}
@@ -92,22 +126,48 @@ func Do[In, Out any](ctx context.Context, c *Client, route wire.Route[In, Out], 
 	return out, nil
 }
 
-// send returns the response to req if it has the wanted status.
-func (c *Client) send(req *http.Request, want int) (*http.Response, error) {
-	if c.token != "" {
-		req.Header.Set("Authorization", "Bearer "+c.token)
+// maxTries bounds the search for a node, among several behind one address.
+const maxTries = 32
+
+// seek is send, repeated while nodes answer that another should be asked.
+func (c *Client) seek(ctx context.Context, method, path string, header http.Header, body []byte) (*http.Response, error) {
+	retrying := header.Clone()
+	retrying.Set(wire.RetryHeader, "1")
+	for try := 1; try < maxTries && c.login != nil; try++ {
+		if resp, err := c.send(ctx, method, path, retrying, body); !wire.Is(err, wire.Elsewhere) {
+			return resp, err
+		}
+		// Callers in step with each other would meet the same node every time.
+		time.Sleep(rand.N(5 * time.Millisecond))
 	}
-	resp, err := c.http.Transport.RoundTrip(req)
+	return c.send(ctx, method, path, header, body)
+}
+
+// send makes one request. Any answer but success is an error.
+func (c *Client) send(ctx context.Context, method, path string, header http.Header, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	if resp.StatusCode == want {
+	if req.Header = header.Clone(); c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	if c.login != nil {
+		req.Header.Set(wire.DeviceHeader, c.login.Key)
+	}
+	resp, err := c.http.Transport.RoundTrip(req)
+	if err != nil && c.login != nil {
+		return nil, unreachable{c.base, err}
+	} else if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusSwitchingProtocols {
 		return resp, nil
 	}
 	defer resp.Body.Close()
 	refusal := new(wire.Error)
-	if json.NewDecoder(resp.Body).Decode(refusal) != nil || refusal.Code == "" {
-		return nil, wire.Errorf(wire.Unavailable, "the gateway answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	if text, _ := io.ReadAll(io.LimitReader(resp.Body, wire.MaxInline)); json.Unmarshal(text, refusal) != nil || refusal.Code == "" {
+		return nil, wire.Errorf(wire.Unavailable, "the gateway is down, or is not at %s, which answered %d %s", c.base, resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
 	return nil, refusal
 }

@@ -31,7 +31,7 @@ func (s *Session) Relay(ctx context.Context, conn io.ReadWriteCloser, purpose st
 	if errors.Join(err, guest.WriteJSON(wire.WelcomeFrame, welcome), guest.Flush()) != nil {
 		return
 	}
-	go pass(gateway, guest, func(frame wire.Frame, payload []byte) []byte {
+	go pass(gateway.Stream, guest, func(frame wire.Frame, payload []byte) []byte {
 		var ask wire.Ask
 		if frame == wire.AskFrame && purpose != "" && json.Unmarshal(payload, &ask) == nil && ask.Purpose == "" {
 			ask.Purpose = purpose
@@ -39,7 +39,7 @@ func (s *Session) Relay(ctx context.Context, conn io.ReadWriteCloser, purpose st
 		}
 		return payload
 	})
-	pass(guest, gateway, func(frame wire.Frame, payload []byte) []byte {
+	pass(guest, gateway.Stream, func(frame wire.Frame, payload []byte) []byte {
 		var result action.Result
 		if (frame == wire.ProgressFrame || frame == wire.DoneFrame) && json.Unmarshal(payload, &result) == nil {
 			seen(result)

@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
+
+	"example.com/yett/internal/wire"
 )
 
 const (
@@ -17,6 +21,42 @@ const (
 	// maxSocketPath is macOS's limit, less the closing zero byte.
 	maxSocketPath = 103
 )
+
+// listeners are all that a node listens on.
+type listeners struct {
+	ports, socket, metrics []net.Listener
+	origin                 *url.URL
+}
+
+// listen takes options that have passed Check.
+func (on *listeners) listen(o Options) (err error) {
+	if o.Public.URL != "" {
+		on.origin, _ = wire.Origin(o.Public.URL)
+		on.ports, err = one(net.Listen("tcp", o.Address()))
+	} else if on.ports, err = listenLoopback(o.Listen); err == nil {
+		on.origin = &url.URL{Scheme: "http", Host: "localhost:" + strconv.Itoa(on.ports[0].Addr().(*net.TCPAddr).Port)}
+	}
+	if err == nil {
+		on.socket, err = one(listenSocket(o.Socket, o.Location.Home))
+	}
+	if err == nil && o.Metrics != "" {
+		on.metrics, err = one(net.Listen("tcp", o.Metrics))
+	}
+	return err
+}
+
+func one(l net.Listener, err error) ([]net.Listener, error) {
+	if err != nil {
+		return nil, err
+	}
+	return []net.Listener{l}, nil
+}
+
+func (on *listeners) close() {
+	for _, l := range slices.Concat(on.ports, on.socket, on.metrics) {
+		_ = l.Close()
+	}
+}
 
 // listenLoopback takes the port on both loopback addresses, since a browser may
 // reach localhost by either, and whoever held the other could pose as Yett.
@@ -27,13 +67,7 @@ func listenLoopback(address string) ([]net.Listener, error) {
 		}
 		address = "127.0.0.1:0"
 	}
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, fmt.Errorf("%q is not an address such as %s", address, DefaultListen)
-	}
-	if host != "localhost" && host != "127.0.0.1" && host != "::1" {
-		return nil, fmt.Errorf("%s is not localhost: to listen beyond it, give --url with certificate files or a trusted proxy", address)
-	}
+	_, port, _ := net.SplitHostPort(address)
 	for {
 		v4, err := net.Listen("tcp4", "127.0.0.1:"+port)
 		if err != nil {

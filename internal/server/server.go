@@ -8,8 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
-	"strconv"
 	"time"
 
 	"example.com/yett/internal/api"
@@ -26,8 +24,12 @@ type Options struct {
 	Gateway gateway.Config
 	Socket  string
 	// Listen is the console's address. If it is empty the usual port is used,
-	// or a free one when that is taken.
+	// or on localhost a free one when that is taken.
 	Listen string
+	Public Public
+	// Metrics is the address for Prometheus, if there is to be one.
+	Metrics     string
+	Checkpoints Checkpoints
 }
 
 // A Server is a running node.
@@ -36,54 +38,66 @@ type Server struct {
 	// URL is the console's.
 	URL string
 
+	log     *slog.Logger
 	store   *store.Store
+	network *api.Network
 	servers []*http.Server
+	witness *witness
 }
 
 // Start starts a node, locked. It is listening when Start returns.
 func Start(ctx context.Context, o Options) (_ *Server, err error) {
-	s := new(Server)
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	s := &Server{log: cmp.Or(o.Gateway.Log, slog.New(slog.DiscardHandler))}
+	secure, err := o.Public.tlsConfig(s.log)
+	if err != nil {
+		return nil, err
+	}
 	// The store's lock comes first: it is what makes an old socket safe to replace.
 	if s.store, err = store.Open(ctx, o.Location, o.Store); err != nil {
 		return nil, err
 	}
-	var listeners []net.Listener
+	var on listeners
 	defer func() {
 		if err != nil {
-			for _, l := range listeners {
-				_ = l.Close()
-			}
+			on.close()
 			_ = s.store.Close()
 		}
 	}()
-	if listeners, err = listenLoopback(o.Listen); err != nil {
+	if err := on.listen(o); err != nil {
 		return nil, err
 	}
-	origin := &url.URL{Scheme: "http", Host: "localhost:" + strconv.Itoa(listeners[0].Addr().(*net.TCPAddr).Port)}
-	ports := listeners
-	socket, err := listenSocket(o.Socket, o.Location.Home)
-	if err != nil {
+	if s.witness, err = newWitness(o.Checkpoints, s.store.Log(), s.log); err != nil {
 		return nil, err
 	}
-	listeners = append(listeners, socket)
-
-	s.URL = origin.String()
 	cfg := o.Gateway
-	cfg.Home, cfg.URL, cfg.Log = o.Location.Home, s.URL, cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	s.URL = on.origin.String()
+	cfg.Home, cfg.URL, cfg.Log = o.Location.Home, s.URL, s.log
 	if s.Gateway, err = gateway.New(s.store, cfg); err != nil {
 		return nil, err
 	}
-	s.serve(api.Socket(s.Gateway, cfg.Log), cfg.Log, socket)
-	s.serve(api.Network(s.Gateway, api.Site{URL: origin, Console: console.Handler()}, cfg.Log), cfg.Log, ports...)
+	s.network = api.NewNetwork(s.Gateway, api.Site{URL: on.origin, Proxies: o.Public.Proxies, Console: console.Handler()}, s.log)
+	s.network.TLSConfig = secure
+	s.serve(api.Socket(s.Gateway, s.log), on.socket)
+	s.serve(s.network.Server, on.ports)
+	s.serve(api.Metrics(s.Gateway, s.log), on.metrics)
+	s.witness.start()
+	s.log.Info("listening", "url", s.URL, "address", on.ports[0].Addr().String(), "socket", o.Socket, "node", s.Gateway.Node()[:6])
 	return s, nil
 }
 
-func (s *Server) serve(server *http.Server, log *slog.Logger, listeners ...net.Listener) {
+func (s *Server) serve(server *http.Server, listeners []net.Listener) {
 	s.servers = append(s.servers, server)
+	serve := server.Serve
+	if server.TLSConfig != nil {
+		serve = func(l net.Listener) error { return server.ServeTLS(l, "", "") }
+	}
 	for _, l := range listeners {
 		go func() {
-			if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-				log.Error("stopped listening", "address", l.Addr().String(), "error", err)
+			if err := serve(l); !errors.Is(err, http.ErrServerClosed) {
+				s.log.Error("stopped listening", "address", l.Addr().String(), "error", err)
 			}
 		}()
 	}
@@ -92,7 +106,11 @@ func (s *Server) serve(server *http.Server, log *slog.Logger, listeners ...net.L
 // Close cancels the node's cards, lets running actions go on until ctx ends,
 // and stops.
 func (s *Server) Close(ctx context.Context) error {
+	s.log.Info("stopping")
 	err := s.Gateway.Close(ctx)
+	links, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+	defer cancel()
+	s.network.Drain(links)
 	answers, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
 	defer cancel()
 	for _, server := range s.servers {
@@ -100,5 +118,6 @@ func (s *Server) Close(ctx context.Context) error {
 			_ = server.Close()
 		}
 	}
+	s.witness.stop()
 	return errors.Join(err, s.store.Close())
 }

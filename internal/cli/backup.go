@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/vault"
+)
+
+func init() {
+	groups = append(groups, func(a *app) []*cobra.Command {
+		return []*cobra.Command{backupCommand(a), restoreCommand(a)}
+	})
+}
+
+func backupCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		GroupID: forVault, Use: "backup FILE", Short: "Copy the vault and the log, still encrypted", Args: cobra.ExactArgs(1),
+		Long: "Copy the vault and the log as they are at one moment, still encrypted. Run it where\nthe gateway runs; it needs no person, and does not hold up the gateway.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, path := cmd.Context(), args[0]
+			if err := mayHoldBackup(path); err != nil {
+				return err
+			}
+			err := withLog(ctx, func(log *store.Log) error {
+				return replaceFile(path, 0o600, func(w io.Writer) error { return log.Backup(ctx, w) })
+			})
+			if err != nil {
+				return err
+			}
+			return a.say(map[string]string{"file": path}, "Wrote %s. It opens with any slot that the vault has now.", path)
+		},
+	}
+}
+
+// mayHoldBackup keeps a slip of the hand from replacing the vault itself, or
+// anything else but an older backup.
+func mayHoldBackup(path string) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, os.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		return nil
+	}
+	if err == nil && info.Mode().IsRegular() {
+		if file, err := os.Open(path); err == nil {
+			defer file.Close()
+			if store.IsBackup(file) {
+				return nil
+			}
+		}
+	}
+	return errors.Join(err, fmt.Errorf("%s is not a backup, and will not be replaced: name another file", path))
+}
+
+// replaceFile makes path hold all that write gives, durably, or leaves it as it was.
+func replaceFile(path string, mode os.FileMode, write func(io.Writer) error) error {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	file, err := os.CreateTemp(dir.Name(), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(write(file), file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return dir.Sync()
+}
+
+func restoreCommand(a *app) *cobra.Command {
+	var slot slotFlags
+	cmd := &cobra.Command{
+		GroupID: forVault, Use: "restore FILE", Short: "Fill an empty home or database from a backup", Args: cobra.ExactArgs(1),
+		Long: `Fill an empty home, or the empty database in $YETT_DATABASE, from a backup. The
+restore is recorded. Sessions, cards, incidents, exceptions and invites in the
+backup are ended.`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			at, err := location()
+			if err != nil {
+				return err
+			}
+			file, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			records, err := gateway.Restore(cmd.Context(), at, file, func() (vault.Proof, error) {
+				proof, err := a.slotProof(slot)
+				return vault.Proof{Passphrase: proof.Passphrase, Identity: proof.Identity, Plugin: proof.Plugin}, err
+			})
+			if errors.Is(err, store.ErrExists) {
+				return fmt.Errorf("%w, and a restore replaces none: set YETT_HOME or YETT_DATABASE to an empty place", err)
+			} else if err != nil {
+				return err
+			}
+			return a.say(map[string]any{"home": at.Home, "records": records},
+				"Restored the vault, with %s.\nApprovers, devices, slots and credentials are as they were then: remove again any that were removed since.\nNext: yett serve", plural(records, "record"))
+		},
+	}
+	slot.add(cmd)
+	return cmd
+}
