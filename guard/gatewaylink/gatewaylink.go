@@ -1,0 +1,75 @@
+// Package gatewaylink connects a guard to a Yett gateway: reviews become cards
+// for the service's owner, and high-tier records go into the audit log.
+//
+// It is apart from package guard so that an app with no gateway links none of this.
+package gatewaylink
+
+import (
+	"context"
+	"encoding/json"
+	"unicode/utf8"
+
+	"example.com/yett/guard"
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/client"
+	"example.com/yett/internal/wire"
+)
+
+// A Link is this process's way to the gateway that the yett command would use:
+// the one on this machine, or the one that `yett login` named.
+type Link struct {
+	client  *client.Client
+	session *client.Session
+}
+
+// Open returns a link. It connects when it is first used, and again as needed.
+func Open() (*Link, error) {
+	home, err := client.Home()
+	if err != nil {
+		return nil, err
+	}
+	c, err := client.Open(home)
+	if err != nil {
+		return nil, err
+	}
+	return &Link{client: c, session: c.Session(wire.Guard, 0)}, nil
+}
+
+// Gateway is the value for guard.Config.Gateway.
+func (l *Link) Gateway(service string) guard.Gateway {
+	return guard.Gateway{Service: service, Review: l.review, Record: l.record}
+}
+
+// Close drops the link's connections.
+func (l *Link) Close() {
+	l.session.Close()
+	l.client.Close()
+}
+
+// evidence is a review as its card shows it, with a body that is text as text.
+type evidence struct {
+	guard.Review
+	Body       string `json:"body,omitempty"`
+	BodyBase64 []byte `json:"body_base64,omitempty"`
+}
+
+func (l *Link) review(ctx context.Context, service string, r guard.Review, progress func(guard.Result)) guard.Result {
+	shown := evidence{Review: r, Body: string(r.Body)}
+	if !utf8.Valid(r.Body) {
+		shown.Body, shown.BodyBase64 = "", r.Body
+	}
+	content, _ := json.MarshalIndent(shown, "", "  ") // A Review is plain data.
+	return l.session.Do(ctx, client.Call{
+		Ask:     wire.Ask{Action: action.Action{Channel: action.Review, Operation: r.Method, Target: r.URL}, Service: service},
+		Content: content, Progress: progress,
+	})
+}
+
+func (l *Link) record(ctx context.Context, service string, r guard.Record) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	_, err = client.Do(ctx, l.client, wire.RecordGuard, wire.GuardRecord{Service: service, Action: r.Method + " " + r.Path + ": " + string(r.Outcome), Data: data})
+	return err
+}

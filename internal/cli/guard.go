@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"example.com/yett/guard/gatewaylink"
+	"example.com/yett/guard/proxy"
+	"example.com/yett/guard/report"
+	"example.com/yett/internal/wire"
+)
+
+func init() {
+	groups = append(groups, func(a *app) []*cobra.Command { return []*cobra.Command{guardCommand(a)} })
+}
+
+func guardCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		GroupID: forTeams, Use: "guard FILE", Short: "Stand in front of a web app that agents call", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file, err := proxy.Load(args[0])
+			if err != nil {
+				return err
+			}
+			file.Config.Log = slog.New(slog.NewTextHandler(a.stderr, nil))
+			if service := file.Config.Gateway.Service; service != "" {
+				link, err := gatewaylink.Open()
+				if err != nil {
+					return err
+				}
+				defer link.Close()
+				file.Config.Gateway = link.Gateway(service)
+			}
+			server, err := file.Open()
+			if err != nil {
+				return err
+			}
+			l, err := net.Listen("tcp", file.Listen)
+			if err != nil {
+				return errors.Join(err, server.Close())
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			a.note("The guard is listening on %s, to %s.", l.Addr(), file.Config.Mode)
+			return errors.Join(server.Serve(ctx, l), server.Close())
+		},
+	}
+	cmd.AddCommand(guardReportCommand(a), &cobra.Command{
+		Use: "key", Short: "Print the key with which this gateway signs its calls, for a guard file's keys", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			keys, err := call(cmd.Context(), a, wire.SigningKey, wire.None{})
+			if err != nil {
+				return err
+			}
+			return writeJSON(a.stdout, keys)
+		},
+	})
+	return cmd
+}
+
+func guardReportCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "report [RECORDS]", Short: "Sum up a guard's records, from a file or standard input", Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			records := a.stdin
+			if len(args) == 1 {
+				if records, err = os.Open(args[0]); err != nil {
+					return err
+				}
+				defer records.Close()
+			}
+			summary, err := report.Read(records)
+			if err != nil {
+				return err
+			}
+			return a.print(summary, func(w io.Writer) { fmt.Fprint(w, summary) })
+		},
+	}
+}
