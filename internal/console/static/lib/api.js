@@ -33,7 +33,7 @@ export const nodes = { someLocked: false };
 export async function call(route, input, signal) {
   for (let tries = 1, metLocked = false; ; tries++) {
     try {
-      const output = await post(route, input, signal);
+      const output = await post(route, input, route === 'unlock' && tries < TRIES, signal);
       nodes.someLocked ||= metLocked;
       return output;
     } catch (error) {
@@ -44,14 +44,19 @@ export async function call(route, input, signal) {
   }
 }
 
-/** @param {string} route @param {object} input @param {AbortSignal} [signal] */
-async function post(route, input, signal) {
+/**
+ * @param {string} route
+ * @param {object} input
+ * @param {boolean} willRetry has an open node answer `elsewhere` while another is locked
+ * @param {AbortSignal} [signal]
+ */
+async function post(route, input, willRetry, signal) {
   const sent = token();
   let response, output;
   try {
     response = await fetch(`/v1/${route}`, {
       method: 'POST',
-      headers: { 'Content-Type': 'application/json', ...(sent && { Authorization: `Bearer ${sent}` }) },
+      headers: { 'Content-Type': 'application/json', ...(sent && { Authorization: `Bearer ${sent}` }), ...(willRetry && { 'Yett-Retry': '1' }) },
       body: JSON.stringify(input),
       credentials: 'same-origin',
       redirect: 'error',
