@@ -1,12 +1,10 @@
 package api
 
 import (
-	"context"
 	"crypto/rand"
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"example.com/yett/internal/link"
 	"example.com/yett/internal/wire"
@@ -18,7 +16,7 @@ const maxLinks = 1024
 // stream serves a remote agent's calls over a new link, or carries on an old one.
 // A link's name is its node's and a random part, and is good only with the
 // device key that opened it.
-func (n *Network) stream(w http.ResponseWriter, r *http.Request) {
+func (n *network) stream(w http.ResponseWriter, r *http.Request) {
 	caller, err := n.api.agent(r)
 	device, name := r.Header.Get(wire.DeviceHeader), r.Header.Get(wire.LinkHeader)
 	switch {
@@ -46,7 +44,7 @@ func (n *Network) stream(w http.ResponseWriter, r *http.Request) {
 	<-conn.Done() // An agent in a break has yet to collect its last result.
 }
 
-func (n *Network) resume(w http.ResponseWriter, device, name string) {
+func (n *network) resume(w http.ResponseWriter, device, name string) {
 	g := n.api.gateway
 	node, _, _ := strings.Cut(name, ".")
 	if conn := n.links.get(device, name); conn != nil {
@@ -93,16 +91,5 @@ func (l *links) remove(device, name string) {
 	defer l.mu.Unlock()
 	if delete(l.held[device], name); len(l.held[device]) == 0 {
 		delete(l.held, device)
-	}
-}
-
-func (l *links) drain(ctx context.Context) {
-	busy := func() bool {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		return len(l.held) > 0
-	}
-	for busy() && ctx.Err() == nil {
-		time.Sleep(5 * time.Millisecond)
 	}
 }

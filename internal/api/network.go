@@ -25,41 +25,35 @@ type Site struct {
 	Console http.Handler
 }
 
-// A Network is the server for the console's port. Being able to reach it, even
-// from the same machine, proves nothing.
-type Network struct {
-	*http.Server
-
+// A network serves a Site.
+type network struct {
 	api       *server
 	site      Site
 	strangers *strangers
 	links     *links
 }
 
-// NewNetwork returns the server for a site.
-func NewNetwork(g *gateway.Gateway, site Site, log *slog.Logger) *Network {
-	n := &Network{site: site, strangers: newStrangers(site.trusts), links: newLinks()}
+// Network returns the server for the console's port. Being able to reach it,
+// even from the same machine, proves nothing.
+func Network(g *gateway.Gateway, site Site, log *slog.Logger) *http.Server {
+	n := &network{site: site, strangers: newStrangers(site.trusts), links: newLinks()}
 	n.api = &server{gateway: g, mux: http.NewServeMux(), log: log, admit: n.strangers.admit, caller: n.caller}
 	n.api.routes()
 	handle(n.api, wire.Unlock, n.unlock)
 	n.api.mux.HandleFunc("GET "+wire.StreamPath, n.stream)
 	n.api.mux.Handle("GET /.well-known/http-message-signatures-directory", n.page(http.HandlerFunc(g.KeyDirectory)))
 	n.api.mux.Handle("GET /", n.page(site.Console))
-	n.Server = httpServer(http.HandlerFunc(n.serve), log)
-	n.ConnContext = n.strangers.arrive
-	n.ConnState = n.strangers.changed
-	return n
+	port := httpServer(http.HandlerFunc(n.serve), log)
+	port.ConnContext, port.ConnState = n.strangers.arrive, n.strangers.changed
+	return port
 }
-
-// Drain waits until the agents have heard that their streams are closed, or ctx ends.
-func (n *Network) Drain(ctx context.Context) { n.links.drain(ctx) }
 
 var errNotReady = wire.Errorf(wire.Elsewhere, "this node is not ready, and another may be: try again")
 
 // willRetry marks the context of a request that has wire.RetryHeader.
 type willRetry struct{}
 
-func (n *Network) serve(w http.ResponseWriter, r *http.Request) {
+func (n *network) serve(w http.ResponseWriter, r *http.Request) {
 	// The routes that wait for something lift these.
 	control, deadline := http.NewResponseController(w), time.Now().Add(bodyTimeout)
 	_ = control.SetReadDeadline(deadline)
@@ -86,13 +80,13 @@ func (n *Network) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (n *Network) caller(r *http.Request) (gateway.Caller, error) {
+func (n *network) caller(r *http.Request) (gateway.Caller, error) {
 	source := n.site.source(r)
 	return gateway.Caller{Source: source, Flooding: n.strangers.calls.exhausted(source)}, nil
 }
 
 // page limits the rate of a handler that asks for no proof.
-func (n *Network) page(next http.Handler) http.Handler {
+func (n *network) page(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if n.strangers.pages.allow(n.site.source(r)) {
 			next.ServeHTTP(w, r)
@@ -104,7 +98,7 @@ func (n *Network) page(next http.Handler) http.Handler {
 
 // unlock opens this node, and sends the caller on while another is locked. The
 // vault's key never passes between nodes.
-func (n *Network) unlock(ctx context.Context, c gateway.Caller, proof wire.UnlockProof) (wire.None, error) {
+func (n *network) unlock(ctx context.Context, c gateway.Caller, proof wire.UnlockProof) (wire.None, error) {
 	g, retries := n.api.gateway, ctx.Value(willRetry{}) != nil
 	if retries && g.Serving() != nil {
 		return wire.None{}, errNotReady
@@ -117,7 +111,7 @@ func (n *Network) unlock(ctx context.Context, c gateway.Caller, proof wire.Unloc
 }
 
 // health says only a code, since anyone may ask.
-func (n *Network) health(w http.ResponseWriter, r *http.Request) {
+func (n *network) health(w http.ResponseWriter, r *http.Request) {
 	var err error
 	if r.URL.Path == "/readyz" {
 		if err = n.api.gateway.Serving(); err == nil && r.URL.Query().Get("locked") != "ok" {

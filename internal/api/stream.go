@@ -18,7 +18,10 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-const helloTimeout = 10 * time.Second
+const (
+	helloTimeout = 10 * time.Second
+	lastWords    = 2 * time.Second
+)
 
 // stream upgrades a connection on the socket, and serves an agent's calls on it.
 func (s *server) stream(w http.ResponseWriter, r *http.Request) {
@@ -77,23 +80,34 @@ func (s *server) converse(caller gateway.Caller, stream *wire.Stream) {
 		read(stream, calls)
 	}()
 	defer stream.Close()
-	defer context.AfterFunc(session.Life(), func() { _ = stream.Close() })()
-	reused := false
-	for p := range calls {
-		// An ask that goes unanswered is made again on a new stream, which a node
-		// that is ready will take.
-		if reused && !caller.Local && s.gateway.OtherIsReady() {
-			p.finish()
+	// When the session ends, a call under way is cancelled, and has a moment in
+	// which to tell its agent what became of it.
+	life := session.Life()
+	defer context.AfterFunc(life, func() { time.AfterFunc(lastWords, func() { _ = stream.Close() }) })()
+	for reused, ended := false, life.Done(); ; reused = true {
+		select {
+		case <-ended:
+			ended = nil
 			_ = stream.Close()
-			continue
-		}
-		reused = true
-		result := s.gateway.Call(p.ctx, session, p.ask, p.content, p)
-		p.finish()
-		if errors.Join(stream.WriteJSON(wire.DoneFrame, result), stream.Flush()) != nil {
-			_ = stream.Close()
+		case p, more := <-calls:
+			if !more {
+				return
+			}
+			// An ask that goes unanswered is made again on a new stream, which a node
+			// that is ready will take.
+			if ended == nil || reused && !caller.Local && s.gateway.OtherIsReady() || s.answer(session, p) != nil {
+				p.finish()
+				_ = stream.Close()
+			}
 		}
 	}
+}
+
+func (s *server) answer(session *gateway.Session, p *port) error {
+	defer context.AfterFunc(session.Life(), p.hangUp)()
+	result := s.gateway.Call(p.ctx, session, p.ask, p.content, p)
+	p.finish()
+	return errors.Join(p.stream.WriteJSON(wire.DoneFrame, result), p.stream.Flush())
 }
 
 func (s *server) greet(caller gateway.Caller, stream *wire.Stream) (*gateway.Session, error) {

@@ -96,10 +96,9 @@ func unlockCommand(a *app) *cobra.Command {
 			}
 			// The socket reaches only its own node.
 			if status.Vault == wire.VaultOpen && (status.LockedNodes == 0 || !a.gateway.IsRemote()) {
-				status.Ways = nil
 				return a.say(status, "The vault is already open.%s", lockedNodes(status))
 			}
-			if !status.Ways.Passphrase && slot.identityFile == "" {
+			if status.Ways != nil && !status.Ways.Passphrase && slot.identityFile == "" {
 				if slot.plugin = status.Ways.Plugin; !slot.plugin {
 					return fmt.Errorf("no passphrase opens this vault: use a passkey at %s, or --identity FILE", status.Console)
 				}

@@ -44,11 +44,8 @@ func Init(ctx context.Context, at store.Location, f Founder, workFactor int) err
 // Status says whether this node is open, and if not, what can open it.
 func (g *Gateway) Status(context.Context, Caller, wire.None) (wire.VaultStatus, error) {
 	w := g.view()
-	status := wire.VaultStatus{Vault: wire.VaultLocked, Console: g.cfg.URL}
 	if w.open() {
-		if status.Vault, status.LockedNodes = wire.VaultOpen, g.LockedNodes(); status.LockedNodes == 0 {
-			return status, nil
-		}
+		return wire.VaultStatus{Vault: wire.VaultOpen, Console: g.cfg.URL, LockedNodes: g.LockedNodes()}, nil
 	}
 	ways := new(wire.UnlockWays)
 	for _, slot := range w.slots() {
@@ -64,8 +61,7 @@ func (g *Gateway) Status(context.Context, Caller, wire.None) (wire.VaultStatus, 
 	if w.noWayToUnlock() {
 		ways.Advice = "The vault is locked and nothing has started. " + g.finger.status().Advice
 	}
-	status.Ways = ways
-	return status, nil
+	return wire.VaultStatus{Vault: wire.VaultLocked, Console: g.cfg.URL, Ways: ways}, nil
 }
 
 // Unlock opens this node. Nothing that was refused meanwhile comes back.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"example.com/yett/internal/api"
@@ -40,9 +41,10 @@ type Server struct {
 
 	log     *slog.Logger
 	store   *store.Store
-	network *api.Network
 	servers []*http.Server
 	witness *witness
+	// busy counts the requests under way, with the streams that net/http forgets.
+	busy atomic.Int64
 }
 
 // Start starts a node, locked. It is listening when Start returns.
@@ -78,10 +80,10 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 	if s.Gateway, err = gateway.New(s.store, cfg); err != nil {
 		return nil, err
 	}
-	s.network = api.NewNetwork(s.Gateway, api.Site{URL: on.origin, Proxies: o.Public.Proxies, Console: console.Handler()}, s.log)
-	s.network.TLSConfig = secure
+	network := api.Network(s.Gateway, api.Site{URL: on.origin, Proxies: o.Public.Proxies, Console: console.Handler()}, s.log)
+	network.TLSConfig = secure
 	s.serve(api.Socket(s.Gateway, s.log), on.socket)
-	s.serve(s.network.Server, on.ports)
+	s.serve(network, on.ports)
 	s.serve(api.Metrics(s.Gateway, s.log), on.metrics)
 	s.witness.start()
 	s.log.Info("listening", "url", s.URL, "address", on.ports[0].Addr().String(), "socket", o.Socket, "node", s.Gateway.Node()[:6])
@@ -90,7 +92,12 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 
 func (s *Server) serve(server *http.Server, listeners []net.Listener) {
 	s.servers = append(s.servers, server)
-	serve := server.Serve
+	handler, serve := server.Handler, server.Serve
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.busy.Add(1)
+		defer s.busy.Add(-1)
+		handler.ServeHTTP(w, r)
+	})
 	if server.TLSConfig != nil {
 		serve = func(l net.Listener) error { return server.ServeTLS(l, "", "") }
 	}
@@ -108,15 +115,16 @@ func (s *Server) serve(server *http.Server, listeners []net.Listener) {
 func (s *Server) Close(ctx context.Context) error {
 	s.log.Info("stopping")
 	err := s.Gateway.Close(ctx)
-	links, cancel := context.WithTimeout(context.Background(), 3*time.Second)
-	defer cancel()
-	s.network.Drain(links)
 	answers, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
 	defer cancel()
 	for _, server := range s.servers {
 		if server.Shutdown(answers) != nil {
 			_ = server.Close()
 		}
+	}
+	// Agents have yet to hear that their cards were cancelled.
+	for deadline := time.Now().Add(3 * time.Second); s.busy.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
 	}
 	s.witness.stop()
 	return errors.Join(err, s.store.Close())

@@ -30,7 +30,7 @@ type VaultStatus struct {
 	Console string `json:"console"`
 	// LockedNodes counts the locked nodes beside the open one that answers.
 	LockedNodes int `json:"locked_nodes,omitempty"`
-	// Ways says what can open a locked vault, or those nodes.
+	// Ways says what can open a locked vault.
 	Ways *UnlockWays `json:"unlock,omitempty"`
 }
 
