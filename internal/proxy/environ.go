@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -27,12 +29,41 @@ func (p *Proxy) Environ() ([]string, error) {
 		env = append(env, name+"="+value, strings.ToUpper(name)+"="+value)
 	}
 	env = append(env, "NODE_USE_ENV_PROXY=1", SocketVariable+"="+socket)
+	git, err := p.configureGit(address)
+	if err != nil {
+		return nil, err
+	}
+	env = append(env, git...)
 	gh := filepath.Join(p.dir, "gh")
 	if err := configureGH(gh, socket); err != nil {
 		p.person.Tell("gh will use the proxy, and not its socket: " + err.Error())
 		return env, nil
 	}
 	return append(env, "GH_CONFIG_DIR="+gh), nil
+}
+
+// configureGit has git use the proxy for bound URLs even where http.proxy, which
+// outranks the environment, names another. The file follows the hints.
+func (p *Proxy) configureGit(address string) (env []string, err error) {
+	file := filepath.Join(p.dir, "gitconfig")
+	write := func(t *table) error {
+		var config []byte
+		for _, hint := range t.hints.Hints {
+			for _, prefix := range hint.URLs {
+				config = fmt.Appendf(config, "[http %q]\n\tproxy = %s\n", prefix, address)
+			}
+		}
+		return errors.Join(os.WriteFile(file+".new", config, 0o600), os.Rename(file+".new", file))
+	}
+	first := p.routes.last.Load()
+	if err := write(first); err != nil {
+		return nil, err
+	}
+	go p.routes.watch(p.life, func(t *table) bool { return t == first || write(t) == nil })
+	n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	return []string{
+		fmt.Sprintf("GIT_CONFIG_KEY_%d=include.path", n), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, file), fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1),
+	}, nil
 }
 
 // configureGH makes dir a configuration of gh that is the user's own, except that
@@ -48,10 +79,12 @@ func configureGH(dir, socket string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	settings := map[string]yaml.Node{}
-	if yaml.Unmarshal(content, &settings) != nil {
+	var theirs map[string]yaml.Node
+	if yaml.Unmarshal(content, &theirs) != nil {
 		return fmt.Errorf("%s is not a YAML mapping", file)
 	}
+	settings := map[string]yaml.Node{}
+	maps.Copy(settings, theirs)
 	settings["http_unix_socket"] = yaml.Node{Kind: yaml.ScalarNode, Value: socket}
 	if content, err = yaml.Marshal(settings); err != nil {
 		return err

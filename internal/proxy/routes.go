@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"errors"
 	"net/url"
 	"sync"
 	"sync/atomic"
@@ -97,10 +96,22 @@ func (r *routes) ask() {
 	r.asked = time.Now()
 	old := r.last.Load()
 	hints, err := client.Do(ctx, r.gateway, wire.Hints, wire.Named{Name: old.hints.Version})
-	r.stalled.Store(errors.Is(err, context.DeadlineExceeded))
+	r.stalled.Store(err != nil && ctx.Err() != nil)
 	if err == nil && hints.Version != old.hints.Version {
 		r.last.Store(newTable(hints))
 		old.replace()
+	}
+}
+
+// watch calls see with the table and then each newer one, until it returns false
+// or ctx ends.
+func (r *routes) watch(ctx context.Context, see func(*table) bool) {
+	for t := r.last.Load(); see(t); t = r.last.Load() {
+		select {
+		case <-t.replaced.Done():
+		case <-ctx.Done():
+			return
+		}
 	}
 }
 

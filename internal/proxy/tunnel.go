@@ -80,12 +80,7 @@ func (p *Proxy) splice(near, far *bufferedConn, hostport string) {
 	ctx, cut := context.WithCancel(p.life)
 	defer cut()
 	go func() {
-		for t := p.routes.last.Load(); t.origin(hostport) == nil && ctx.Err() == nil; t = p.routes.last.Load() {
-			select {
-			case <-t.replaced.Done():
-			case <-ctx.Done():
-			}
-		}
+		p.routes.watch(ctx, func(t *table) bool { return t.origin(hostport) == nil })
 		_, _ = near.Close(), far.Close()
 	}()
 	var copying sync.WaitGroup

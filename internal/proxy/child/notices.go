@@ -31,11 +31,15 @@ type Notices struct {
 	out *os.File
 	fd  int
 
-	mu     sync.Mutex
-	said   map[string]bool
-	since  time.Time
-	kept   []string
-	titles int
+	mu sync.Mutex
+	// said holds what was told since a time, and kept the lines not yet printed.
+	said  map[string]bool
+	since time.Time
+	kept  []string
+
+	waiting   int
+	announced time.Time
+	titled    bool
 }
 
 // NewNotices returns the Notices that go to out.
@@ -43,28 +47,38 @@ func NewNotices(out *os.File) *Notices {
 	return &Notices{out: out, fd: int(out.Fd()), said: map[string]bool{}}
 }
 
-// Await says that something waits for the person, until over is called.
+// Await says that something waits for the person, until over is called. Requests
+// that come in a burst get one notice: they share a card, or at least an inbox.
 func (n *Notices) Await(text string) (over func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	line, isNew := n.line(text)
-	if !terminalOn(n.fd).raw {
-		if isNew {
-			fmt.Fprintln(n.out, line)
-		}
-		return func() {}
-	}
-	if n.titles++; n.titles == 1 {
-		fmt.Fprintf(n.out, saveTitle+setTitle+notifyAndRing, line, line)
-	} else if isNew {
-		fmt.Fprintf(n.out, setTitle+notifyAndRing, line, line)
+	if n.waiting++; n.waiting == 1 || time.Since(n.announced) > quiet {
+		n.announced = time.Now()
+		n.announce(printable(text))
 	}
 	return func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		if n.titles--; n.titles == 0 {
-			fmt.Fprint(n.out, restoreTitle)
+		if n.waiting--; n.waiting == 0 {
+			n.giveTitleBack()
 		}
+	}
+}
+
+func (n *Notices) announce(line string) {
+	if !terminalOn(n.fd).raw {
+		fmt.Fprintln(n.out, line)
+		return
+	}
+	n.giveTitleBack()
+	n.titled = true
+	fmt.Fprintf(n.out, saveTitle+setTitle+notifyAndRing, line, line)
+}
+
+func (n *Notices) giveTitleBack() {
+	if n.titled {
+		n.titled = false
+		fmt.Fprint(n.out, restoreTitle)
 	}
 }
 
@@ -72,8 +86,14 @@ func (n *Notices) Await(text string) (over func()) {
 func (n *Notices) Tell(text string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	switch line, isNew := n.line(text); {
-	case !isNew:
+	if time.Since(n.since) > quiet {
+		n.since = time.Now()
+		clear(n.said)
+	}
+	line := printable(text)
+	defer func() { n.said[line] = true }()
+	switch {
+	case n.said[line]:
 	case !terminalOn(n.fd).raw:
 		fmt.Fprintln(n.out, line)
 	case !slices.Contains(n.kept, line):
@@ -100,26 +120,13 @@ func printable(text string) string {
 	return "yett: " + action.Visible(fmt.Sprintf("%.*s", maxLength, text))
 }
 
-// line makes text safe for a terminal, and reports whether it is news.
-func (n *Notices) line(text string) (line string, isNew bool) {
-	if time.Since(n.since) > quiet {
-		n.since = time.Now()
-		clear(n.said)
-	}
-	line = printable(text)
-	isNew, n.said[line] = !n.said[line], true
-	return line, isNew
-}
-
 // Close gives the title back, and prints the lines that had to wait.
 func (n *Notices) Close() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.titles > 0 {
-		fmt.Fprint(n.out, restoreTitle)
-	}
+	n.giveTitleBack()
 	for _, line := range n.kept {
 		fmt.Fprintln(n.out, line)
 	}
-	n.titles, n.kept = 0, nil
+	n.kept = nil
 }
