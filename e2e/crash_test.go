@@ -1,0 +1,120 @@
+package e2e_test
+
+import (
+	"context"
+	"flag"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/client"
+	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/wire"
+)
+
+var crashes = flag.Int("crashes", 4, "how often TestCrashes kills the gateway; its long form is 200")
+
+// TestCrashes kills the real gateway at random moments under load, and then
+// holds the log against what the target saw and what the agents were told.
+func TestCrashes(t *testing.T) {
+	var mu sync.Mutex
+	seen, told := map[string]int{}, map[string]action.Result{}
+	target := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		seen[path.Base(r.URL.Path)]++
+	}))
+	defer target.Close()
+	h := newHome(t)
+	h.feed(apiToken, "credential", "add", "api", "--url", target.URL+"/session")
+	h.feed(apiToken, "credential", "add", "admin", "--url", target.URL+"/call", "--per-call")
+	local := client.Local(client.Socket(h.state))
+	agent := local.Session(wire.MCP, 0)
+	defer agent.Close()
+	moments := rand.New(rand.NewPCG(1, 2))
+
+	for range *crashes {
+		admin := local.As(gatewaytest.Must(t, local, wire.SignIn, wire.SignInProof{Passphrase: passphrase}).Token)
+		round, stop := context.WithCancel(t.Context())
+		var load sync.WaitGroup
+		load.Go(func() { approveAll(round, admin) })
+		flowing := make(chan struct{}, 1)
+		for _, prefix := range []string{"/session/", "/session/", "/session/", "/session/", "/session/", "/session/", "/call/", "/call/"} {
+			load.Go(func() {
+				for round.Err() == nil {
+					id := action.NewRequestID()
+					call := gatewaytest.HTTP("POST", target.URL+prefix+id, "body")
+					call.ID = id
+					result := agent.Do(t.Context(), call)
+					mu.Lock()
+					told[id] = result
+					mu.Unlock()
+					if result.Status != action.Completed {
+						return
+					}
+					select {
+					case flowing <- struct{}{}:
+					default:
+					}
+				}
+			})
+		}
+		<-flowing
+		time.Sleep(time.Duration(moments.IntN(150_000)) * time.Microsecond)
+		h.gateway.stop(syscall.SIGKILL)
+		stop()
+		load.Wait()
+		local.Close()
+		h.serve()
+		gatewaytest.Must(t, local, wire.Unlock, wire.UnlockProof{Passphrase: passphrase})
+	}
+
+	events := map[string]map[audit.Event]int{}
+	ends := map[audit.Event]int{}
+	for _, e := range h.log() {
+		if e.RequestID != "" && events[e.RequestID] == nil {
+			events[e.RequestID] = map[audit.Event]int{}
+		}
+		if e.Event.Terminal() {
+			ends[e.Event]++
+			events[e.RequestID]["terminal"]++
+		} else if e.RequestID != "" {
+			events[e.RequestID][e.Event]++
+		}
+	}
+	for id, has := range events {
+		if has[audit.RequestCreated] != 1 || has["terminal"] != 1 || has[audit.ActionStarted] > 1 {
+			t.Errorf("%s has the events %v", id, has)
+		}
+	}
+	for id, times := range seen {
+		if status := told[id].Status; times != 1 || events[id][audit.ActionStarted] != 1 || status != action.Completed && status != action.OutcomeUnknown {
+			t.Errorf("%s reached the target %d times, with the events %v, and its agent was told %s", id, times, events[id], status)
+		}
+	}
+	for id, result := range told {
+		if result.Status == action.Completed && seen[id] != 1 {
+			t.Errorf("%s was reported as completed, and never ran", id)
+		}
+	}
+	h.gateway.stop(syscall.SIGTERM)
+	h.start(h.command("audit", "verify")).succeeds()
+	t.Logf("%d kills; %d requests recorded; %d seen by the target; terminal events: %v", *crashes, len(events), len(seen), ends)
+}
+
+func approveAll(ctx context.Context, admin *client.Client) {
+	for ctx.Err() == nil {
+		cards, _ := client.Do(ctx, admin, wire.Pending, wire.None{})
+		for _, card := range cards {
+			_, _ = client.Do(ctx, admin, wire.Approve, wire.Approval{RequestID: card.RequestID, Digest: card.Digest})
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+}
