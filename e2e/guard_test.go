@@ -85,7 +85,7 @@ func TestAGuardsReviewIsACardOnTheGateway(t *testing.T) {
 			t.Errorf("sent again, it got %d, want %d: %s", status, want, body)
 		}
 	}
-	if allowed := h.log("--search", "POST /exports: allowed"); len(allowed) != 1 || !strings.Contains(string(allowed[0].Data), card.RequestID) {
+	if allowed := h.log("--search", "POST /exports: allowed"); len(allowed) != 1 || !strings.Contains(string(allowed[0].Data), `"subject":"42"`) {
 		t.Errorf("the gateway's log has %+v", allowed)
 	}
 	if report := h.ok("guard", "report", "records.jsonl"); !strings.Contains(report, "POST /exports") {
