@@ -47,11 +47,11 @@ export async function moreOf(id, have) {
  * @param {string} id
  * @param {wire.BodyPage} page
  * @param {string} name
- * @param {number} lines how many show while it is folded
+ * @param {number} lines how many show at first
  */
 export function body(id, page, name, lines = FOLDED_LINES) {
   const element = h('div', 'body');
-  let open = false;
+  let open = lines === Infinity;
   let exact = false;
   const change = (/** @type {() => unknown} */ step) => async () => {
     await step();
@@ -61,7 +61,7 @@ export function body(id, page, name, lines = FOLDED_LINES) {
   function draw() {
     const tidy = page.next_offset ? page.text : indented(page.text);
     const whole = exact ? page.text : tidy;
-    const text = open ? whole : whole.split('\n', lines).join('\n').slice(0, lines === Infinity ? undefined : FOLDED_CHARACTERS);
+    const text = open ? whole : whole.slice(0, FOLDED_CHARACTERS).split('\n', lines).join('\n');
     const folded = text.length < whole.trimEnd().length || Boolean(page.next_offset);
     const more = open ? `Show more (${size((page.size ?? 0) - (page.next_offset ?? 0))} left)` : `Show all ${size(page.size ?? 0)}`;
     fill(element,
