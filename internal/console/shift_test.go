@@ -103,7 +103,7 @@ func TestDrillAcrossAShiftChange(t *testing.T) {
 	incoming.See("Adopted by")
 
 	r.Clock.Advance(3 * time.Minute)
-	incoming.See("Yours now", "Adopted by")
+	incoming.See("Yours now", "sre-two as owner")
 	if code := refusal(outgoing, wire.Approve.Name, wire.Approval{RequestID: change.ID, Digest: seen.Digest}); code != wire.Forbidden {
 		t.Fatalf("the old owner's approval gave %q", code)
 	}
