@@ -11,15 +11,11 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/approval"
-	"example.com/yett/internal/gitwire"
 	"example.com/yett/internal/spool"
-	"example.com/yett/internal/store"
 	"example.com/yett/internal/wire"
 )
 
 const (
-	// maxSpooled is the largest body that can be held for a card.
-	maxSpooled = 2 << 30
 	// storePatience is how long past its expiry a card waits for a store that
 	// cannot record the expiry.
 	storePatience = 5 * time.Second
@@ -172,56 +168,6 @@ func (g *Gateway) prepare(c *call) {
 
 func (c *call) replan(w world) { c.plan = w.plan(c.ask, c.content, c.git) }
 
-// holdBody spools a streamed body, so that what runs is what was shown.
-func (g *Gateway) holdBody(c *call) {
-	if c.ask.Length > maxSpooled {
-		c.problem = errTooLarge
-		return
-	}
-	if c.session.spools.Add(1) > maxOpenCards {
-		c.session.spools.Add(-1)
-		c.problem = fmt.Errorf("this session already has %d bodies waiting for a decision", maxOpenCards)
-		return
-	}
-	body, err := spool.Fill(g.cfg.Home, c.port.Body(), maxSpooled)
-	if err != nil {
-		c.session.spools.Add(-1)
-		if c.problem = fmt.Errorf("the body could not be held for its card: %w", err); errors.Is(err, spool.ErrTooLarge) {
-			c.problem = errTooLarge
-		}
-		return
-	}
-	c.spooled.Store(body)
-	c.ask.Action.Body, c.content = body.Describe(), body.Head(wire.MaxInline)
-	c.replan(g.view())
-	g.readPush(c, body.Open())
-}
-
-var errTooLarge = errors.New("a push, or a body that needs a per-call approval, is limited to 2 GiB")
-
-func (c *call) dropSpool() {
-	if body := c.spooled.Swap(nil); body != nil {
-		_ = body.Close()
-		c.session.spools.Add(-1)
-	}
-}
-
-// readPush plans a push anew, knowing its refs. One that names none only lists.
-func (g *Gateway) readPush(c *call, body io.Reader) {
-	git := gitwire.Recognise(c.plan.action)
-	if git == nil || git.Step != action.GitPush {
-		return
-	}
-	if git.Refs, c.problem = gitwire.ReadPush(body, c.plan.action.Header); c.problem != nil {
-		return
-	}
-	if len(git.Refs) == 0 && gitwire.Plain(c.plan.action) {
-		git.Step = action.GitListing
-	}
-	c.git = git
-	c.replan(g.view())
-}
-
 // await follows an open card, and returns with c.row either Running or Ended.
 func (g *Gateway) await(ctx context.Context, c *call) error {
 	var told action.Result
@@ -266,47 +212,8 @@ func (g *Gateway) abandon(c *call, err error) action.Result {
 		fmt.Sprintf("Yett runs nothing that it cannot record, and this did not run: %v.", err))
 }
 
-// recall answers an ask whose id is not new with what became of the first.
-func (g *Gateway) recall(ctx context.Context, c *call) action.Result {
-	id, session := c.ask.ID, c.session.asker.SessionID
-	unknown := approval.State{Phase: approval.Ended, End: approval.End{Status: action.OutcomeUnknown, Next: action.Stop}}
-	for ctx.Err() == nil {
-		var outcome store.Outcome
-		var ended, open bool
-		err := g.update(func(t *txn) error {
-			outcome, ended = t.tx.Outcome(id)
-			r, _ := requests.Get(t.State, id)
-			if open = t.open(); r.ID != "" {
-				outcome.Session = r.Session
-			}
-			return nil
-		})
-		switch {
-		case outcome.Session != "" && outcome.Session != session:
-			return action.Result{Status: action.Denied, RequestID: id, Reason: action.InvalidRequest, Next: action.Stop, Recovery: "That request id belongs to another session."}
-		case ended && outcome.Status == action.Completed:
-			return g.result(id, unknown, "The action ran and the target answered, but the answer was lost on its way here. Check the target before trying again.")
-		case ended:
-			return g.result(id, stateOf(outcome), outcome.Recovery)
-		case err != nil || !open || outcome.Session == "" && !g.hasCall(id):
-			return g.result(id, unknown, "")
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(tick):
-		}
-	}
-	return g.result(id, unknown, "")
-}
-
-func (g *Gateway) hasCall(id string) bool { return g.callOf(id) != nil }
-
 func (g *Gateway) callOf(id string) *call {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.calls[id]
-}
-
-func stateOf(o store.Outcome) approval.State {
-	return approval.State{Phase: approval.Ended, End: approval.End{Status: o.Status, Reason: o.Reason, Next: o.Next}}
 }

@@ -11,9 +11,7 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"crypto/ed25519"
 	"log/slog"
-	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -148,25 +146,3 @@ func (g *Gateway) executor() string { return g.name + "/" + g.store.Run()[:6] }
 
 // cardURL is where a person decides on a request.
 func (g *Gateway) cardURL(id string) string { return g.cfg.URL + "/#/inbox/" + id }
-
-func (g *Gateway) newSigner() *botauth.Signer {
-	return botauth.NewSigner(ed25519.NewKeyFromSeed(g.store.Key().Derive("web bot auth key")), g.cfg.URL)
-}
-
-func (g *Gateway) sign(req *http.Request) error {
-	signer := g.signer.Load()
-	if signer == nil {
-		return errLocked
-	}
-	return signer.Sign(req)
-}
-
-// KeyDirectory publishes the key with which the gateway signs its calls.
-func (g *Gateway) KeyDirectory(w http.ResponseWriter, r *http.Request) {
-	signer := g.signer.Load()
-	if signer == nil {
-		http.Error(w, errLocked.Error(), http.StatusServiceUnavailable)
-		return
-	}
-	signer.ServeHTTP(w, r)
-}

@@ -1,0 +1,83 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/approval"
+	"example.com/yett/internal/approver"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/wire"
+)
+
+// AdoptLog lets a damaged log go on, with the damage and its adoption on the record.
+func (g *Gateway) AdoptLog(ctx context.Context, c Caller, in wire.LogAdoption) (out wire.Adopted, err error) {
+	key, _, err := g.unwrap(ctx, c, in.Slot)
+	if err != nil {
+		return out, err
+	}
+	g.turning.Lock()
+	defer g.turning.Unlock()
+	if g.term.Load() != nil {
+		return out, wire.Errorf(wire.Conflict, "the vault is open, and has found no damage: if `yett audit verify` has, lock it first")
+	}
+	err = g.store.Adopt(key, func(tx *store.Tx, damage store.Damage) (string, error) {
+		t := g.begin(tx)
+		t.by = t.named(in.Approver)
+		if !t.by.Admin || !t.by.Verifier.Matches(approver.CleanPassphrase(in.Passphrase)) {
+			return "", wire.Errorf(wire.WrongProof, "that is not an admin's passphrase")
+		}
+		if out.Problem = damage.Problem; !damage.Rows {
+			return t.by.Name, nil
+		}
+		if !in.Configuration {
+			return "", wire.Errorf(wire.Damaged, "more than the log is damaged (%s), so an old rule or approver may be back. Restore a backup, or add --configuration to keep what can be read, with every credential made per-call", damage.Problem)
+		}
+		out.Advice = "Every credential is now per-call, and devices, invites and exceptions are gone. Check `yett approver list` and `yett vault slot list`, apply your service files again, then edit the credentials."
+		t.distrustRows()
+		return t.by.Name, nil
+	})
+	g.catalog.Store(nil)
+	if _, refusal := errors.AsType[*wire.Error](err); err != nil && !refusal {
+		err = wire.Errorf(wire.Conflict, "%v", err)
+	}
+	return out, err
+}
+
+// distrustRows takes away all that a replayed or missing row could have given.
+func (t *txn) distrustRows() {
+	for name, held := range credentials.All(t.State) {
+		held.PerCall, held.Binding = true, newID("bnd")
+		held.Version++
+		credentials.Put(t.tx, name, held)
+	}
+	for name, p := range people.All(t.State) {
+		if !p.joined() {
+			people.Delete(t.tx, name)
+		}
+	}
+	for id, r := range requests.All(t.State) {
+		if _, ended := t.tx.Outcome(id); ended {
+			requests.Delete(t.tx, id)
+		} else {
+			r.State.Phase = approval.Running // Its row may be older than its start.
+			t.interrupt(r, action.BySystem, "the store was damaged")
+		}
+	}
+	empty(t, devices)
+	empty(t, runnerKeys)
+	empty(t, exceptions)
+	empty(t, incidents)
+	empty(t, shifts)
+	empty(t, sessions)
+	empty(t, terms)
+	empty(t, enrolments)
+	t.note("config.distrusted", "", "every credential is now per-call")
+}
+
+func empty[T any](t *txn, table store.Table[T]) {
+	for name := range table.All(t.State) {
+		table.Delete(t.tx, name)
+	}
+}

@@ -1,0 +1,56 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/wire"
+)
+
+// Archive moves old records to a file.
+func (g *Gateway) Archive(ctx context.Context, c Caller, in wire.Archiving) (out wire.Archived, err error) {
+	if g.now().Sub(in.Before) < 24*time.Hour {
+		return out, wire.Errorf(wire.Invalid, "only records more than a day old can be archived")
+	}
+	reader, err := g.reader(c)
+	if err != nil {
+		return out, err
+	}
+	through, err := reader.LastBefore(ctx, in.Before)
+	if err != nil {
+		return out, err
+	} else if through == 0 {
+		return out, wire.Errorf(wire.NotFound, "the log has no records from before then")
+	}
+	out.File = filepath.Join(g.cfg.Home, fmt.Sprintf("audit-through-%d.jsonl", through))
+	file, err := os.OpenFile(out.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return out, wire.Errorf(wire.Conflict, "%v", err)
+	}
+	defer file.Close()
+	written := false
+	flush := func() error {
+		dir, err := os.Open(g.cfg.Home)
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		written = true
+		return errors.Join(file.Sync(), dir.Sync())
+	}
+	err = g.store.Archive(ctx, through, file, flush, func(tx *store.Tx, records audit.Range) error {
+		out.Records = records
+		tx.Record(audit.Entry{Event: "audit.archived", Approver: c.Approver, Name: filepath.Base(out.File), Stretch: records})
+		return nil
+	})
+	if err != nil && !written {
+		_ = os.Remove(out.File)
+	}
+	return out, g.explain(err)
+}

@@ -1,0 +1,148 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/process"
+	"example.com/yett/internal/wire"
+)
+
+const (
+	// maxSessions bounds the processes that are present on one node.
+	maxSessions = 4096
+	// linger keeps a remote session present between two of its streams.
+	linger = time.Second
+)
+
+// A Session is a process that is present on this node: a local one until it
+// exits, a remote one while it holds a stream.
+type Session struct {
+	g         *Gateway
+	asker     wire.Asker
+	local     process.ID
+	deviceKey string
+	// life ends with the session's presence.
+	life context.Context
+	end  context.CancelFunc
+
+	streams int // guarded by g.mu
+	spools  atomic.Int32
+	asked   atomic.Bool
+}
+
+// Attach finds or makes the session of a caller who has opened a stream. Its id
+// follows from what the kernel or the device key says, never from the caller's
+// word, so a process that is refused stays refused however often it connects.
+func (g *Gateway) Attach(c Caller, hello wire.Hello) (*Session, error) {
+	if !slices.Contains([]wire.Door{wire.MCP, wire.Run, wire.OneCall, wire.Guard}, hello.Door) {
+		return nil, wire.Errorf(wire.Invalid, "unknown front door")
+	}
+	s := &Session{g: g, local: c.Process, deviceKey: c.deviceKey, asker: wire.Asker{Door: hello.Door}}
+	s.asker.SessionID = "ses_" + fingerprint(fmt.Sprint(c.Process))[:16]
+	if !c.Local {
+		if c.deviceKey == "" || hello.Process == nil || len(hello.Instance) < 16 {
+			return nil, wire.Errorf(wire.Unauthenticated, "a remote agent needs an enrolled machine: run `yett login URL`")
+		}
+		s.asker.SessionID = "ses_" + fingerprint(c.deviceKey + hello.Instance)[:16]
+		s.asker.Process = declared(*hello.Process)
+	} else if !g.present(s.asker.SessionID) {
+		s.asker.Process = describe(c.Process, hello)
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if known := g.sessions[s.asker.SessionID]; known != nil {
+		known.streams++
+		return known, nil
+	}
+	if len(g.sessions) >= maxSessions {
+		return nil, wire.Errorf(wire.TooMany, "the gateway has %d sessions, which is the limit", maxSessions)
+	}
+	s.streams, g.sessions[s.asker.SessionID] = 1, s
+	s.life, s.end = context.WithCancel(g.life)
+	if c.Local {
+		go func() {
+			_ = s.local.Wait(s.life) // If the process cannot be watched, its session ends.
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			s.leave()
+		}()
+	}
+	return s, nil
+}
+
+// Life ends when the session's process is gone. Its streams must then close.
+func (s *Session) Life() context.Context { return s.life }
+
+// Detach says that one of the session's streams has closed.
+func (s *Session) Detach() {
+	s.g.mu.Lock()
+	defer s.g.mu.Unlock()
+	if s.streams--; s.streams > 0 || s.deviceKey == "" {
+		return
+	}
+	time.AfterFunc(linger, func() {
+		s.g.mu.Lock()
+		defer s.g.mu.Unlock()
+		if s.streams == 0 {
+			s.leave()
+		}
+	})
+}
+
+// leave needs g.mu.
+func (s *Session) leave() {
+	if s.g.sessions[s.asker.SessionID] == s {
+		delete(s.g.sessions, s.asker.SessionID)
+	}
+	s.end()
+	s.g.poke()
+}
+
+func (g *Gateway) present(id string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.sessions[id] != nil
+}
+
+// describe gives the process that a person knows a session by: the command of
+// `yett run`, or the client that started another front door. Any other program
+// on the socket is shown as itself, so that it cannot pass for its parent.
+func describe(peer process.ID, hello wire.Hello) action.Process {
+	self := peer.Describe()
+	isYett := peer.IsYett()
+	if hello.Door == wire.Guard || !isYett && self.Basis == action.Verified {
+		return self
+	}
+	subject, err := peer.Parent()
+	if hello.Door == wire.Run {
+		if subject, err = process.Find(hello.Child); err == nil && !subject.DescendsFrom(peer) {
+			return self
+		}
+	}
+	if err != nil {
+		return self
+	}
+	described := subject.Describe()
+	if described.User = self.User; !isYett {
+		described.Basis = action.Declared
+	}
+	return described
+}
+
+// declared bounds what a remote machine says of its process.
+func declared(p action.Process) action.Process {
+	p.Basis, p.Chain = action.Declared, slices.Clone(p.Chain[:min(len(p.Chain), 16)])
+	for i, name := range p.Chain {
+		p.Chain[i] = clip(name, 64)
+	}
+	for _, text := range []*string{&p.User, &p.Executable, &p.Script, &p.SHA256, &p.Supplier} {
+		*text = clip(*text, 256)
+	}
+	return p
+}

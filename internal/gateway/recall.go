@@ -1,0 +1,47 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/approval"
+	"example.com/yett/internal/store"
+)
+
+// recall answers an ask whose id is not new with what became of the first.
+func (g *Gateway) recall(ctx context.Context, c *call) action.Result {
+	id, session := c.ask.ID, c.session.asker.SessionID
+	unknown := approval.State{Phase: approval.Ended, End: approval.End{Status: action.OutcomeUnknown, Next: action.Stop}}
+	for ctx.Err() == nil {
+		var outcome store.Outcome
+		var ended, open bool
+		err := g.update(func(t *txn) error {
+			outcome, ended = t.tx.Outcome(id)
+			r, _ := requests.Get(t.State, id)
+			if open = t.open(); r.ID != "" {
+				outcome.Session = r.Session
+			}
+			return nil
+		})
+		switch {
+		case outcome.Session != "" && outcome.Session != session:
+			return action.Result{Status: action.Denied, RequestID: id, Reason: action.InvalidRequest, Next: action.Stop, Recovery: "That request id belongs to another session."}
+		case ended && outcome.Status == action.Completed:
+			return g.result(id, unknown, "The action ran and the target answered, but the answer was lost on its way here. Check the target before trying again.")
+		case ended:
+			return g.result(id, stateOf(outcome), outcome.Recovery)
+		case err != nil || !open || outcome.Session == "" && g.callOf(id) == nil:
+			return g.result(id, unknown, "")
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(tick):
+		}
+	}
+	return g.result(id, unknown, "")
+}
+
+func stateOf(o store.Outcome) approval.State {
+	return approval.State{Phase: approval.Ended, End: approval.End{Status: o.Status, Reason: o.Reason, Next: o.Next}}
+}
