@@ -52,11 +52,11 @@ func TestAuditLogReadsTheSameWithOrWithoutAGateway(t *testing.T) {
 	request := []string{"audit", "log", "--json", "--request", card.RequestID}
 	open := h.ok(request...)
 	mentions(t, open, `"request.created"`, `"action.finished"`, `a\u202eb`)
-	for filter, any := range map[string]bool{
+	for filter, some := range map[string]bool{
 		"--since=1h": true, "--since=2999-01-01": false, "--until=1h": false, "--until=2999-01-01T00:00:00Z": true, "--search=needle": true,
 		"--search=haystack": false, "--service=personal": true, "--service=other": false, "--session=" + card.SessionID: true, "--session=ses_0": false,
 	} {
-		if got := h.log(filter); len(got) > 0 != any {
+		if got := h.log(filter); len(got) > 0 != some {
 			t.Errorf("%s selected %d records", filter, len(got))
 		}
 	}
@@ -102,7 +102,7 @@ func TestVerifyNamesDamageAndAdoptAcceptsIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := db.Exec(`DELETE FROM records WHERE idx = 2`); err != nil || db.Close() != nil {
+	if _, err := db.Exec(`DELETE FROM yett_records WHERE idx = 2`); err != nil || db.Close() != nil {
 		t.Fatal(err)
 	}
 	h.turnsDown(h.command("audit", "verify"), "", 1, "First bad   record 2")

@@ -68,7 +68,7 @@ func TestApprovingWithAFingerInTheTerminal(t *testing.T) {
 
 func TestDeskTests(t *testing.T) {
 	t.Parallel() // It waits for a card to expire.
-	h, reader := homeWithReader(t, "--approval-timeout", "20s")
+	h, reader := homeWithReader(t, "--approval-timeout", "30s")
 	k := h.atKeyboard("doctor", "--desk").signsIn()
 	enter := func(question string) { k.sees(question, "> ").types("\r") }
 

@@ -50,7 +50,7 @@ func TestTheServicesGuideWorksAsWritten(t *testing.T) {
 	// The agents that the guide leaves running end with the script's process group.
 	run := h.start(h.program(testenv.Program(t, "bash", "bash"), "-c", "trap 'echo status $?; kill 0' EXIT\n"+script))
 	run.wait()
-	mentions(t, run.output(), "status 0", "LOOSER", "sre-one (owner)", "You now answer for billing", "sre-two decides on change_routing", "Reviewed exc_")
+	mentions(t, run.output(), "status 0", "sre-one (owner)", "You now answer for billing", "sre-two decides on change_routing", "Reviewed exc_")
 
 	testenv.Eventually(t, "both calls", func() bool { return len(target.reached()) == 2 })
 	granted := h.events("approval.granted")
@@ -86,6 +86,10 @@ func TestServiceFilesAreCheckedAndAppliedWithConsent(t *testing.T) {
 	mentions(t, h.start(h.command("service", "oncall", "billing", "--json", "--at", "1h")).succeeds(), `"owner":null`, `"backup":null`, `"escalation":null`, `"until":`)
 	mentions(t, h.start(h.command("service", "explain", "get", target.URL+"/v1/x")).succeeds(), "is read in billing")
 	mentions(t, h.start(h.command("service", "explain", "ssh", "web", "ls -l")).succeeds(), "no credential")
+	h.ok("service", "apply", h.write("strict.yaml", strings.Replace(file, "session", "per_call", 1)))
+	if plan := h.ok("service", "apply", h.write("loose.yaml", "team: payments\n"+file)); !strings.HasPrefix(plan, "  LOOSER") || !strings.Contains(plan, "payments") {
+		t.Errorf("the looser change should come first:\n%s", plan)
+	}
 	h.turnsDown(h.person("service", "remove", "billing"), "", 1, "still owns api")
 }
 

@@ -48,6 +48,7 @@ type Desk struct {
 	Passphrase string
 	Person     Person
 
+	agent  *client.Session
 	target string
 	// requests are those of the test under way.
 	requests []*request
@@ -65,6 +66,8 @@ func (d *Desk) Run(ctx context.Context) (outcomes []Outcome, err error) {
 	server := &http.Server{Handler: http.HandlerFunc(d.count), ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }() // It ends with Close.
 	defer server.Close()
+	d.agent = d.Gateway.As("").Session(wire.MCP, 0)
+	defer d.agent.Close()
 
 	for _, confirm := range []action.Confirm{action.Click, action.Biometric} {
 		name := "desk-test-" + string(confirm) + "-" + strings.ToLower(rand.Text()[:6])

@@ -33,9 +33,7 @@ func (d *Desk) ask(ctx context.Context, confirm action.Confirm, body string) *re
 	go func() {
 		defer hear()
 		defer close(r.over)
-		session := d.Gateway.As("").Session(wire.OneCall, 0)
-		defer session.Close()
-		r.result = session.Do(ctx, client.Call{
+		r.result = d.agent.Do(ctx, client.Call{
 			Ask:     wire.Ask{ID: r.id, Action: action.Action{Channel: action.HTTP, Operation: "POST", Target: d.target + r.path}, Purpose: "yett doctor --desk"},
 			Content: []byte(body), Progress: func(action.Result) { hear() },
 		})
