@@ -1,0 +1,177 @@
+package gateway_test
+
+import (
+	"crypto/rand"
+	"sync"
+	"testing"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/client"
+	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/server"
+	"example.com/yett/internal/store/storetest"
+	"example.com/yett/internal/testenv"
+	"example.com/yett/internal/wire"
+)
+
+// twoNodes is a rig whose node suffers the faults, and a healthy peer.
+func twoNodes(t *testing.T, heartbeat time.Duration) (*rig, *gatewaytest.Node, *storetest.Faults) {
+	t.Helper()
+	faults := new(storetest.Faults)
+	r := newRig(t, func(o *server.Options) {
+		o.Location, o.Store = storetest.Postgres(t), faults.Options()
+		o.Store.Heartbeat = heartbeat
+	})
+	t.Cleanup(faults.Heal)
+	r.Options.Store.Writer = nil
+	return r, r.Peer(), faults
+}
+
+func TestACardIsDecidedOnEitherNodeAndRunsOnce(t *testing.T) {
+	r, peer, _ := twoNodes(t, time.Second)
+	call := r.ask("POST /admin/x")
+	approval := approvalOf(peer.Cards(1)[0])
+	var deciding sync.WaitGroup
+	for _, admin := range []*client.Client{peer.Admin, r.Admin, peer.Admin, r.Admin} {
+		deciding.Go(func() { _, _ = client.Do(t.Context(), admin, wire.Approve, approval) })
+	}
+	deciding.Wait()
+	r.want(call, action.Completed, "")
+
+	again := gatewaytest.HTTP("POST", r.target.URL+"/admin/x", "")
+	again.ID = call.ID
+	r.want(gatewaytest.Ask(t, peer.Local.Session(wire.MCP, 0), again), action.OutcomeUnknown, "")
+	r.wantSeen("POST /admin/x")
+	r.wantEvents(call.ID, audit.RequestCreated, audit.ApprovalPending, audit.ApprovalGranted, audit.ActionStarted, audit.ActionFinished)
+
+	denied := r.ask("POST /admin/y")
+	must(r, peer.Local, wire.Deny, wire.Named{Name: peer.Cards(1)[0].RequestID})
+	r.want(denied, action.Denied, action.Rejected)
+}
+
+func TestChangesOnOneNodeHoldOnTheOtherBeforeItsNextAction(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*rig, *gatewaytest.Node)
+		status action.Status
+		reason action.Reason
+	}{
+		"lock": {func(r *rig, peer *gatewaytest.Node) { must(r, peer.Local, wire.Lock, wire.None{}) }, action.AwaitingUnlock, ""},
+		"lock through a locked node": {func(r *rig, peer *gatewaytest.Node) {
+			peer.Restart()
+			must(r, peer.Local, wire.Lock, wire.None{})
+		}, action.AwaitingUnlock, ""},
+		"revoke": {func(r *rig, peer *gatewaytest.Node) {
+			must(r, peer.Local, wire.Revoke, wire.Named{Name: must(r, r.Local, wire.Sessions, wire.None{})[0].SessionID})
+		}, action.Denied, action.SessionRevoked},
+		"configuration": {func(r *rig, peer *gatewaytest.Node) {
+			must(r, peer.Admin, wire.RemoveCredential, wire.Named{Name: "api"})
+		}, action.Denied, action.NoCredential},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, peer, _ := twoNodes(t, time.Second)
+			r.grant()
+			c.change(r, peer)
+			r.want(r.ask("GET /api/next"), c.status, c.reason)
+			r.wantSeen("GET /api/first")
+		})
+	}
+}
+
+func TestAStopLeavesTheOtherNodeAlone(t *testing.T) {
+	r, peer, _ := twoNodes(t, 50*time.Millisecond)
+	call := r.ask("POST /admin/x")
+	r.Cards(1)
+	peer.Restart()
+	testenv.Eventually(t, "the nodes to see each other", func() bool {
+		return r.Gateway.LockedNodes() == 1 && peer.Gateway.OtherIsReady() && !r.Gateway.OtherIsReady()
+	})
+	r.ApproveNext()
+	r.want(call, action.Completed, "")
+}
+
+func TestANodeThatFallsSilentHasItsRequestsClosedTruthfully(t *testing.T) {
+	r, peer, faults := twoNodes(t, 200*time.Millisecond)
+	running := r.ask("POST /admin/hang")
+	r.ApproveNext()
+	r.awaitSeen(1)
+	card := r.ask("POST /admin/never")
+	approval := approvalOf(peer.Cards(1)[0])
+
+	faults.Down()
+	r.want(r.ask("GET /api/refused"), action.Denied, action.AuditUnavailable)
+	peer.Cards(0)
+	if _, err := client.Do(t.Context(), peer.Admin, wire.Approve, approval); err == nil {
+		t.Fatal("a dead node's card was approved")
+	}
+
+	faults.Heal()
+	testenv.Eventually(t, "the node to recover", func() bool {
+		_, err := client.Do(t.Context(), r.Admin, wire.ListApprovers, wire.None{})
+		return err == nil && r.Gateway.Ready() == nil
+	})
+	if card.Result(t).ActionStarted {
+		t.Fatalf("the card's agent heard %+v", card.Result(t))
+	}
+	r.want(running, action.OutcomeUnknown, running.Result(t).Reason)
+	r.wantEvents(card.ID, audit.RequestCreated, audit.ApprovalPending, audit.RequestCancelled)
+	r.wantEvents(running.ID, audit.RequestCreated, audit.ApprovalPending, audit.ApprovalGranted, audit.ActionStarted, audit.ActionUnknown)
+	r.grant()
+	r.wantSeen("POST /admin/hang", "GET /api/first")
+}
+
+// remoteCalls enrols a device, and makes calls of its one process on any node.
+func (r *rig) remoteCalls() func(n *gatewaytest.Node, door wire.Door, id, path string) <-chan action.Result {
+	key, instance := rand.Text(), rand.Text()
+	code := must(r, r.Local, wire.Enrol, wire.Enrolling{Key: key}).Code
+	must(r, r.Admin, wire.ConfirmDevice, wire.DeviceCode{Code: code})
+	return func(n *gatewaytest.Node, door wire.Door, id, path string) <-chan action.Result {
+		caller, err := n.Gateway.Identify(gateway.Caller{}, "", key, wire.Agents)
+		if err != nil {
+			r.t.Fatal(err)
+		}
+		s, err := n.Gateway.Attach(caller, wire.Hello{Door: door, Instance: instance, Process: new(action.Process)})
+		if err != nil {
+			r.t.Fatal(err)
+		}
+		ask, result := gatewaytest.HTTP("GET", r.target.URL+path, "").Ask, make(chan action.Result, 1)
+		ask.ID = id
+		go func() { result <- n.Gateway.Call(r.t.Context(), s, ask, nil, unheard{}) }()
+		return result
+	}
+}
+
+type unheard struct{ quietPort }
+
+func (unheard) Progress(action.Result) {}
+
+func TestARemoteSessionIsOneSessionOnEveryNode(t *testing.T) {
+	for door, want := range map[wire.Door]action.Status{wire.MCP: action.Completed, wire.OneCall: action.Denied} {
+		r, peer, _ := twoNodes(t, time.Second)
+		call := r.remoteCalls()
+		first := call(r.Node, door, action.NewRequestID(), "/api/first")
+		peer.ApproveNext()
+		if got := <-first; got.Status != action.Completed {
+			t.Fatalf("the first call: %+v", got)
+		}
+		if got := <-call(peer, wire.MCP, action.NewRequestID(), "/api/second"); got.Status != want {
+			t.Errorf("after a grant to a session through %s, a call on the other node gave %+v", door, got)
+		}
+	}
+}
+
+func TestANodeWithoutItsStoreLeavesAnothersRequestAlone(t *testing.T) {
+	r, peer, faults := twoNodes(t, time.Second)
+	call, id := r.remoteCalls(), action.NewRequestID()
+	first := call(peer, wire.MCP, id, "/admin/x")
+	r.Cards(1)
+	faults.Down()
+	<-call(r.Node, wire.MCP, id, "/admin/x")
+	faults.Heal()
+	r.ApproveNext()
+	if got := <-first; got.Status != action.Completed {
+		t.Fatalf("the request that the other node held: %+v", got)
+	}
+}
