@@ -113,7 +113,7 @@ func TestGitOnASessionGrant(t *testing.T) {
 			sh := h.agentShell()
 			sh.approved(h, "git clone %[1]s work && git clone %[1]s other", url)
 			sh.ok("cd work && mv ../large . && git add . && git commit -qm second && git push origin main")
-			sh.ok("git -C ../other pull")
+			sh.ok("git -C ../other pull && git push --dry-run origin main:topic")
 			sh.ok("cmp large ../other/large")
 
 			sh.ok("git commit -q --amend -m rewritten")

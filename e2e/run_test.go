@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -142,12 +143,12 @@ func (sh *agentShell) approved(h *home, format string, args ...any) (string, wir
 }
 
 // grantedShell is a session that may use a site's /v1.
-func grantedShell(t *testing.T, runFlags ...string) (*home, *site, *agentShell) {
+func grantedShell(t *testing.T) (*home, *site, *agentShell) {
 	t.Helper()
 	h, s := newHome(t), newSite(t)
 	h.env = []string{"SSL_CERT_FILE=" + s.ca.File}
 	h.bindSite(s, "api", "/v1", "--env", "GH_ENTERPRISE_TOKEN")
-	sh := h.agentShell(runFlags...)
+	sh := h.agentShell()
 	sh.approved(h, "curl -sS %s/v1/first", s.url)
 	return h, s, sh
 }
@@ -206,6 +207,9 @@ print(r.urlopen(sys.argv[1], context=c).read().decode())' ` + url
 			return testenv.Program(t, "node", "Node.js 22") + ` -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' ` + url
 		},
 		"go": func(t *testing.T) string {
+			if runtime.GOOS == "darwin" {
+				t.Skip("Go programs on macOS ignore the CA variables")
+			}
 			build := exec.Command("go", "build", "-o", filepath.Join(h.dir, "get"), filepath.Join(h.dir, "get.go"))
 			if out, err := build.CombinedOutput(); err != nil {
 				t.Fatalf("%v\n%s", err, out)

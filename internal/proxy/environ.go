@@ -37,9 +37,10 @@ func (p *Proxy) Environ() ([]string, error) {
 	gh := filepath.Join(p.dir, "gh")
 	if err := configureGH(gh, socket); err != nil {
 		p.person.Tell("gh will use the proxy, and not its socket: " + err.Error())
-		return env, nil
+	} else {
+		env = append(env, "GH_CONFIG_DIR="+gh)
 	}
-	return append(env, "GH_CONFIG_DIR="+gh), nil
+	return env, nil
 }
 
 // configureGit has git use the proxy for bound URLs even where http.proxy, which
