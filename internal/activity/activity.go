@@ -36,9 +36,6 @@ func (r Reader) Page(ctx context.Context, q wire.LogQuery) (wire.LogPage, error)
 			query.Contains = append(query.Contains, string(quoted[1:len(quoted)-1]))
 		}
 	}
-	if q.Request != "" {
-		query.Range = r.span(ctx, q.Request)
-	}
 	if q.From != 0 && q.Backwards {
 		query.Range.Last = q.From
 	} else if q.From != 0 {
@@ -74,20 +71,6 @@ func housekeeping(e audit.Event) bool {
 	}, e)
 }
 
-// span narrows a search to a finished request's records. The table that says
-// where they are is not signed, so it counts only if its two ends are right.
-func (r Reader) span(ctx context.Context, id string) audit.Range {
-	outcome, ok, err := r.Log.Outcome(ctx, id)
-	if err != nil || !ok {
-		return audit.Range{}
-	}
-	first, last := r.at(ctx, outcome.Records.First), r.at(ctx, outcome.Records.Last)
-	if first.RequestID != id || first.Event != audit.RequestCreated || last.RequestID != id || !last.Event.Terminal() {
-		return audit.Range{}
-	}
-	return outcome.Records
-}
-
 // at gives one entry, or the zero Entry if it is not there.
 func (r Reader) at(ctx context.Context, index uint64) (found audit.Entry) {
 	if index > 0 {
@@ -121,6 +104,9 @@ func (r Reader) Story(ctx context.Context, id string) (s wire.Story, err error) 
 	created, last := s.Entries[0], s.Entries[len(s.Entries)-1]
 	s.RequestID, s.Action, s.Service, s.Credential, s.Process = id, created.Action, created.Service, created.Credential, created.Process
 	s.Requester, s.Executor, s.Outcome = created.Requester, created.Executor, outcome(last)
+	if slices.ContainsFunc(s.Entries[1:], func(e audit.Entry) bool { return e.Event == audit.RequestCreated }) {
+		s.Outcome = "Several requests have this id, which takes an edit to the store. Read each one's records."
+	}
 	if created.Exact != nil {
 		s.Target = created.Exact.Target
 	}

@@ -254,4 +254,10 @@ func (p *port) Write(frame wire.Frame, data []byte) error {
 	return nil
 }
 
+func (p *port) Abort() {
+	if !p.finished() {
+		_ = p.stream.Close()
+	}
+}
+
 func (p *port) Flush() error { return p.stream.Flush() }

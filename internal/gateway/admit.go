@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"example.com/yett/internal/channel/httpcall"
 	"example.com/yett/internal/ladder"
 	"example.com/yett/internal/service"
+	"example.com/yett/internal/spool"
 )
 
 const (
@@ -40,11 +42,11 @@ func (t *txn) judge(c *call, approved bool) judgement {
 		facts.NoWayToUnlock = t.noWayToUnlock()
 		return judgement{Verdict: ladder.Decide(facts)}
 	}
-	s, known := sessions.Get(t.State, c.session.asker.SessionID)
-	facts.SessionLive = (!known || s.State == sessionLive) && c.session.enrolled(t.world)
+	facts.SessionLive = c.session.live(t.world)
 	if problem := cmp.Or(c.problem, p.invalid); problem != nil && facts.SessionLive {
-		return judgement{Verdict: refusal(action.InvalidRequest, action.Stop, "The request is not valid: "+problem.Error()+".")}
+		return judgement{Verdict: verdictOn(problem)}
 	}
+	s, _ := sessions.Get(t.State, c.session.asker.SessionID)
 	j := judgement{authority: t.authority(p.service, p.terms.Name)}
 	j.grant, facts.Granted = t.covering(s, p, j.authority)
 	facts.Bound, facts.Terms = p.bound, p.terms
@@ -55,6 +57,21 @@ func (t *txn) judge(c *call, approved bool) judgement {
 	return j
 }
 
+// verdictOn says what becomes of a call that cannot be judged as it stands.
+func verdictOn(problem error) ladder.Verdict {
+	if by, ok := errors.AsType[interruption](problem); ok {
+		return ladder.Verdict{Status: action.Cancelled, Reason: action.Reason(by)}
+	}
+	switch {
+	case errors.Is(problem, errNoRoom):
+		return refusal(action.RateLimited, action.Resubmit, "Too many bodies are waiting for a decision. Ask again once some are decided.")
+	case errors.Is(problem, spool.ErrDisk):
+		return refusal(action.GatewayUnavailable, action.Resubmit, "Nothing ran: "+problem.Error()+". Tell the user.")
+	default:
+		return refusal(action.InvalidRequest, action.Stop, "The request is not valid: "+problem.Error()+".")
+	}
+}
+
 func refusal(reason action.Reason, next action.Next, recovery string) ladder.Verdict {
 	return ladder.Verdict{Status: action.Denied, Reason: reason, Next: next, Recovery: recovery}
 }
@@ -62,15 +79,20 @@ func refusal(reason action.Reason, next action.Next, recovery string) ladder.Ver
 // admit makes c a request: refused, waiting behind a card, or started.
 func (t *txn) admit(c *call) error {
 	if _, ended := t.tx.Outcome(c.ask.ID); ended || requests.Has(t.State, c.ask.ID) {
-		c.problem = errAskAgain
-		return errAskAgain
+		t.verdict = errKnownID
+		return nil
 	}
 	j := t.judge(c, false)
 	if j.Step != ladder.Refuse && c.plan.needsBody() {
-		return errAskAgain
+		t.verdict = errNeedsBody
+		return nil
 	}
 	if j.Step != ladder.Refuse && !c.session.mayAsk(t.world) {
 		j.Verdict = refusal(action.InvalidRequest, action.Stop, "This session was for one call.")
+	}
+	if j.Step == ladder.Run && c.plan.needless && !t.g.limits.mayWait(t.now) {
+		// Nobody approved this, so nothing else would bound the records that it leaves.
+		j.Verdict = refusal(action.RateLimited, action.Resubmit, "A credential is already bound to that URL. Make your call.")
 	}
 	r := request{
 		ID: c.ask.ID, State: approval.State{Phase: approval.Approved}, Epoch: t.Epoch(),
@@ -108,10 +130,13 @@ func (t *txn) admit(c *call) error {
 func (t *txn) refuse(r request, c *call, v ladder.Verdict) request {
 	r.Card, r.State = nil, approval.State{Phase: approval.Approved}
 	event := approval.Event{Kind: approval.Refuse, End: approval.End{Status: v.Status, Reason: v.Reason, Next: v.Next}}
+	if v.Status == action.Cancelled {
+		event = approval.Event{Kind: approval.Interrupt, Reason: v.Reason}
+	}
 	if !t.open() {
 		t.then(t.g.herald.refusedWhileLocked)
 	}
-	if !t.g.limits.mayRecordRefusal(t.now) {
+	if !t.g.limits.mayRecord(t.g.limits.refusals, t.now) {
 		r.State, _, _ = approval.Step(r.State, event)
 		return r
 	}
@@ -172,8 +197,9 @@ func (t *txn) draftCard(r *request, c *call, j *judgement) {
 	if j.Step == ladder.AskForSession {
 		r.Card.Offer = t.offer(p, j.authority)
 	}
+	same := r.sameAction()
 	for _, l := range lapses.All(t.State) {
-		if l.Action == r.sameAction() {
+		if l.Action == same {
 			r.Card.Level = max(r.Card.Level, l.Level)
 		}
 	}
@@ -213,8 +239,8 @@ func (t *txn) release(ctx context.Context, c *call) error {
 	if t.open() {
 		t.reconcile()
 	}
-	r, open := requests.Get(t.State, c.ask.ID)
-	if !open || !t.Open() {
+	r, open := t.rowOf(c)
+	if !open {
 		outcome, ended := t.tx.Outcome(c.ask.ID)
 		if !ended {
 			return errLocked

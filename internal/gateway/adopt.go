@@ -17,6 +17,7 @@ func (g *Gateway) AdoptLog(ctx context.Context, c Caller, in wire.LogAdoption) (
 	if err != nil {
 		return out, err
 	}
+	defer key.Wipe()
 	g.turning.Lock()
 	defer g.turning.Unlock()
 	if g.term.Load() != nil {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"example.com/yett/internal/activity"
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/wire"
@@ -18,11 +19,7 @@ func (g *Gateway) Archive(ctx context.Context, c Caller, in wire.Archiving) (out
 	if g.now().Sub(in.Before) < 24*time.Hour {
 		return out, wire.Errorf(wire.Invalid, "only records more than a day old can be archived")
 	}
-	reader, err := g.reader(c)
-	if err != nil {
-		return out, err
-	}
-	through, err := reader.LastBefore(ctx, in.Before)
+	through, err := read(ctx, g, c, in.Before, activity.Reader.LastBefore)
 	if err != nil {
 		return out, err
 	} else if through == 0 {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +32,8 @@ type Port interface {
 	// Write takes a DataFrame or a StderrFrame, from any goroutine.
 	Write(frame wire.Frame, p []byte) error
 	Flush() error
+	// Abort makes a blocked write fail, unless the call has returned.
+	Abort()
 }
 
 // A call is a request while its agent waits on this node. Only its goroutine
@@ -42,6 +45,7 @@ type call struct {
 	cancel  context.CancelCauseFunc
 
 	content []byte
+	hold    *hold
 	spooled atomic.Pointer[spool.Body]
 	git     *action.Git
 	plan    plan
@@ -53,8 +57,9 @@ type call struct {
 	// row is the request as this call last saw it, and refusal its ladder's words.
 	row     request
 	refusal string
-	// running is set from action.started on, for enforce.
+	// running is set from action.started until the channel returns, for enforce.
 	running atomic.Pointer[underWay]
+	cutOnce sync.Once
 	// unrecorded is an ending that the store has yet to take.
 	unrecorded atomic.Pointer[ending]
 }
@@ -73,8 +78,11 @@ func interruptedBy(ctx context.Context) action.Reason {
 	return action.ByAgent
 }
 
-// errAskAgain undoes an admission that needs the body, or whose id is known.
-var errAskAgain = errors.New("not admitted")
+// Why admit made no request of a call.
+var (
+	errKnownID   = errors.New("the id belongs to an earlier request")
+	errNeedsBody = errors.New("the body must be read first")
+)
 
 // Call takes one request from its ask to its final result. Content is the body
 // if it came inline. Cancelling ctx is the agent's cancellation.
@@ -123,29 +131,27 @@ func (g *Gateway) forget(c *call) {
 func (g *Gateway) carry(ctx context.Context, c *call) (_ action.Result, isNew bool) {
 	defer c.dropSpool()
 	g.prepare(c)
-	for {
-		if c.plan.needsBody() && c.problem == nil {
-			g.holdBody(c)
+	err := errNeedsBody
+	for errors.Is(err, errNeedsBody) {
+		// A call that will be refused whatever its body says gets no room for it.
+		if w := g.view(); c.plan.needsBody() && c.problem == nil && w.open() && c.session.live(w) {
+			g.holdBody(ctx, c)
 		}
-		err := g.update(func(t *txn) error { return t.admit(c) })
-		if err == nil {
-			break
-		}
-		if !errors.Is(err, errAskAgain) {
-			return g.abandon(c, err), true
-		}
-		if !c.plan.needsBody() || c.problem != nil {
-			g.forget(c)
-			return action.Result{}, false
-		}
+		err = g.update(func(t *txn) error { return t.admit(c) })
 	}
-	if c.row.State.Phase == approval.Pending {
-		if err := g.await(ctx, c); err != nil {
-			return g.abandon(c, err), true
-		}
+	if errors.Is(err, errKnownID) {
+		g.forget(c)
+		return action.Result{}, false
+	}
+	carded := err == nil && c.row.State.Phase == approval.Pending
+	if carded {
+		err = g.await(ctx, c)
+	}
+	if err != nil {
+		return g.abandon(c, err), true
 	}
 	if c.row.State.Phase == approval.Running {
-		return g.execute(ctx, c), true
+		return g.execute(ctx, c, carded), true
 	}
 	g.forget(c)
 	return g.result(c.row.ID, c.row.State, c.refusal), true
@@ -161,12 +167,22 @@ func (g *Gateway) prepare(c *call) {
 	if !c.ask.Action.Body.Streamed {
 		g.readPush(c, bytes.NewReader(c.content))
 	}
-	if c.plan.terms.Confirm == action.Biometric || !g.view().open() && g.view().onlyBiometricSlots() {
+	if w := g.view(); c.plan.terms.Confirm == action.Biometric || !w.open() && w.onlyBiometricSlots() {
 		g.finger.probe(g.life)
 	}
 }
 
 func (c *call) replan(w world) { c.plan = w.plan(c.ask, c.content, c.git) }
+
+// rowOf gives c's request while it is open. The id alone does not settle that,
+// since nothing vouches for the stored outcomes that keep an id from being reused.
+func (w world) rowOf(c *call) (request, bool) {
+	r, open := requests.Get(w.State, c.ask.ID)
+	if !open || r.Term != c.row.Term || r.First != c.row.First {
+		return request{}, false
+	}
+	return r, true
+}
 
 // await follows an open card, and returns with c.row either Running or Ended.
 func (g *Gateway) await(ctx context.Context, c *call) error {
@@ -176,19 +192,13 @@ func (g *Gateway) await(ctx context.Context, c *call) error {
 	for {
 		changed := g.store.Changed()
 		w := g.view()
-		r, open := requests.Get(w.State, c.ask.ID)
+		r, open := w.rowOf(c)
 		if ctx.Err() != nil || !open || !w.Open() || r.State.Phase != approval.Pending || r.State.Overdue(w.now.Add(-storePatience)) {
 			// A spool that was tampered with would give a true start and then fail.
 			if body := c.spooled.Load(); body != nil && r.State.Phase == approval.Approved {
 				c.problem = body.Check()
 			}
-			if err := g.update(func(t *txn) error { return t.release(ctx, c) }); err != nil {
-				return err
-			}
-			if c.row.State.Phase == approval.Running {
-				c.port.Progress(c.row.State.Result(c.ask.ID))
-			}
-			return nil
+			return g.update(func(t *txn) error { return t.release(ctx, c) })
 		}
 		if now := g.waiting(r); now != told {
 			told = now

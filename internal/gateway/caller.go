@@ -39,6 +39,8 @@ type Caller struct {
 	approverID string
 	admin      bool
 	deviceKey  string
+	// term is the one in which this node accepted the sign-in.
+	term string
 }
 
 // Identify adds to c what its token and device key prove, and checks that the
@@ -55,9 +57,9 @@ func (g *Gateway) Identify(c Caller, token, deviceKey string, access wire.Access
 }
 
 func (w world) identify(c Caller, token, deviceKey string, access wire.Access) (Caller, error) {
-	c.Approver, c.approverID, c.admin, c.deviceKey = "", "", false, ""
+	c = Caller{Source: c.Source, Flooding: c.Flooding, Local: c.Local, Process: c.Process}
 	if p, ok := w.holderOf(token); ok {
-		c.Approver, c.approverID, c.admin = p.Name, p.ID, p.Admin
+		c.Approver, c.approverID, c.admin, c.term = p.Name, p.ID, p.Admin, w.term.ID
 	}
 	if key := fingerprint(deviceKey); deviceKey != "" && w.deviceStands(key) {
 		c.deviceKey = key

@@ -163,6 +163,8 @@ func (w world) notices(c Caller, r request, a authority) (notices []string) {
 	add(offer != nil && len(offer.ListingOnly) > 0,
 		r.Credential+" is a per-call credential. This grant lets the session use it only to list refs before a git push; each push still gets a card of its own.")
 	add(offer == nil && r.Card.Action.Body.Streamed, "A fetch is a conversation: what git says in it is not shown here. It can read this repository, and change nothing.")
+	add(r.Card.Action.Channel == action.SSH && strings.Contains(r.Card.Action.Operation, "\n"),
+		`This command has real line breaks, shown as \n. A shell runs each line as a command of its own.`)
 	for _, s := range a.seats {
 		add(s.Exception != "", s.Name+" may decide under exception "+s.Exception+".")
 	}

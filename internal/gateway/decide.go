@@ -45,7 +45,7 @@ func (t *txn) seatAt(r request) (seat, bool) {
 		return s, true
 	}
 	why := fmt.Sprintf("%s cannot decide this card now; %s can", t.by.Name, list(a.between(-1, level)))
-	if t.verdict = wire.Errorf(wire.Forbidden, "%s", why); t.g.limits.mayRecordRefusal(t.now) {
+	if t.verdict = wire.Errorf(wire.Forbidden, "%s", why); t.g.limits.mayRecord(t.g.limits.refusedProofs, t.now) {
 		e := r.entry(audit.ApprovalRefused)
 		e.Approver, e.Detail = t.by.Name, why
 		t.tx.Record(e)

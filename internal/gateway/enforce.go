@@ -33,13 +33,24 @@ func (g *Gateway) enforce() {
 		r, open := requests.Get(w.State, id)
 		switch {
 		case r.Cut != "":
-			c.cancel(interruption(r.Cut))
+			c.cut(r.Cut)
 		case !open, !running.until.IsZero() && !w.now.Before(running.until):
 			// A request is closed over a node's head when the others take it for dead.
-			c.cancel(interruption(action.BySystem))
+			c.cut(action.BySystem)
 		case r.Inherited && r.Terms.Risk == action.HighImpact && running.unbounded.Load(),
 			r.Inherited && r.Grant != "" && running.endless.Load():
-			c.cancel(interruption(action.ByHandover))
+			c.cut(action.ByHandover)
 		}
 	}
+}
+
+// cutPatience is how long a call that was cut may wait for its agent to read.
+const cutPatience = 5 * time.Second
+
+// cut stops c, even if it is held up by an agent that has stopped reading.
+func (c *call) cut(reason action.Reason) {
+	c.cutOnce.Do(func() {
+		c.cancel(interruption(reason))
+		time.AfterFunc(cutPatience, c.port.Abort)
+	})
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/approval"
@@ -22,32 +23,19 @@ type ending struct {
 	tail []byte
 }
 
-// execute performs a request whose action.started is durable.
-func (g *Gateway) execute(ctx context.Context, c *call) action.Result {
+// maxStartDelay is how long an agent may hold up an action that has started.
+const maxStartDelay = 30 * time.Second
+
+// execute performs a request whose action.started is durable, and records its end.
+func (g *Gateway) execute(ctx context.Context, c *call, carded bool) action.Result {
 	end := &ending{event: approval.Event{Kind: approval.Finish}}
-	body, length := c.body()
-	var err error
-	switch c.plan.action.Channel {
-	case action.HTTP:
-		err = g.performHTTP(ctx, c, body, length, end)
-	case action.SSH:
-		err = g.performSSH(ctx, c, body, end)
-	case action.Change:
-		if refused := c.proposal(ctx, g.view().callerFor(c.row.By.Name)); refused != nil {
-			end.event.Kind, end.recovery = approval.Fail, "The change was approved, but could not be made: "+refused.Error()+"."
-			if wire.Is(refused, wire.Unavailable) {
-				end.event.Kind = approval.Interrupt
-			}
-		}
-	case action.Provide:
-		end.recovery = "A credential is bound to that URL. Make your call."
+	if carded || c.plan.action.Channel == action.SSH {
+		g.tellOfStart(c)
 	}
-	if streamed, ok := body.(*streamedBody); ok {
-		end.entry.Sent = streamed.describe()
-	}
-	if err != nil {
+	if err := g.perform(ctx, c, end); err != nil {
 		end.broke(ctx, err)
 	}
+	c.running.Store(nil)
 	state, _, _ := approval.Step(c.row.State, end.event)
 
 	if c.row.Grant != "" && state.End.Status == action.Completed {
@@ -62,6 +50,15 @@ func (g *Gateway) execute(ctx context.Context, c *call) action.Result {
 	result := g.result(c.ask.ID, state, end.recovery)
 	result.Response = end.response
 	return result
+}
+
+// tellOfStart waits for the agent to take the news. One that is slow to is cut
+// off, or it could keep an approval for a time of its own choosing.
+func (g *Gateway) tellOfStart(c *call) {
+	before := g.now()
+	if c.port.Progress(c.row.State.Result(c.ask.ID)); g.now().Sub(before) > maxStartDelay {
+		c.cancel(interruption(action.BySystem))
+	}
 }
 
 // broke turns a channel's error into a truthful ending.
@@ -82,8 +79,8 @@ func (e *ending) broke(ctx context.Context, err error) {
 
 // conclude writes c's terminal event, unless the request already has one.
 func (t *txn) conclude(c *call, end *ending) {
-	r, open := requests.Get(t.State, c.ask.ID)
-	if !open || r.Session != c.session.asker.SessionID || r.Executor != t.g.executor() {
+	r, open := t.rowOf(c)
+	if !open {
 		return
 	}
 	event := end.event

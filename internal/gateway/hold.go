@@ -1,8 +1,8 @@
 package gateway
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"example.com/yett/internal/action"
@@ -11,40 +11,72 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// maxSpooled is the largest body that can be held for a card.
-const maxSpooled = 2 << 30
+// Limits on the bodies that are held for cards: on one, and on all of a node's.
+// A session may hold as many as it may have cards.
+const (
+	maxSpooled    = 2 << 30
+	maxHeldBytes  = 2 * maxSpooled
+	maxHeldBodies = maxNewCards
+)
 
-// holdBody spools a streamed body, so that what runs is what was shown.
-func (g *Gateway) holdBody(c *call) {
-	if c.ask.Length > maxSpooled {
-		c.problem = errTooLarge
-		return
-	}
-	if c.session.spools.Add(1) > maxOpenCards {
-		c.session.spools.Add(-1)
-		c.problem = fmt.Errorf("this session already has %d bodies waiting for a decision", maxOpenCards)
-		return
-	}
-	body, err := spool.Fill(g.cfg.Home, c.port.Body(), maxSpooled)
-	if err != nil {
-		c.session.spools.Add(-1)
-		if c.problem = fmt.Errorf("the body could not be held for its card: %w", err); errors.Is(err, spool.ErrTooLarge) {
-			c.problem = errTooLarge
-		}
-		return
-	}
-	c.spooled.Store(body)
-	c.ask.Action.Body, c.content = body.Describe(), body.Head(wire.MaxInline)
-	c.replan(g.view())
-	g.readPush(c, body.Open())
+var (
+	errTooLarge = errors.New("a push, or a body that needs a per-call approval, is limited to 2 GiB")
+	errNoRoom   = errors.New("too many bodies are waiting for a decision")
+)
+
+// A hold is one call's share of the room for bodies. It counts what is read.
+type hold struct {
+	from   io.Reader
+	limits *limits
+	bytes  int64
 }
 
-var errTooLarge = errors.New("a push, or a body that needs a per-call approval, is limited to 2 GiB")
+func (h *hold) Read(p []byte) (int, error) {
+	n, err := h.from.Read(p)
+	if h.bytes += int64(n); h.limits.heldBytes.Add(int64(n)) > maxHeldBytes {
+		return 0, errNoRoom
+	}
+	return n, err
+}
+
+// holdBody spools a streamed body, so that what runs is what was shown.
+func (g *Gateway) holdBody(ctx context.Context, c *call) {
+	body, err := g.spool(c)
+	switch {
+	case err == nil:
+		c.spooled.Store(body)
+		c.ask.Action.Body, c.content = body.Describe(), body.Head(wire.MaxInline)
+		c.replan(g.view())
+		g.readPush(c, body.Open())
+	case ctx.Err() != nil:
+		c.problem = interruption(interruptedBy(ctx))
+	case errors.Is(err, spool.ErrTooLarge):
+		c.problem = errTooLarge
+	default:
+		c.problem = err
+	}
+}
+
+func (g *Gateway) spool(c *call) (*spool.Body, error) {
+	if c.ask.Length > maxSpooled {
+		return nil, errTooLarge
+	}
+	c.hold = &hold{limits: &g.limits}
+	if theirs, all := c.session.spools.Add(1), g.limits.heldBodies.Add(1); theirs > maxOpenCards || all > maxHeldBodies {
+		return nil, errNoRoom
+	}
+	c.hold.from = c.port.Body()
+	return spool.Fill(g.cfg.Home, c.hold, maxSpooled)
+}
 
 func (c *call) dropSpool() {
 	if body := c.spooled.Swap(nil); body != nil {
 		_ = body.Close()
+	}
+	if h := c.hold; h != nil {
 		c.session.spools.Add(-1)
+		h.limits.heldBodies.Add(-1)
+		h.limits.heldBytes.Add(-h.bytes)
 	}
 }
 

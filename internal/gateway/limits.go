@@ -25,7 +25,10 @@ const (
 
 // limits protect the people from floods of cards, and the disk from floods of records.
 type limits struct {
-	refusals, waits, guardRecords *rate.Limiter
+	// Refused proofs have an allowance of their own, so that a flood of refused
+	// calls cannot keep them off the record.
+	refusals, refusedProofs, waits, guardRecords *rate.Limiter
+	heldBodies, heldBytes                        atomic.Int64
 	// dropped counts the refusals that have no record of their own.
 	dropped atomic.Int64
 
@@ -41,15 +44,17 @@ type raisedCard struct {
 
 func newLimits() limits {
 	return limits{
-		refusals:     rate.NewLimiter(rate.Every(10*time.Second), 300),
-		waits:        rate.NewLimiter(1, 4*maxWaiting),
-		guardRecords: rate.NewLimiter(20, 1000),
-		raised:       map[string]raisedCard{},
+		refusals:      rate.NewLimiter(rate.Every(10*time.Second), 300),
+		refusedProofs: rate.NewLimiter(rate.Every(10*time.Second), 300),
+		waits:         rate.NewLimiter(1, 4*maxWaiting),
+		guardRecords:  rate.NewLimiter(20, 1000),
+		raised:        map[string]raisedCard{},
 	}
 }
 
-func (l *limits) mayRecordRefusal(now time.Time) bool {
-	if l.refusals.AllowN(now, 1) {
+// mayRecord takes one refusal from an allowance, or else counts it.
+func (l *limits) mayRecord(allowance *rate.Limiter, now time.Time) bool {
+	if allowance.AllowN(now, 1) {
 		return true
 	}
 	l.dropped.Add(1)
@@ -101,7 +106,7 @@ func (t *txn) recordDropped(period time.Duration) {
 
 // recordRefusal records a refused proof, unless there is a flood of them.
 func (g *Gateway) recordRefusal(e audit.Entry) {
-	if g.limits.mayRecordRefusal(g.now()) && g.update(func(t *txn) error { t.tx.Record(e); return nil }) != nil {
+	if g.limits.mayRecord(g.limits.refusedProofs, g.now()) && g.update(func(t *txn) error { t.tx.Record(e); return nil }) != nil {
 		g.limits.dropped.Add(1)
 	}
 }
@@ -137,13 +142,15 @@ func (g *Gateway) Stats() Stats {
 	for range sessions.All(w.State) {
 		s.Sessions++
 	}
+	groups := map[string]bool{}
 	for _, r := range requests.All(w.State) {
 		if r.State.Phase == approval.Running {
 			s.Running++
-		} else if r.Card.Group == r.ID {
-			s.Cards++
+		} else {
+			groups[r.Card.Group] = true
 		}
 	}
+	s.Cards = len(groups)
 	g.counts.mu.Lock()
 	defer g.counts.mu.Unlock()
 	s.Results = maps.Clone(g.counts.byStatus)

@@ -151,7 +151,7 @@ func (g *Gateway) drain(ctx context.Context, ending *term, reason action.Reason)
 		for id, c := range g.calls {
 			if r, _ := requests.Get(state, id); r.Term == ending.ID && c.unrecorded.Load() == nil {
 				if found = true; cut {
-					c.cancel(interruption(reason))
+					c.cut(reason)
 				}
 			}
 		}

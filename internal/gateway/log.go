@@ -9,11 +9,14 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// reader reads the log as c may see it.
-func (g *Gateway) reader(c Caller) (activity.Reader, error) {
+// read puts a question to the log as c may see it. A lock meanwhile wipes the
+// key that it reads with, and so voids the answer.
+func read[In, Out any](
+	ctx context.Context, g *Gateway, c Caller, in In, ask func(activity.Reader, context.Context, In) (Out, error),
+) (none Out, _ error) {
 	w, key := g.view(), g.store.Key()
 	if key == nil {
-		return activity.Reader{}, errLocked
+		return none, errLocked
 	}
 	reader := activity.Reader{Log: g.store.Log(), Key: key}
 	if !c.admin {
@@ -25,34 +28,26 @@ func (g *Gateway) reader(c Caller) (activity.Reader, error) {
 			return theirs[e.Service] || e.Requester == c.Approver || e.Approver == c.Approver || e.Owner == c.Approver
 		}
 	}
-	return reader, nil
+	out, err := ask(reader, ctx, in)
+	if !g.view().open() || g.store.Key() != key {
+		return none, errLocked
+	}
+	return out, err
 }
 
 // ReadLog gives a page of the log.
 func (g *Gateway) ReadLog(ctx context.Context, c Caller, q wire.LogQuery) (wire.LogPage, error) {
-	reader, err := g.reader(c)
-	if err != nil {
-		return wire.LogPage{}, err
-	}
-	return reader.Page(ctx, q)
+	return read(ctx, g, c, q, activity.Reader.Page)
 }
 
 // TellStory gathers all that the log says of one request.
 func (g *Gateway) TellStory(ctx context.Context, c Caller, in wire.Named) (wire.Story, error) {
-	reader, err := g.reader(c)
-	if err != nil {
-		return wire.Story{}, err
-	}
-	return reader.Story(ctx, in.Name)
+	return read(ctx, g, c, in.Name, activity.Reader.Story)
 }
 
 // Receipt gives the proof that a passkey approved a request.
 func (g *Gateway) Receipt(ctx context.Context, c Caller, in wire.Named) (approver.ReceiptFile, error) {
-	reader, err := g.reader(c)
-	if err != nil {
-		return approver.ReceiptFile{}, err
-	}
-	return reader.Receipt(ctx, in.Name)
+	return read(ctx, g, c, in.Name, activity.Reader.Receipt)
 }
 
 // Verify verifies the whole log.

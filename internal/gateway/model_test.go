@@ -131,6 +131,7 @@ type quietPort struct{ carded chan struct{} }
 func (quietPort) Body() io.Reader                { return nil }
 func (quietPort) Head(wire.Head) error           { return nil }
 func (quietPort) Write(wire.Frame, []byte) error { return nil }
+func (quietPort) Abort()                         {}
 func (quietPort) Flush() error                   { return nil }
 
 func (p quietPort) Progress(action.Result) {

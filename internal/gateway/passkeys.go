@@ -135,7 +135,7 @@ func (g *Gateway) AddPasskey(ctx context.Context, c Caller, in wire.NewPasskey) 
 
 // RemovePasskey removes a passkey, and the vault slot that it opens.
 func (g *Gateway) RemovePasskey(ctx context.Context, c Caller, in wire.PasskeyRemoval) (wire.None, error) {
-	if in.Approver == "" || in.Approver == c.Approver {
+	if name := typedName(in.Approver); name == "" || name == c.Approver {
 		return wire.None{}, g.withFreshProof(ctx, c, in.Proof, func(t *txn) error { return t.removePasskey(t.by, in.ID) })
 	}
 	return wire.None{}, g.change(c, func(t *txn) error {

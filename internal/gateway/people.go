@@ -31,9 +31,12 @@ func (g *Gateway) approverView(p person) wire.Approver {
 	return view
 }
 
+// typedName is the approver's name that someone meant by what they typed.
+func typedName(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
+
 // approver finds a person who has joined, by a name as someone typed it.
 func (w world) approver(name string) (person, error) {
-	p, ok := people.Get(w.State, strings.ToLower(strings.TrimSpace(name)))
+	p, ok := people.Get(w.State, typedName(name))
 	if !ok || !p.joined() {
 		return p, wire.Errorf(wire.NotFound, "no approver named %s has joined: `yett approver list` shows who has", action.Visible(name))
 	}
@@ -118,7 +121,7 @@ func (g *Gateway) Join(ctx context.Context, c Caller, in wire.Joining) (wire.Sig
 // RemoveApprover ends a person's sign-ins, grants, devices, slots, incidents
 // and exceptions along with them.
 func (g *Gateway) RemoveApprover(_ context.Context, c Caller, in wire.Named) (wire.None, error) {
-	name := strings.ToLower(strings.TrimSpace(in.Name))
+	name := typedName(in.Name)
 	return wire.None{}, g.change(c, func(t *txn) error {
 		if !people.Has(t.State, name) {
 			return wire.Errorf(wire.NotFound, "there is no approver named %s", action.Visible(in.Name))

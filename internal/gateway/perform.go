@@ -12,7 +12,9 @@ import (
 	"sync"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/approval"
 	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/channel"
 	"example.com/yett/internal/channel/httpcall"
 	"example.com/yett/internal/channel/sshcall"
 	"example.com/yett/internal/wire"
@@ -24,6 +26,33 @@ const (
 	// promptBody is the largest response whose head waits for its body.
 	promptBody = 32 << 10
 )
+
+// perform hands c to its channel, and notes in end how that went.
+func (g *Gateway) perform(ctx context.Context, c *call, end *ending) error {
+	if ctx.Err() != nil {
+		return channel.Unsent(context.Cause(ctx))
+	}
+	body, length := c.body()
+	if streamed, ok := body.(*streamedBody); ok {
+		defer func() { end.entry.Sent = streamed.describe() }()
+	}
+	switch c.plan.action.Channel {
+	case action.HTTP:
+		return g.performHTTP(ctx, c, body, length, end)
+	case action.SSH:
+		return g.performSSH(ctx, c, body, end)
+	case action.Change:
+		if refused := c.proposal(ctx, g.view().callerFor(c.row.By.Name)); refused != nil {
+			end.event.Kind, end.recovery = approval.Fail, "The change was approved, but could not be made: "+refused.Error()+"."
+			if wire.Is(refused, wire.Unavailable) {
+				end.event.Kind = approval.Interrupt
+			}
+		}
+	case action.Provide:
+		end.recovery = "A credential is bound to that URL. Make your call."
+	}
+	return nil
+}
 
 func (c *call) body() (io.Reader, int64) {
 	switch spooled := c.spooled.Load(); {
@@ -109,7 +138,6 @@ func (g *Gateway) performSSH(ctx context.Context, c *call, stdin io.Reader, end 
 	c.running.Load().unbounded.Store(true)
 	stdout := &commandOutput{port: c.port, frame: wire.DataFrame}
 	stderr := &commandOutput{port: c.port, frame: wire.StderrFrame}
-	c.port.Progress(c.row.State.Result(c.ask.ID))
 	code, err := g.ssh.Run(ctx, sshcall.Call{
 		Credential: c.plan.held.Credential, Secret: c.plan.held.Secret,
 		Command: c.plan.action.Operation, Stdin: stdin, Stdout: stdout, Stderr: stderr,

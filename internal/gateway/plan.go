@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,14 +69,17 @@ func (w world) plan(ask wire.Ask, content []byte, git *action.Git) plan {
 	return p
 }
 
+// canonical merges the spellings of each name, always in the same order, and
+// drops a name with no value, which neither a card nor the digest would show.
 func canonical(h http.Header) http.Header {
 	if len(h) == 0 {
 		return nil
 	}
 	out := make(http.Header, len(h))
-	for name, values := range h {
-		name = http.CanonicalHeaderKey(name)
-		out[name] = append(out[name], values...)
+	for _, name := range slices.Sorted(maps.Keys(h)) {
+		for _, value := range h[name] {
+			out.Add(name, value)
+		}
 	}
 	return out
 }
@@ -108,9 +113,6 @@ func (w world) planHTTP(p *plan, fromTool bool) error {
 }
 
 func (w world) planSSH(p *plan) (err error) {
-	if len(p.action.Header) > 0 {
-		return errors.New("an SSH command takes no headers")
-	}
 	if err := sshcall.Check(p.action); err != nil {
 		return err
 	}
@@ -142,6 +144,9 @@ func (w world) planQuestion(p *plan, reviewer string) error {
 	}
 	switch p.action.Channel {
 	case action.Provide:
+		if p.action.Body.Size > 0 {
+			return errors.New("a request for a credential takes no body")
+		}
 		u, err := credential.ParseURL(p.action.Target)
 		if err != nil {
 			return err

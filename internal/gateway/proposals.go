@@ -8,6 +8,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/credential"
+	"example.com/yett/internal/service"
 	"example.com/yett/internal/wire"
 )
 
@@ -49,7 +50,7 @@ func (g *Gateway) readProposal(c *call) error {
 func (g *Gateway) proposalOf(route string, input []byte) (proposal, error) {
 	removal := func(what string) func(wire.Named) (string, string, error) {
 		return func(in wire.Named) (string, string, error) {
-			return "remove the " + what + " " + clip(in.Name, 100), "", nil
+			return "remove the " + what + " " + clip(strings.TrimSpace(in.Name), 100), "", nil
 		}
 	}
 	switch route {
@@ -59,7 +60,7 @@ func (g *Gateway) proposalOf(route string, input []byte) (proposal, error) {
 			if in.Generate && err == nil {
 				held.SSH.PublicKey = ""
 			}
-			return "add the credential " + held.Name, showCredential(held.Credential), err
+			return "add the credential " + held.Name, showCredential(held.Credential) + "\n\n" + secretSource(in.Generate), err
 		})
 	case wire.EditCredential.Name:
 		return propose(input, g.EditCredential, func(in credential.Credential) (string, string, error) {
@@ -70,7 +71,7 @@ func (g *Gateway) proposalOf(route string, input []byte) (proposal, error) {
 		})
 	case wire.RotateCredential.Name:
 		return propose(input, g.RotateCredential, func(in wire.Rotation) (string, string, error) {
-			return "replace the secret of " + clip(in.Name, 100), "", nil
+			return "replace the secret of " + clip(in.Name, 100), secretSource(in.Generate), nil
 		})
 	case wire.RemoveCredential.Name:
 		return propose(input, g.RemoveCredential, removal("credential"))
@@ -85,27 +86,35 @@ func (g *Gateway) proposalOf(route string, input []byte) (proposal, error) {
 	}
 }
 
+func secretSource(generated bool) string {
+	if generated {
+		return "The gateway will generate the key."
+	}
+	return "The secret comes from the process that asks, and is not shown."
+}
+
 func showCredential(c credential.Credential) string {
 	c.Binding = ""
-	text, _ := json.MarshalIndent(c, "", "  ") // A Credential is plain data.
+	return indented(c)
+}
+
+func indented(plainData any) string {
+	text, _ := json.MarshalIndent(plainData, "", "  ")
 	return string(text)
 }
 
-// describeApplication shows the changes as the gateway works them out. Apply
-// refuses unless they are the ones that the proposer sent, then and now.
+// describeApplication shows the changes, and then all that the file holds, which
+// they only sum up. Apply refuses unless they are the ones that the proposer
+// sent, then and now.
 func (g *Gateway) describeApplication(in wire.Application) (title, details string, err error) {
-	w := g.view()
-	if !w.open() {
-		return "apply a service file", "", nil
-	}
-	plan, err := w.checkApplication(in)
-	var lines []string
+	plan, err := g.view().checkApplication(in)
+	var text strings.Builder
 	for _, change := range plan.Changes {
-		line := change.Subject + ": " + change.Text
 		if change.Looser {
-			line = "LOOSER  " + line
+			text.WriteString("LOOSER  ")
 		}
-		lines = append(lines, line)
+		text.WriteString(change.Subject + ": " + change.Text + "\n")
 	}
-	return "apply a service file", strings.Join(lines, "\n"), err
+	whole := service.File{Services: in.File.Services, Roles: in.File.Roles}
+	return "apply a service file", text.String() + "\nThe whole file:\n" + indented(whole), err
 }

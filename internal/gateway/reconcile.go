@@ -208,7 +208,11 @@ func (t *txn) recheckCards() {
 		if r.State.Phase == approval.Running {
 			continue
 		}
-		switch p := t.plan(wire.Ask{Action: r.Card.Action, Service: r.Service}, r.Card.Content, r.Card.Git); {
+		ask := wire.Ask{Action: r.Card.Action, Service: r.Service}
+		if ask.Action.Channel == action.SSH {
+			ask.Action.Target = r.Credential // Several keys may share an account.
+		}
+		switch p := t.plan(ask, r.Card.Content, r.Card.Git); {
 		case p.needless && t.by.Admin && r.State.Phase == approval.Pending:
 			_ = t.approve(r, seat{Name: t.by.Name, Role: roleAdmin}, action.Click, nil)
 		case p.terms.Rule == action.Prohibited:

@@ -30,7 +30,7 @@ func (g *Gateway) Scan(ctx context.Context, c Caller, in wire.Approval) (out wir
 	if !g.finger.claim(r.ID, cancel) {
 		return out, wire.Errorf(wire.Conflict, "the sensor is waiting for a touch on another card")
 	}
-	reading, by := g.finger.scan(ctx, "approve "+clip(summary(r.Line), 120))
+	reading, by := g.finger.scan(ctx, r.prompt())
 	err = g.change(c, func(t *txn) (err error) {
 		if r, err = t.shown(in); err != nil {
 			return err
@@ -42,6 +42,14 @@ func (g *Gateway) Scan(ctx context.Context, c Caller, in wire.Approval) (out wir
 	g.lockIfShutOut()
 	g.poke()
 	return out, err
+}
+
+// prompt is what the system's own dialogue says that a touch will do.
+func (r request) prompt() string {
+	if r.Card.Offer != nil {
+		return clip(r.subject().action.Operation, 200)
+	}
+	return "approve " + clip(summary(r.Line), 120)
 }
 
 // claim reserves the sensor for one card, until its reading is on the record.

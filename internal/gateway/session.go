@@ -24,8 +24,11 @@ func (s *Session) mayAsk(w world) bool {
 	return first || s.asker.Door != wire.OneCall && row.Door != wire.OneCall
 }
 
-// enrolled reports whether a remote session's device may still ask.
-func (s *Session) enrolled(w world) bool { return s.deviceKey == "" || w.deviceStands(s.deviceKey) }
+// live reports whether the session is not barred, and its device, if any, stands.
+func (s *Session) live(w world) bool {
+	row, known := sessions.Get(w.State, s.asker.SessionID)
+	return (!known || row.State == sessionLive) && (s.deviceKey == "" || w.deviceStands(s.deviceKey))
+}
 
 // requester names the person behind a session.
 func (w world) requester(s *Session) string {

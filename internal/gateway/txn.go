@@ -41,8 +41,8 @@ type txn struct {
 	// by is the approver who is making the change, if one is.
 	by    person
 	after []func()
-	// verdict is returned to the caller although the transaction commits, for
-	// a refusal that belongs on the record.
+	// verdict is returned to the caller although the transaction commits, as
+	// for a refusal that belongs on the record.
 	verdict error
 }
 
@@ -80,7 +80,7 @@ func (g *Gateway) change(c Caller, fn func(*txn) error) error {
 		}
 		if c.Approver != "" {
 			var ok bool
-			if t.by, ok = people.Get(t.State, c.Approver); !ok || t.by.ID != c.approverID {
+			if t.by, ok = people.Get(t.State, c.Approver); !ok || t.by.ID != c.approverID || c.term != "" && c.term != t.term.ID {
 				return errSignedOut
 			}
 		}
@@ -113,7 +113,7 @@ func (t *txn) note(event audit.Event, name, detail string) {
 
 // explain turns an error of the store's into one for a person.
 func (g *Gateway) explain(err error) error {
-	if _, refusal := errors.AsType[*wire.Error](err); refusal || err == nil || errors.Is(err, errAskAgain) {
+	if _, refusal := errors.AsType[*wire.Error](err); refusal || err == nil {
 		return err
 	}
 	if damage, ok := errors.AsType[*store.Damage](err); ok {

@@ -73,6 +73,7 @@ func (g *Gateway) Unlock(ctx context.Context, c Caller, proof wire.UnlockProof) 
 	if err != nil {
 		return wire.None{}, err
 	}
+	defer key.Wipe()
 	g.lockIfDue(false)
 	g.turning.Lock()
 	defer g.turning.Unlock()

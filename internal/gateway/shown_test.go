@@ -1,0 +1,139 @@
+package gateway_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/audit"
+	"example.com/yett/internal/client"
+	"example.com/yett/internal/credential"
+	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/service"
+	"example.com/yett/internal/store/storetest"
+	"example.com/yett/internal/wire"
+)
+
+func TestHeadersAreSentAsTheCardShowedThem(t *testing.T) {
+	r := newRig(t)
+	sent := make(chan http.Header, 1)
+	r.handle(func(_ http.ResponseWriter, req *http.Request) { sent <- req.Header })
+	call := gatewaytest.HTTP("POST", r.target.URL+"/admin/x", "")
+	call.Action.Header = http.Header{}
+	for _, name := range strings.Fields("x-to x-tO x-To x-TO X-to X-tO X-To X-TO") {
+		call.Action.Header[name] = []string{name}
+	}
+	for i := range 4 {
+		asked := gatewaytest.Ask(t, r.agent, call)
+		r.Cards(1)
+		// Any change of configuration has the call planned anew.
+		r.AddCredential(credential.Credential{Name: fmt.Sprint("other", i), URLs: []string{fmt.Sprint(r.target.URL, "/other", i)}}, secret)
+		shown := r.ApproveNext().Headers["X-To"]
+		if got := (<-sent)["X-To"]; !slices.Equal(got, shown) {
+			t.Fatalf("the card showed %q, and the target got %q", shown, got)
+		}
+		r.want(asked, action.Completed, "")
+	}
+}
+
+func (r *rig) propose(route string, input any) *gatewaytest.Call {
+	content, _ := json.Marshal(input)
+	return gatewaytest.Ask(r.t, r.agent, client.Call{Ask: wire.Ask{Action: action.Action{Channel: action.Change, Target: route}}, Content: content})
+}
+
+func TestAProposalsCardHidesNothing(t *testing.T) {
+	m := newTeam(t)
+	file := service.File{Roles: []*service.Role{{Name: "new-rota", Calendar: calendar(m.turn)}}}
+	for want, propose := range map[string]func() *gatewaytest.Call{
+		"remove the approver sre-one": func() *gatewaytest.Call {
+			return m.propose(wire.RemoveApprover.Name, wire.Named{Name: strings.Repeat(" ", 200) + "sre-one"})
+		},
+		"comes from the process that asks": func() *gatewaytest.Call {
+			return m.propose(wire.RotateCredential.Name, map[string]string{"name": "api", "secret": "the-agents-own"})
+		},
+		"SUMMARY:sre-two": func() *gatewaytest.Call {
+			return m.propose(wire.ApplyServices.Name, wire.Application{File: file, Changes: must(m.rig, m.Local, wire.PlanServices, file).Changes})
+		},
+	} {
+		call := propose()
+		card := m.Cards(1)[0]
+		if shown := fmt.Sprint(card.Operation, card.Body); !strings.Contains(shown, want) {
+			t.Errorf("the card does not say %q: %s", want, shown)
+		}
+		call.Cancel()
+		call.Result(t)
+	}
+}
+
+func TestSSHCards(t *testing.T) {
+	r := newRig(t)
+	const hostKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB"
+	add := func(name string) {
+		host := &credential.SSHHost{User: "deploy", Host: "127.0.0.1", Port: 1, HostKeys: []string{hostKey}}
+		must(r, r.Admin, wire.AddCredential, wire.NewCredential{Credential: credential.Credential{Name: name, Kind: credential.SSHKey, SSH: host, PerCall: true}, Generate: true})
+	}
+	add("first")
+	gatewaytest.Ask(t, r.agent, client.Call{Ask: wire.Ask{Action: action.Action{Channel: action.SSH, Target: "first", Operation: "echo done\nreboot"}}})
+	if notices := r.Cards(1)[0].Notices; !strings.Contains(fmt.Sprint(notices), "real line breaks") {
+		t.Errorf("a command of two lines reads as one, with the notices %q", notices)
+	}
+	add("second")
+	if cards := must(r, r.Admin, wire.Pending, wire.None{}); len(cards) != 1 {
+		t.Error("a second key for the same account ended the first one's card")
+	}
+}
+
+func TestAStoryShowsEveryRequestThatHadItsID(t *testing.T) {
+	r := newRig(t)
+	ran := r.ask("DELETE /admin/x")
+	r.ApproveNext()
+	r.want(ran, action.Completed, "")
+	storetest.Exec(t, r.Options.Location, "DELETE FROM yett_outcomes")
+	cover := gatewaytest.HTTP("GET", r.target.URL+"/unbound", "")
+	cover.ID = ran.ID
+	r.want(gatewaytest.Ask(t, r.agent, cover), action.Denied, action.NoCredential)
+
+	story := must(r, r.Admin, wire.TellStory, wire.Named{Name: ran.ID})
+	if !slices.ContainsFunc(story.Entries, func(e audit.Entry) bool { return e.Event == audit.ActionFinished }) || !strings.Contains(story.Outcome, "Several") {
+		t.Errorf("the story of an action that ran is %q, in %d records", story.Outcome, len(story.Entries))
+	}
+}
+
+func TestAFloodOfRefusedCallsDoesNotHideARefusedProof(t *testing.T) {
+	r := newRig(t)
+	for range 320 {
+		r.agent.Do(t.Context(), gatewaytest.HTTP("GET", r.target.URL+"/unbound", ""))
+	}
+	refused(r, wire.WrongProof, r.Local, wire.SignIn, wire.SignInProof{Passphrase: "a wrong guess"})
+	if len(r.Log(wire.LogQuery{Search: "approver.proof_refused"})) != 1 {
+		t.Error("the wrong passphrase is not on the record")
+	}
+}
+
+func TestAnAdminCannotDropTheirOwnPasskeyWithoutIt(t *testing.T) {
+	r := newRig(t)
+	r.enrol(r.Admin)
+	id := must(r, r.Admin, wire.ListApprovers, wire.None{})[0].Passkeys[0].ID
+	for _, name := range []string{"", "admin", "Admin", " admin"} {
+		refused(r, wire.PasskeyNeeded, r.Admin, wire.RemovePasskey, wire.PasskeyRemoval{Approver: name, ID: id})
+	}
+}
+
+func TestACallerAdmittedBeforeALockIsSignedOutByIt(t *testing.T) {
+	r := newRig(t)
+	token := must(r, r.Local, wire.SignIn, wire.SignInProof{Passphrase: gatewaytest.Passphrase}).Token
+	caller, err := r.Gateway.Identify(gateway.Caller{}, token, "", wire.Admins)
+	if err != nil {
+		t.Fatal(err)
+	}
+	must(r, r.Local, wire.Lock, wire.None{})
+	r.Unlock()
+	if _, err := r.Gateway.RemoveCredential(t.Context(), caller, wire.Named{Name: "api"}); !wire.Is(err, wire.Unauthenticated) {
+		t.Errorf("a change whose body arrived after the next unlock gave %v", err)
+	}
+}
