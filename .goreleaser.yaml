@@ -1,0 +1,56 @@
+version: 2
+project_name: yett
+# The tests keep their binary in dist/, which --clean would empty.
+dist: dist/release
+
+before:
+  hooks:
+    - env SOURCE_DATE_EPOCH={{ .CommitTimestamp }} go run ./tools/manuals dist/manuals {{ .Version }}
+
+builds:
+  - main: ./cmd/yett
+    env: [CGO_ENABLED=0]
+    goos: [linux, darwin]
+    goarch: [amd64, arm64]
+    flags: [-trimpath]
+    ldflags: ["-s -w -X example.com/yett/internal/cli.release={{ .Version }}"]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+
+archives:
+  - formats: [tar.gz]
+    wrap_in_directory: true
+    builds_info: &owner {owner: root, group: root}
+    files:
+      - {src: "*.md", info: *owner}
+      - {src: "docs/**/*", info: *owner}
+      - {src: "dist/manuals/man1/*", dst: man1, info: *owner}
+      - {src: "dist/manuals/completions/*", dst: completions, info: *owner}
+
+nfpms:
+  - formats: [deb]
+    file_name_template: "{{ .ConventionalFileName }}"
+    maintainer: The Yett maintainers
+    section: admin
+    description: |-
+      gateway that lets AI agents act with credentials they never see
+      Yett holds API and SSH credentials, asks the person who answers for the
+      target, performs the action itself, and keeps a record that anyone can verify.
+    recommends: [ca-certificates]
+    suggests: [fprintd]
+    mtime: "{{ .CommitDate }}"
+    contents:
+      - {src: "*.md", dst: /usr/share/doc/yett/}
+      - {src: docs, dst: /usr/share/doc/yett/docs, type: tree}
+      - {src: "dist/manuals/man1/*", dst: /usr/share/man/man1/}
+      - {src: dist/manuals/completions/yett.bash, dst: /usr/share/bash-completion/completions/yett}
+      - {src: dist/manuals/completions/_yett, dst: /usr/share/zsh/vendor-completions/_yett}
+      - {src: dist/manuals/completions/yett.fish, dst: /usr/share/fish/vendor_completions.d/yett.fish}
+
+checksum:
+  name_template: checksums.txt
+
+# CHANGELOG.md is written by hand, and publishing is left to the maintainers.
+changelog:
+  disable: true
+release:
+  disable: true
