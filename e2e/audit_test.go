@@ -8,12 +8,14 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/descope/virtualwebauthn"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/client"
+	"example.com/yett/internal/credential"
 	"example.com/yett/internal/gatewaytest"
 	"example.com/yett/internal/wire"
 )
@@ -78,7 +80,9 @@ func TestAuditLogReadsTheSameWithOrWithoutAGateway(t *testing.T) {
 func TestVerifyNamesDamageAndAdoptAcceptsIt(t *testing.T) {
 	h := newHome(t)
 	h.bindTally()
-	anyone := func(args ...string) string { return h.start(h.command(append([]string{"audit"}, args...)...)).succeeds() }
+	anyone := func(args ...string) string {
+		return h.start(h.command(append([]string{"audit"}, args...)...)).succeeds()
+	}
 	early := h.write("early.jsonl", anyone("export"))
 	h.gateway.stop(syscall.SIGTERM)
 	checkpoint, export := h.write("checkpoint", anyone("checkpoint")), anyone("export")
@@ -138,4 +142,33 @@ func TestAReceiptVerifiesWithNoGateway(t *testing.T) {
 	ours, theirs := decode[audit.Checkpoint](t, h.ok("audit", "checkpoint")).Key, decode[audit.Checkpoint](t, foreign).Key
 	h.turnsDown(h.command(verify(h.write("forged", strings.ReplaceAll(string(content), "/refund", "/payout")))...), "", 1, "not the one that was approved")
 	h.turnsDown(h.command(verify(h.write("rekeyed", strings.ReplaceAll(string(content), ours, theirs)))...), "", 1, "attestation")
+}
+
+func TestALongLogIsPrintedWholeAndArchived(t *testing.T) {
+	n, h, target := gatewaytest.Start(t), emptyHome(t), newTally(t)
+	h.env = []string{"YETT_HOME=" + n.Home(), "YETT_DATABASE=" + n.Options.Location.DatabaseURL}
+	n.AddCredential(credential.Credential{Name: "api", URLs: []string{target.URL}}, tallyToken)
+	agent := n.Local.Session(wire.MCP, 0)
+	defer agent.Close()
+	first := gatewaytest.Ask(t, agent, gatewaytest.HTTP("GET", target.URL, ""))
+	n.ApproveNext()
+	first.Result(t)
+	for range 600 {
+		agent.Do(t.Context(), gatewaytest.HTTP("GET", target.URL, ""))
+	}
+	entries := h.log()
+	for i, e := range entries {
+		if e.Index != uint64(i+1) || len(entries) < 1200 {
+			t.Fatalf("line %d of %d is record %d", i+1, len(entries), e.Index)
+		}
+	}
+
+	gatewaytest.Must(t, n.Local, wire.Lock, wire.None{})
+	n.Clock.Advance(72 * time.Hour)
+	n.Unlock()
+	archived := decode[wire.Archived](t, h.ok("audit", "archive", "--json", "--before", time.Now().Add(time.Hour).Format(time.RFC3339)))
+	mentions(t, h.ok("audit", "verify", archived.File), "The export verifies")
+	if left := h.log(); left[0].Index != archived.Records.Last+1 || archived.Records.Last < uint64(len(entries)) {
+		t.Errorf("archived %+v, and the log starts at %d", archived.Records, left[0].Index)
+	}
 }

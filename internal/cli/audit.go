@@ -33,7 +33,9 @@ func withLog(ctx context.Context, use func(*store.Log) error) error {
 		return err
 	}
 	log, err := store.OpenLog(ctx, at)
-	if err != nil {
+	if errors.Is(err, store.ErrNoVault) {
+		return fmt.Errorf("%w, or run this where the gateway keeps its state", err)
+	} else if err != nil {
 		return err
 	}
 	return errors.Join(use(log), log.Close())
