@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -129,7 +130,7 @@ func TestSSHKeysAndTheirPins(t *testing.T) {
 	}
 
 	k := h.atKeyboard(add("made", "--generate")...).sees("SHA256:", "[y/N]")
-	fingerprint := strings.TrimSuffix(strings.Fields(k.shown.String()[strings.Index(k.shown.String(), "SHA256:"):])[0], ".")
+	fingerprint := regexp.MustCompile(`SHA256:[^.]+`).FindString(k.shown.String())
 	k.types("n\r").sees("not confirmed").exits(1)
 	h.turnsDown(h.person(add("made", "--generate", "--fingerprint", "SHA256:other")...), "", 1, "not the fingerprint")
 	h.turnsDown(h.person(add("made", "--generate", "--known-hosts", h.write("empty", ""))...), "", 1, "has no key for")

@@ -69,7 +69,7 @@ func TestServiceFilesAreCheckedAndAppliedWithConsent(t *testing.T) {
 	h := emptyHome(t)
 	h.write("oncall.ics", calendar)
 	mentions(t, h.start(h.command("service", "check", h.write("good.yaml", file))).succeeds(), "well formed")
-	h.turnsDown(h.command("service", "check", h.write("bad.yaml", strings.Replace(file, "credentials", "credentails", 1))), "", 1, "bad.yaml:3")
+	h.turnsDown(h.command("service", "check", h.write("bad.yaml", strings.Replace(file, "credentials", "secrets", 1))), "", 1, "bad.yaml:3")
 
 	h = newHome(t)
 	h.write("oncall.ics", calendar)

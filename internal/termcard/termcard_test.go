@@ -31,15 +31,15 @@ func newDesk(cards ...wire.Card) *desk {
 	return d
 }
 
-func (d *desk) screen() string { return strings.Join(d.Draw(80, 24, d.now), "\n") }
+func (d *desk) draw() { d.Draw(80, 24, d.now) }
 
 func (d *desk) has(cards ...wire.Card) {
 	d.Update(wire.Overview{Cards: slices.Clone(cards)}, d.now)
-	d.screen()
+	d.draw()
 }
 
 func (d *desk) wait(quiet time.Duration) {
-	d.screen()
+	d.draw()
 	d.now = d.now.Add(quiet)
 	d.Quiet(d.now)
 }
@@ -76,7 +76,7 @@ func TestKeysLandOnlyOnTheCardThatWasMeant(t *testing.T) {
 		"a card read to its end": {func(d *desk) {
 			d.has(a, tall)
 			d.types("\t")
-			d.screen()
+			d.draw()
 			d.types(" ")
 			d.wait(settling)
 			d.types("y\r")
@@ -153,8 +153,9 @@ func TestCardsShowWhatIsDecidedInOrder(t *testing.T) {
 		{push, []string{"One call", "a  DELETED", "b  created", "c  POSSIBLY FORCED  3 → 4", "git-receive-pack 'repo'", "none is stated", "none is stated", "FOLDED: 4 bytes"}},
 	} {
 		drawn := View{Card: test.card}.String()
-		rest, found := drawn, false
+		rest := drawn
 		for _, want := range test.want {
+			var found bool
 			if _, rest, found = strings.Cut(rest, want); !found {
 				t.Fatalf("%q is missing or out of order in:\n%s", want, drawn)
 			}
