@@ -12,7 +12,6 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/console"
 	"example.com/yett/internal/console/consoletest"
-	"example.com/yett/internal/gatewaytest"
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
@@ -75,7 +74,7 @@ func TestSignInLivesOnlyInOpenTabs(t *testing.T) {
 	tab.See("Sign in with a passkey")
 }
 
-func TestRidesOutARestartAndALockedNode(t *testing.T) {
+func TestRidesOutARestart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, func(o *server.Options) { o.Listen = testenv.FreeAddr(t) })
 	tab := r.signedIn("")
@@ -86,21 +85,8 @@ func TestRidesOutARestartAndALockedNode(t *testing.T) {
 	tab.Fill("Passphrase or recovery key", passphrase)
 	tab.Press("Unlock")
 	tab.See("Vault open")
-	r.Admin = r.SignIn(gatewaytest.Admin)
-
-	// The fault: two calls in three reach a node that is locked, or is not the call's.
-	consoletest.Eval[bool](tab, `(codes) => {
-		const [real, turns] = [window.fetch, {}];
-		window.fetch = async (path, init) => {
-			const code = codes[turns[path] = ((turns[path] ?? -1) + 1) % 3];
-			return code && path !== '/v1/status' ? Response.json({code, error: code}, {status: 409}) : real(path, init);
-		};
-		return true;
-	}`, []wire.Code{wire.Locked, wire.Elsewhere})
 	r.newSession()
 	call := r.ask("PATCH /admin/routing {}")
 	tab.Approve(call.ID)
 	r.want(call, action.Completed, "")
-	r.wantSeen("PATCH /admin/routing")
-	tab.See("One of the gateway’s nodes is locked.")
 }

@@ -82,9 +82,13 @@ func TestDrillAcrossAShiftChange(t *testing.T) {
 	pager := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(pager.Close)
 	gatewaytest.Must(t, r.addBilling(r.target.URL)["sre-two"], wire.SetRoute, notify.Route{Kind: notify.Ntfy, URL: credential.Secret(pager.URL + "/topic")})
-	outgoing, incoming, backup := r.signedIn("sre-one"), r.signedIn("sre-two"), r.signedIn("duty-manager")
+	outgoing := r.signedIn("sre-one")
+	incoming, backup := outgoing.NewProfile(r.URL), outgoing.NewProfile(r.URL)
 	incoming.Phone()
-	r.Clock.Advance(57 * time.Minute)
+	incoming.SignIn("sre-two", passphrase)
+	backup.SignIn("duty-manager", passphrase)
+	turn := *gatewaytest.Must(t, r.Local, wire.OnCall, wire.OnCallQuery{Name: "billing-api"}).Until
+	r.Clock.Advance(turn.Sub(r.Clock.Now()) - 5*time.Minute)
 
 	read := r.ask("GET /v1/customers/42")
 	outgoing.Approve(read.ID)
@@ -102,7 +106,7 @@ func TestDrillAcrossAShiftChange(t *testing.T) {
 	incoming.Press("Adopt")
 	incoming.See("Adopted by")
 
-	r.Clock.Advance(3 * time.Minute)
+	r.Clock.Advance(turn.Sub(r.Clock.Now()))
 	incoming.See("Yours now", "sre-two as owner")
 	if code := refusal(outgoing, wire.Approve.Name, wire.Approval{RequestID: change.ID, Digest: seen.Digest}); code != wire.Forbidden {
 		t.Fatalf("the old owner's approval gave %q", code)

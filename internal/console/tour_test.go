@@ -91,9 +91,10 @@ func TestTourAlone(t *testing.T) {
 }
 
 // runAgent makes the rig's session that of a real program, as `yett run` does.
+// It only waits on its standard input.
 func (r *rig) runAgent() {
 	r.t.Helper()
-	agent := exec.Command(testenv.Program(r.t, "git", "git"), "hash-object", "--stdin")
+	agent := exec.Command(testenv.Program(r.t, "curl", "curl"), "--config", "-")
 	input, err := agent.StdinPipe()
 	if err != nil || agent.Start() != nil {
 		r.t.Fatal("the agent did not start")
@@ -157,10 +158,10 @@ func (r *rig) askOneOfEachKind() {
 	push.Action.Header = http.Header{"Content-Type": {"application/x-git-receive-pack-request"}}
 	r.send(push)
 	actor := guard.Actor{Class: "agent", Basis: "verified", Name: "assistant"}
-	r.send(question(r.t, action.Review, "POST", "https://app.example.com/exports", guard.Review{
-		Scope: "export:bulk", Body: []byte(`{"format":"csv"}`), Actor: actor,
-		Credential: guard.Credential{Type: "oauth", Subject: "user-17", Client: "assistant", Scopes: []string{"projects:read"}},
-		Similar:    []guard.Record{{Time: time.Now().Add(-26 * time.Hour), Actor: actor, Subject: "user-17", Outcome: "allowed"}},
+	r.send(question(r.t, action.Review, "POST", "https://app.example.com/exports", map[string]any{
+		"scope": "export:bulk", "body": "{\"format\":\"csv\",\"name\":\"\U000e0041\"}", "actor": actor,
+		"credential": guard.Credential{Type: "oauth", Subject: "user-17", Client: "assistant", Scopes: []string{"projects:read"}},
+		"similar": []guard.Record{{Time: time.Now().Add(-26 * time.Hour), Actor: actor, Subject: "user-17", Outcome: "allowed"}},
 	}))
 	r.send(question(r.t, action.Change, "", wire.RemoveCredential.Name, wire.Named{Name: "forge"}))
 	wanted := question(r.t, action.Provide, "", "https://api.tracker.example.com/v2", nil)

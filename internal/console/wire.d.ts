@@ -76,7 +76,7 @@ declare namespace wire {
 
   /** Each route's name, with what it takes and what it gives. */
   interface Routes {
-    'status': [None, { vault: 'open' | 'locked'; unlock?: UnlockWays }];
+    'status': [None, { vault: 'open' | 'locked'; unlock?: UnlockWays; locked_nodes?: number }];
     'unlock': [UnlockProof, None];
     'lock': [None, None];
     'slots': [None, Slot[]];

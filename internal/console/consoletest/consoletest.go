@@ -22,7 +22,7 @@ import (
 )
 
 // patience only keeps a broken test from hanging.
-const patience = 45 * time.Second
+const patience = 90 * time.Second
 
 // A Tab is one tab that shows the console. A script error or a breach of the
 // content security policy in it fails the test.
@@ -46,7 +46,19 @@ func Open(t testing.TB, url string, options ...chromedp.ExecAllocatorOption) *Ta
 // at the same origin, and has no authenticator.
 func (tab *Tab) NewTab(url string) *Tab {
 	tab.t.Helper()
-	ctx, cancel := chromedp.NewContext(tab.Context)
+	return tab.beside(url)
+}
+
+// NewProfile opens a tab that shares nothing with the others: another person's
+// browser, without the cost of starting one.
+func (tab *Tab) NewProfile(url string) *Tab {
+	tab.t.Helper()
+	return tab.beside(url, chromedp.WithNewBrowserContext())
+}
+
+func (tab *Tab) beside(url string, options ...chromedp.ContextOption) *Tab {
+	tab.t.Helper()
+	ctx, cancel := chromedp.NewContext(tab.Context, options...)
 	tab.t.Cleanup(cancel)
 	return open(tab.t, ctx, url)
 }

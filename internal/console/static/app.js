@@ -13,7 +13,7 @@ import { services } from './pages/services.js';
 import { sessions } from './pages/sessions.js';
 import { settings } from './pages/settings.js';
 import { shifts } from './pages/shifts.js';
-import { banner, shell, updateBanner } from './shell.js';
+import { shell } from './shell.js';
 
 /** Offers, incidents and credentials change without a word from the live overview. */
 const REFRESH_EVERY = 5000;
@@ -46,7 +46,7 @@ function wanted() {
 
 function draw() {
   const { key, make, section } = wanted();
-  frame.node.hidden = !section;
+  frame.update(section ?? '');
   if (key !== shown) {
     shown = key;
     document.querySelectorAll('dialog').forEach((dialog) => dialog.close());
@@ -57,13 +57,10 @@ function draw() {
   }
   const cards = section ? overview().cards.length : 0;
   document.title = `${cards > 0 ? `(${cards}) ` : ''}${page.title && `${page.title} · `}Yett`;
-  if (section) frame.update(section);
   page.refresh?.();
-  updateBanner();
 }
 
-frame.node.hidden = true;
-document.body.append(frame.node, main, banner, toasts, announcements);
+document.body.append(frame.bar, main, frame.banner, toasts, announcements);
 addEventListener('hashchange', draw);
 setInterval(() => document.hidden || !live.reachable || draw(), REFRESH_EVERY);
 follow(draw);

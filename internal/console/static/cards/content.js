@@ -64,11 +64,13 @@ export function body(id, page, name, lines = FOLDED_LINES) {
     const text = open ? whole : whole.slice(0, FOLDED_CHARACTERS).split('\n', lines).join('\n');
     const folded = text.length < whole.trimEnd().length || Boolean(page.next_offset);
     const more = open ? `Show more (${size((page.size ?? 0) - (page.next_offset ?? 0))} left)` : `Show all ${size(page.size ?? 0)}`;
+    const unfold = folded && button(more, change(async () => ([page, open] = [await moreOf(id, page), true])), { look: text ? 'small' : 'plain' });
     fill(element,
       h('div', 'caption', h('span', '', `${name}, ${size(page.size ?? 0)}`),
+        !text && unfold,
         text && tidy !== page.text && button(exact ? 'Indent' : 'Show as sent', change(() => (exact = !exact)), { look: 'plain' })),
       text && h('pre', { class: `block${folded ? ' folded' : ''}`, tabindex: open && '0' }, text),
-      folded && button(more, change(async () => ([page, open] = [await moreOf(id, page), true])), { look: 'small' }));
+      text && unfold);
   }
   draw();
   return element;

@@ -11,7 +11,7 @@ import { assert, hasPasskey } from '../lib/passkey.js';
  */
 export function decision({ request_id: id, digest }, redraw) {
   const approval = { request_id: id, digest };
-  const buttons = h('div', 'actions');
+  const buttons = h('div', { class: 'actions', role: 'group', 'aria-labelledby': `${id}-title` });
   const message = h('p', { class: 'message', role: 'status' });
   const say = (/** @type {Child} */ text) => fill(message, text);
   let prompt = new AbortController();

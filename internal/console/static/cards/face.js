@@ -28,7 +28,7 @@ export function title(card) {
   if (card.channel === 'change') return `${capital(card.operation)}?`;
   if (card.channel === 'provide') return `${who} asks for a credential`;
   if (card.channel === 'review') return 'Let this request through?';
-  if (card.git?.step === 'push') return `Push to ${card.git.repository}?`;
+  if (card.git?.step === 'push') return `Push to ${card.git.repository.replace(/^https:\/\//, '')}?`;
   if (card.terms.name) return `${capital(words(card.terms.name))}?`;
   return card.channel === 'ssh' ? `Let ${who} run this command?` : `Let ${who} make this call?`;
 }

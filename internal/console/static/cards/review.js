@@ -13,7 +13,8 @@ import { headers, moreOf } from './content.js';
  * @property {string} [scope]
  * @property {boolean} [consequential]
  * @property {wire.Headers} [headers]
- * @property {wire.Bytes} [body]
+ * @property {string} [body]
+ * @property {wire.Bytes} [body_base64] in its place, if it is not text
  * @property {{time: wire.Time, actor: Actor, subject?: string, outcome: string}[]} [similar]
  */
 
@@ -23,6 +24,7 @@ const who = (actor) => dotted(actor.class === 'human_ai' ? 'human with AI' : act
 /** @param {Review} review */
 function account({ actor, credential, similar = [], ...review }) {
   const past = similar.map((record) => h('li', '', dotted(when(record.time), record.subject, who(record.actor), words(record.outcome))));
+  const body = review.body ?? toText(review.body_base64 ?? '');
   return [
     facts(
       ['Actor', [who(actor), ' ', tag(actor.basis, actor.basis === 'verified' ? 'good' : 'warn')]],
@@ -32,17 +34,20 @@ function account({ actor, credential, similar = [], ...review }) {
       ['Lacks scope', review.scope]),
     review.consequential && notice('This route has consequences for a person. An inferred actor is no ground for denying it.'),
     headers(review.headers),
-    review.body && fold('The request’s body', h('pre', { class: 'block', tabindex: '0' }, indented(toText(review.body))), review.body.length < 800),
+    body && fold('The request’s body', h('pre', { class: 'block', tabindex: '0' }, indented(body)), body.length < 800),
     past.length > 0 ? fold(count(past.length, 'similar past request'), h('ul', 'plain-list', past), past.length <= 3) : h('p', 'aside', 'No similar past requests.'),
   ];
 }
+
+/** The gateway spells some characters with escapes that JSON lacks. They stay spelled out. @param {string} text */
+const parse = (text) => JSON.parse(text.replace(/\\./g, (escape) => (/[xU]/.test(escape) ? `\\${escape}` : escape)));
 
 /** This only reads the card's body, which the card also shows as it is. @param {string} id @param {wire.BodyPage} page */
 export function review(id, page) {
   const element = h('div', 'stack');
   const draw = (/** @type {wire.BodyPage} */ whole) => {
     try {
-      fill(element, account(JSON.parse(whole.text)));
+      fill(element, account(parse(whole.text)));
     } catch {
       fill(element, notice('The guard’s account is not in the usual form. Read it in full below.'));
     }

@@ -33,6 +33,7 @@ export function guard(buttons) {
       event.preventDefault();
       event.stopPropagation();
     }
+    pressedEarly = false;
   }, true);
   return { unsettle, check };
 }

@@ -3,7 +3,7 @@ import { pause } from './clock.js';
 import { dropToken, token } from './token.js';
 
 /** How often to ask, so as to reach each node behind a load balancer. */
-export const TRIES = 6;
+const TRIES = 24;
 
 /** A refusal by the gateway, or the lack of an answer. Its message is for people. */
 export class Refusal extends Error {
@@ -17,12 +17,9 @@ export class Refusal extends Error {
 /** @param {unknown} error @param {string} code */
 export const is = (error, code) => error instanceof Refusal && error.code === code;
 
-/** Whether a call has found one node locked and another open. */
-export const nodes = { someLocked: false };
-
 /**
- * Calls a route. A node that is locked, or lacks what was asked for, has done
- * nothing, so the call is tried again in the hope of another. A call whose
+ * Calls a route. A node that answers "elsewhere" has done nothing that may not
+ * be repeated, so the call is tried again in the hope of another. A call whose
  * answer was lost is not.
  * @template {keyof wire.Routes} Name
  * @param {Name} route
@@ -31,34 +28,35 @@ export const nodes = { someLocked: false };
  * @returns {Promise<wire.Routes[Name][1]>}
  */
 export async function call(route, input, signal) {
-  for (let tries = 1, metLocked = false; ; tries++) {
+  for (let tries = 1; tries < TRIES; tries++) {
     try {
-      const output = await post(route, input, route === 'unlock' && tries < TRIES, signal);
-      nodes.someLocked ||= metLocked;
-      return output;
+      return await post(route, input, { 'Yett-Retry': '1' }, signal);
     } catch (error) {
-      metLocked ||= is(error, 'vault_locked');
-      if (tries === TRIES || !(is(error, 'vault_locked') || is(error, 'elsewhere'))) throw error;
-      await pause(20 * tries);
+      if (!is(error, 'elsewhere')) throw error;
+      await pause(20 * Math.random());
     }
   }
+  return post(route, input, {}, signal);
 }
 
-/**
- * @param {string} route
- * @param {object} input
- * @param {boolean} willRetry has an open node answer `elsewhere` while another is locked
- * @param {AbortSignal} [signal]
- */
-async function post(route, input, willRetry, signal) {
+/** Looks for a locked node among open ones, and gives what would open it. */
+export async function findLockedNode() {
+  for (let tries = 0; tries < TRIES; tries++) {
+    const status = /** @type {wire.Routes['status'][1]} */ (await post('status', {}, {}));
+    if (status.unlock) return status.unlock;
+  }
+  throw new Error('no locked node could be reached from here: run `yett unlock` on its machine');
+}
+
+/** @param {string} route @param {object} input @param {Record<string, string>} headers @param {AbortSignal} [signal] */
+async function post(route, input, headers, signal) {
   const sent = token();
   let response, output;
   try {
     response = await fetch(`/v1/${route}`, {
       method: 'POST',
-      headers: { 'Content-Type': 'application/json', ...(sent && { Authorization: `Bearer ${sent}` }), ...(willRetry && { 'Yett-Retry': '1' }) },
+      headers: { ...headers, 'Content-Type': 'application/json', ...(sent && { Authorization: `Bearer ${sent}` }), ...(willRetry && { 'Yett-Retry': '1' }) },
       body: JSON.stringify(input),
-      credentials: 'same-origin',
       redirect: 'error',
       signal,
     });

@@ -1,5 +1,5 @@
 // Following the gateway: whether it is there, open, and signed in to.
-import { call, is, nodes, TRIES } from './api.js';
+import { call, is } from './api.js';
 import { setClock } from './clock.js';
 import { token, watchToken } from './token.js';
 
@@ -30,17 +30,6 @@ export const me = () => overview().me;
 /** Stops waiting, and looks at the gateway now. */
 export const lookAgain = () => round.abort();
 
-/**
- * Asks several times, since each answer may come from another node.
- * @param {'open' | 'locked'} wanted
- */
-export async function findNode(wanted) {
-  for (let tries = 1; ; tries++) {
-    const status = await call('status', {}, AbortSignal.timeout(10_000));
-    if (status.vault === wanted || tries === TRIES) return status;
-  }
-}
-
 /** @param {string} version @param {AbortSignal} signal @returns {Promise<Phase>} */
 async function look(version, signal) {
   if (token()) {
@@ -52,9 +41,7 @@ async function look(version, signal) {
       if (!is(error, 'vault_locked') && !is(error, 'unauthenticated')) throw error;
     }
   }
-  const { unlock } = await findNode('open');
-  if (unlock) nodes.someLocked = false;
-  if (!unlock && token() && live.phase.name === 'signed-in') return live.phase;
+  const { unlock } = await call('status', {}, signal);
   return unlock ? { name: 'locked', ways: unlock } : { name: 'signed-out' };
 }
 
@@ -82,7 +69,7 @@ export async function follow(changed) {
     if (live.phase.name !== 'signed-in') latest = undefined;
     if (!signal.aborted || !token() || latest) changed();
     waits = !signal.aborted && failures === 0 && !document.hidden && latest !== undefined;
-    if (!waits && !signal.aborted) await rest(failures === 1 ? 200 : 2000, signal);
+    if (!signal.aborted) await rest(waits || failures === 1 ? 150 : 2000, signal);
   }
 }
 

@@ -1,4 +1,5 @@
 // The pieces from which pages are made.
+import { is } from './api.js';
 import { fill, h, painter } from './dom.js';
 import { icon } from './icons.js';
 import { lookAgain } from './live.js';
@@ -101,18 +102,23 @@ export function fetched(title, head, load, draw) {
   const content = h('div', { class: 'stack', 'aria-busy': 'true' });
   const trouble = h('div', { role: 'alert' });
   const paint = painter(content, draw);
-  let asked = 0;
-  const refresh = async () => {
-    const turn = ++asked;
-    try {
-      const data = await load();
-      if (turn !== asked) return;
-      paint(data);
-      fill(trouble);
-    } catch (error) {
-      if (!content.firstChild) fill(trouble, notice(explain(error), 'bad'));
+  let loading = false;
+  let stale = false;
+  async function refresh() {
+    stale = true;
+    if (loading) return;
+    for (loading = true; stale; ) {
+      stale = false;
+      try {
+        paint(await load());
+        fill(trouble);
+      } catch (error) {
+        // What is there stays, unless the gateway itself refuses to bring it up to date.
+        if (!content.firstChild || !is(error, 'unreachable')) fill(trouble, notice(explain(error), 'bad'));
+      }
     }
+    loading = false;
     content.ariaBusy = null;
-  };
+  }
   return { title, node: h('div', '', head, trouble, content), refresh };
 }

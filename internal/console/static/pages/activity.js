@@ -12,8 +12,8 @@ const PAGE = 50;
 
 /** @param {wire.Entry} entry */
 function line(entry) {
-  const what = entry.action ? code(entry.action) : entry.name;
-  const context = dotted(entry.requester, entry.credential, entry.service !== 'personal' && entry.service);
+  const what = entry.action ? code(entry.action) : !entry.event.startsWith('session.') && entry.name;
+  const context = dotted(entry.requester, entry.credential, entry.service !== 'personal' && entry.service !== what && entry.service);
   const detail = eventDetail(entry);
   return h('li', 'entry',
     h('time', { datetime: entry.time }, second(entry.time)),

@@ -16,7 +16,10 @@ function runnerToken() {
 }
 
 function enrolment() {
-  const hint = `Run \`yett login ${location.origin}\` on the machine. Type only a code from your own screen: that machine will ask in your name.`;
+  const start = location.protocol === 'https:'
+    ? `Run \`yett login ${location.origin}\` on the machine.`
+    : 'Other machines can log in once this gateway is served with `yett serve --url`.';
+  const hint = `${start} Type only a code from your own screen: that machine will ask in your name.`;
   const element = form(field('code', 'Code from the machine', { placeholder: 'XXXX-XXXX', hint }), { label: 'Enrol the machine' }, async (values) => {
     const device = await call('devices/confirm', { code: values('code') });
     element.reset();

@@ -31,7 +31,9 @@ export function eventTag({ event, status, status_code: http, exit_code: exit }) 
 
 /** Who acted, how, and why. @param {wire.Entry} entry */
 export function eventDetail(entry) {
-  const by = entry.approver && `by ${entry.approver}${entry.role ? ` as ${entry.role}` : ''}`;
+  const { approver, role } = entry;
+  const as = role && role !== approver ? ` as ${role}` : '';
+  const by = approver && approver !== entry.name && `${entry.event.startsWith('action.') ? 'approved by' : 'by'} ${approver}${as}`;
   const how = entry.event === 'approval.granted' && entry.confirm;
   return [
     dotted(by, how, entry.reason && words(entry.reason), entry.incident && `incident ${entry.incident}`, entry.detail, Boolean(entry.count) && `${entry.count} in all`),

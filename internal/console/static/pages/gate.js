@@ -1,5 +1,5 @@
 // The way in: unlocking, signing in, and joining by invite.
-import { call, nodes, TRIES } from '../lib/api.js';
+import { call } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { field, form, newPassphrase, passphrase, secret, typedTwice } from '../lib/forms.js';
 import { icon } from '../lib/icons.js';
@@ -40,12 +40,7 @@ export const signIn = () =>
  * @param {(proof: wire.UnlockProof) => unknown} then
  */
 export function unlockers({ passkeys, plugin, passphrase: typed, advice }, then) {
-  /** An open node ignores an unlock, so it is sent often enough to reach them all. @param {wire.UnlockProof} proof */
-  async function unlock(proof) {
-    for (let i = 0; i < TRIES; i++) await call('unlock', proof);
-    nodes.someLocked = false;
-    await then(proof);
-  }
+  const unlock = (/** @type {wire.UnlockProof} */ proof) => call('unlock', proof).then(() => then(proof));
   return [
     advice && notice(prose(advice)),
     passkeys && touch('Unlock with a passkey', async () => unlock(await slotProof(passkeys))),

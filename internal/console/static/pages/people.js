@@ -31,7 +31,7 @@ function line({ name, email, admin, joined: here, passkeys, route }) {
   const lost = me().admin && !self && passkeys.map(({ id, label }) =>
     h('p', 'actions', label, undoing('Remove', `${name}’s passkey ${label}`, 'Do this if it is lost. It stops signing in, approving and unlocking.', () => call('passkeys/remove', { approver: name, id }))));
   return row([name, ' ', self && tag('You', 'good'), ' ', admin && tag('Admin'), ' ', !here && tag('Invited', 'warn')],
-    [dotted(email, here && count(passkeys.length, 'passkey'), here && (route ?? 'no notifications')), lost && lost.length > 0 && fold('Passkeys', lost)],
+    [h('div', '', email), here && dotted(count(passkeys.length, 'passkey'), route ?? 'no notifications'), lost && lost.length > 0 && fold('Passkeys', lost)],
     me().admin && !self && undoing('Remove', name, 'Their sign-ins, grants, devices and vault slots end with them.', () => call('approvers/remove', { name })));
 }
 

@@ -61,11 +61,11 @@ function shiftView(shift) {
       h('div', 'aside', confirmed ? `Notifications confirmed ${when(confirmed)}` : 'Notifications not confirmed')]]),
     incoming && Boolean(shift.sessions?.length) && notice(`Grants that ${next ? 'you do' : `${incoming} does`} not adopt end at the handover.`, ''),
     h('h3', '', 'Live sessions'),
-    shift.sessions?.length ? shift.sessions.map((session) => sessionView(session, adoption(session))) : h('p', 'aside', 'None.'),
+    shift.sessions?.length ? shift.sessions.map((session) => sessionView(session, adoption(session))) : h('p', 'none', 'No session holds a grant to this service.'),
     h('h3', '', 'Open cards'),
     rows(shift.cards.map((card) =>
       row(code(card.action), dotted(card.requester, card.scope === 'call' ? 'one call' : 'session', `expires ${when(card.expires_at)}`), link(`inbox/${card.request_id}`, 'Open', 'button'))),
-    h('p', 'aside', 'None.')));
+    h('p', 'none', 'No card is open.')));
 }
 
 export const shifts = () =>
