@@ -65,6 +65,30 @@ func TestAgentAsksForACredentialAndProposesAChange(t *testing.T) {
 	}
 }
 
+func TestActivityPagesAndSearches(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	oldest := r.ask("GET /api/oldest")
+	r.ApproveNext()
+	r.want(oldest, action.Completed, "")
+	for range 50 {
+		r.want(r.ask("GET /api/filler"), action.Completed, "")
+	}
+	tab := r.signedIn("")
+	tab.Press("Activity")
+	if tab.See("/api/filler"); strings.Contains(tab.Text("main"), "/api/oldest") {
+		t.Error("the first page has the oldest call")
+	}
+	tab.Press("Older")
+	tab.See("/api/oldest", "Vault created")
+	tab.Fill("Search the log", "API/OLDEST")
+	tab.Until("one match", `() => document.querySelectorAll('.entry').length === 1`)
+	tab.Press("Every step")
+	tab.See("Card raised")
+	tab.Press("Verify the log")
+	tab.See("The log verifies")
+}
+
 func TestEveryKindOfCredential(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

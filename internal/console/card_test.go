@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"strings"
 	"testing"
@@ -153,8 +154,13 @@ func TestFingerprintCard(t *testing.T) {
 	}
 
 	call := r.ask("POST /safe/one")
+	_, y := tab.Point(consoletest.Card(call.ID), "Approve with fingerprint")
 	finger.touches <- sensor.Missed
 	scan(call, "That finger was not recognised.")
+	tab.See("The last scan was not recognised.")
+	if _, after := tab.Point(consoletest.Card(call.ID), "Approve with fingerprint"); math.Abs(after-y) > 1 {
+		t.Errorf("a notice moved the button under the pointer from %v to %v", y, after)
+	}
 	testenv.Eventually(t, "the agent to hear of the retry", func() bool { return call.Progress().Reason == action.BiometricRetry })
 	finger.touches <- sensor.Matched
 	scan(call, "Approved")

@@ -14,7 +14,6 @@ import (
 	"example.com/yett/internal/console/consoletest"
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/testenv"
-	"example.com/yett/internal/wire"
 )
 
 func TestEveryAnswerIsLockedDown(t *testing.T) {

@@ -145,7 +145,7 @@ func TestTourWithATeam(t *testing.T) {
 	tab.Go("inbox")
 	r.askOneOfEachKind()
 	look(t, tab, "cards", "111111111111 → 222222222222", "possibly forced", "deleted", "None is stated",
-		"agent · assistant", "export:bulk", "1 similar past request", `"format": "csv"`, "Remove the credential forge?", "asks for a credential")
+		"agent · assistant", "export:bulk", "1 similar past request", `{"format":"csv","name":"\U000e0041"}`, "Remove the credential forge?", "asks for a credential")
 }
 
 func (r *rig) askOneOfEachKind() {
@@ -161,7 +161,7 @@ func (r *rig) askOneOfEachKind() {
 	r.send(question(r.t, action.Review, "POST", "https://app.example.com/exports", map[string]any{
 		"scope": "export:bulk", "body": "{\"format\":\"csv\",\"name\":\"\U000e0041\"}", "actor": actor,
 		"credential": guard.Credential{Type: "oauth", Subject: "user-17", Client: "assistant", Scopes: []string{"projects:read"}},
-		"similar": []guard.Record{{Time: time.Now().Add(-26 * time.Hour), Actor: actor, Subject: "user-17", Outcome: "allowed"}},
+		"similar":    []guard.Record{{Time: time.Now().Add(-26 * time.Hour), Actor: actor, Subject: "user-17", Outcome: "allowed"}},
 	}))
 	r.send(question(r.t, action.Change, "", wire.RemoveCredential.Name, wire.Named{Name: "forge"}))
 	wanted := question(r.t, action.Provide, "", "https://api.tracker.example.com/v2", nil)

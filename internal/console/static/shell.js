@@ -47,7 +47,7 @@ async function unlockNodes() {
 /** @param {{reachable: boolean, someLocked: boolean}} state */
 function trouble({ reachable, someLocked }) {
   if (!reachable) return h('p', '', 'The gateway is not answering. This page keeps trying.');
-  return someLocked && h('p', '', 'One of the gateway’s nodes is locked. ', button('Unlock it', unlockNodes, { look: 'small' }));
+  return someLocked && h('p', '', 'A gateway node is locked. ', button('Unlock it', unlockNodes, { look: 'small' }));
 }
 
 /** @param {HTMLElement} main */

@@ -53,8 +53,6 @@ export function holdingStill(list, change) {
   const before = anchor?.getBoundingClientRect().top ?? 0;
   change();
   const moved = anchor?.isConnected ? anchor.getBoundingClientRect().top - before : 0;
-  if (moved > 0) {
-    list.style.minHeight = `${innerHeight - list.getBoundingClientRect().top + moved}px`;
-    scrollBy(0, moved);
-  }
+  if (moved > 0) list.style.minHeight = `${innerHeight - list.getBoundingClientRect().top + moved}px`;
+  if (moved !== 0) scrollBy(0, moved);
 }

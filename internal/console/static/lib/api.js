@@ -55,7 +55,7 @@ async function post(route, input, headers, signal) {
   try {
     response = await fetch(`/v1/${route}`, {
       method: 'POST',
-      headers: { ...headers, 'Content-Type': 'application/json', ...(sent && { Authorization: `Bearer ${sent}` }), ...(willRetry && { 'Yett-Retry': '1' }) },
+      headers: { ...headers, 'Content-Type': 'application/json', ...(sent && { Authorization: `Bearer ${sent}` }) },
       body: JSON.stringify(input),
       redirect: 'error',
       signal,
