@@ -84,7 +84,7 @@ func TestActivityPagesAndSearches(t *testing.T) {
 	tab.Fill("Search the log", "API/OLDEST")
 	tab.Until("one match", `() => document.querySelectorAll('.entry').length === 1`)
 	tab.Press("Every step")
-	tab.See("Card raised")
+	tab.See("Asked")
 	tab.Press("Verify the log")
 	tab.See("The log verifies")
 }
