@@ -236,12 +236,12 @@ func (r *wireRelay) setDown(down bool) {
 }
 
 // newRelayedTeam is one open node on SQLite, with its own TLS, behind a relay.
-func newRelayedTeam(t *testing.T, args ...string) (*team, *wireRelay) {
+func newRelayedTeam(t *testing.T) (*team, *wireRelay) {
 	t.Helper()
 	addr := testenv.FreeAddr(t)
 	relay := newWireRelay(t, addr)
 	tm := newTeam(t, relay.Addr().String())
-	tm.nodes = []*home{newHome(t, append([]string{"--url", tm.url, "--listen", addr, "--tls-cert", tm.ca.CertFile, "--tls-key", tm.ca.KeyFile}, args...)...)}
+	tm.nodes = []*home{newHome(t, "--url", tm.url, "--listen", addr, "--tls-cert", tm.ca.CertFile, "--tls-key", tm.ca.KeyFile)}
 	tm.stock()
 	return tm, relay
 }

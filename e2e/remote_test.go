@@ -154,6 +154,9 @@ func TestRemoteFrontDoors(t *testing.T) {
 			t.Errorf("the device key alone was enough for %s", command)
 		}
 	}
+	if p := agent.start(agent.command("backup", "copy")); p.wait() != 1 || !strings.Contains(p.output(), "gateway's machines") {
+		t.Errorf("a backup from an agent's machine: %s", p.output())
+	}
 	agent.ok("device", "revoke", decode[[]wire.Device](t, agent.ok("device", "list", "--json"))[0].ID)
 	if status, got := request(45), tm.fails(agent, "/api/revoked"); status != "denied" || got.Reason != action.SessionRevoked || got.Next != action.Stop {
 		t.Errorf("a revoked machine got %s over MCP, and then %+v", status, got)
@@ -168,6 +171,11 @@ func TestRemoteRunnerEnrolsByToken(t *testing.T) {
 	t.Parallel()
 	tm, _ := newRelayedTeam(t)
 	node, runner := tm.nodes[0], emptyHome(t)
+	for _, e := range node.log() {
+		if e.Event == "vault.unlocked" && !e.ExpiresAt.IsZero() {
+			t.Error("a served gateway has a timed lock that nobody set")
+		}
+	}
 	token := decode[wire.RunnerToken](t, node.ok("device", "token", "deploy", "--expires", "1h", "--json"))
 	file := runner.write("token", "\ufeff"+token.Token+"\r\n")
 	for want, args := range map[string][]string{

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -135,6 +136,7 @@ type teamLoad struct {
 	stop      func()
 	completed atomic.Int64
 	results   sync.Map // path → action.Result
+	ids       sync.Map
 }
 
 func (tm *team) load(s *client.Session, workers int) *teamLoad {
@@ -146,9 +148,11 @@ func (tm *team) load(s *client.Session, workers int) *teamLoad {
 			for n := 0; ctx.Err() == nil; n++ {
 				path := fmt.Sprintf("/api/%d-%d", worker, n)
 				result := s.Do(tm.t.Context(), gatewaytest.HTTP("POST", tm.target.URL+path, "{}"))
+				l.ids.Store(result.RequestID, true)
 				if l.results.Store(path, result); result.Status == action.Completed {
 					l.completed.Add(1)
 				}
+				time.Sleep(20 * time.Millisecond) // This keeps the log short enough to read whole.
 			}
 		})
 	}
@@ -168,8 +172,12 @@ func TestTeamOutlivesANodeAndItsDatabaseUnderLoad(t *testing.T) {
 	doomed, survivor := tm.nodes[0], tm.nodes[1]
 	doomed.ok("unlock")
 	tm.stock()
-	// The session starts on the node that dies, since the other is locked.
-	s := tm.session(tm.adminLogin())
+	// The sessions start on the node that dies, since the other is locked.
+	agent := tm.adminLogin()
+	s, idle := tm.session(agent), tm.session(agent)
+	before := tm.ask(idle, "/api/before")
+	doomed.approveNext()
+	tm.want(before, action.Completed, "")
 	hanging := tm.ask(s, "/api/hang")
 	doomed.approveNext()
 	waiting := tm.ask(s, "/admin/never")
@@ -181,10 +189,8 @@ func TestTeamOutlivesANodeAndItsDatabaseUnderLoad(t *testing.T) {
 	load := tm.load(s, 12)
 	load.progress(t, "on two nodes")
 	doomed.gateway.stop(syscall.SIGKILL)
-	more := tm.ask(s, "/api/after-the-kill")
 	tm.want(hanging, action.OutcomeUnknown, "")
 	tm.want(waiting, action.OutcomeUnknown, "")
-	more.Result(t)
 	load.progress(t, "after the kill")
 	tm.db.Restart(t)
 	load.progress(t, "after the database's restart")
@@ -197,6 +203,17 @@ func TestTeamOutlivesANodeAndItsDatabaseUnderLoad(t *testing.T) {
 	if got := events[waiting.ID]; got[audit.RequestCancelled] != 1 || tm.hit("/admin/never") != 0 {
 		t.Errorf("the card that was open has %v", got)
 	}
+	// Only its lease can have carried this session's grant to the other node.
+	tm.want(tm.ask(idle, "/api/after"), action.Completed, "")
+	executors := map[string]int{}
+	for _, e := range survivor.log() {
+		if _, ofLoad := load.ids.Load(e.RequestID); ofLoad && e.Event == audit.ActionStarted {
+			executors[e.Executor]++
+		}
+	}
+	if len(executors) != 2 {
+		t.Errorf("the load ran on %v, and not on both nodes", executors)
+	}
 	tally := map[action.Status]int{}
 	for path, value := range load.results.Range {
 		result, hits := value.(action.Result), tm.hit(path.(string))
@@ -207,7 +224,7 @@ func TestTeamOutlivesANodeAndItsDatabaseUnderLoad(t *testing.T) {
 			t.Errorf("%s ran %d times, the agent heard %+v, and the log has %v", path, hits, result, got)
 		}
 	}
-	t.Log(tally)
+	t.Log(tally, executors)
 	survivor.ok("audit", "verify", "--checkpoint", checkpoints)
 	tm.restoreElsewhere(survivor)
 }
