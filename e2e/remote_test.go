@@ -154,7 +154,7 @@ func TestRemoteFrontDoors(t *testing.T) {
 			t.Errorf("the device key alone was enough for %s", command)
 		}
 	}
-	if p := agent.start(agent.command("backup", "copy")); p.wait() != 1 || !strings.Contains(p.output(), "gateway's machines") {
+	if p := agent.start(agent.command("backup", "copy")); p.wait() != 1 || !strings.Contains(p.output(), "where the gateway keeps") {
 		t.Errorf("a backup from an agent's machine: %s", p.output())
 	}
 	agent.ok("device", "revoke", decode[[]wire.Device](t, agent.ok("device", "list", "--json"))[0].ID)

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +27,10 @@ func backupCommand(a *app) *cobra.Command {
 		GroupID: forVault, Use: "backup FILE", Short: "Copy the vault and the log, still encrypted", Args: cobra.ExactArgs(1),
 		Long: "Copy the vault and the log as they are at one moment, still encrypted. Run it where\nthe gateway runs; it needs no person, and does not hold up the gateway.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, path := cmd.Context(), args[0]
+			// An interrupt must not leave half a copy behind.
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			path := args[0]
 			if err := mayHoldBackup(path); err != nil {
 				return err
 			}

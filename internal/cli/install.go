@@ -12,6 +12,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -57,8 +58,7 @@ func (a *app) install(ctx context.Context, f serveFlags, flags *pflag.FlagSet) e
 			return err
 		}
 		if errors.Is(hasVault(ctx, s.Home), store.ErrNoVault) {
-			return a.say(result, "Installed %s. It has no vault yet. Next:\n  sudo -u yett %sYETT_HOME=%s %s init --name YOUR-USER-NAME\n  sudo systemctl start yett\n%s",
-				unit.Path, map[bool]string{true: "YETT_DATABASE=URL "}[s.Database != ""], s.Home, s.Command[0], joinGroup)
+			return a.say(result, "Installed %s. It has no vault yet. Next:\n  %s\n  sudo systemctl start yett\n%s", unit.Path, initAsSystemUser(s), joinGroup)
 		}
 		defer a.note(joinGroup)
 	}
@@ -71,6 +71,15 @@ func (a *app) install(ctx context.Context, f serveFlags, flags *pflag.FlagSet) e
 
 const joinGroup = "Let each user's agents reach it with `sudo usermod -aG yett USER`, which holds from their next login."
 
+// initAsSystemUser is a command to show, so it leaves out the database's password.
+func initAsSystemUser(s packaging.Service) string {
+	env := "YETT_HOME=" + s.Home
+	if s.Database != "" {
+		env += " YETT_DATABASE=URL"
+	}
+	return "sudo -u yett " + env + " " + s.Command[0] + " init --name YOUR-USER-NAME"
+}
+
 // serviceOf carries over the flags that were given, with whole paths for files.
 func serviceOf(f serveFlags, flags *pflag.FlagSet) (s packaging.Service, err error) {
 	program, err := stablePath()
@@ -81,7 +90,7 @@ func serviceOf(f serveFlags, flags *pflag.FlagSet) (s packaging.Service, err err
 	flags.Visit(func(flag *pflag.Flag) {
 		value := flag.Value.String()
 		switch placeholder, _ := pflag.UnquoteUsage(flag); {
-		case strings.Contains(" install system print json as passphrase-file ", " "+flag.Name+" "):
+		case slices.Contains([]string{"install", "system", "print", "json", "as", "passphrase-file"}, flag.Name):
 			return
 		case flag.Name == "trusted-proxy":
 			value = strings.Join(f.proxies, ",")

@@ -17,8 +17,12 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// enrolPoll is how often a login asks whether it has been confirmed.
-const enrolPoll = 500 * time.Millisecond
+const (
+	// enrolPoll is how often a login asks whether it has been confirmed, and
+	// enrolPatience how long it goes on without an answer.
+	enrolPoll     = 500 * time.Millisecond
+	enrolPatience = 30 * time.Second
+)
 
 func init() {
 	groups = append(groups, func(a *app) []*cobra.Command {
@@ -107,17 +111,23 @@ func (a *app) enrol(ctx context.Context, login client.Login, enrolling wire.Enro
 	if err == nil && first.Device == nil {
 		a.note("Sign in at %s and enter this code:\n\n    %s\n\nWaiting for that, until %s.", first.URL, first.Code, clock(first.ExpiresAt))
 	}
-	for now := first; err == nil; {
-		switch {
-		case now.Device != nil:
-			return *now.Device, login.Key, nil
-		case now.Code != first.Code:
-			return wire.Device{}, "", errors.New("nobody entered the code in time: run `yett login` again")
-		}
-		time.Sleep(enrolPoll)
-		now, err = client.Do(ctx, c, wire.Enrol, enrolling)
+	if err != nil {
+		return wire.Device{}, "", err
 	}
-	return wire.Device{}, "", err
+	now := first
+	for heard := time.Now(); now.Device == nil; {
+		time.Sleep(enrolPoll)
+		switch now, err = client.Do(ctx, c, wire.Enrol, enrolling); {
+		case err != nil && time.Since(heard) > enrolPatience:
+			return wire.Device{}, "", err
+		case err != nil:
+		case now.Device == nil && now.Code != first.Code:
+			return wire.Device{}, "", errors.New("nobody entered the code in time: run `yett login` again")
+		default:
+			heard = time.Now()
+		}
+	}
+	return *now.Device, login.Key, nil
 }
 
 func logoutCommand(a *app) *cobra.Command {

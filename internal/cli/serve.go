@@ -133,7 +133,7 @@ func (a *app) startNode(ctx context.Context, o server.Options, attended bool) (*
 				return nil, err
 			}
 			return server.Start(ctx, o)
-		case attended || !mayPass(err) || time.Now().After(deadline):
+		case attended || o.Location.DatabaseURL == "" || !mayPass(err) || time.Now().After(deadline):
 			return node, err
 		}
 		o.Gateway.Log.Warn("waiting for the database", "error", err)
