@@ -325,3 +325,4 @@ func (remoteAgent) Progress(action.Result)         {}
 func (remoteAgent) Head(wire.Head) error           { return nil }
 func (remoteAgent) Write(wire.Frame, []byte) error { return nil }
 func (remoteAgent) Flush() error                   { return nil }
+func (remoteAgent) Abort()                         {}
