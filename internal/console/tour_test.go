@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -27,13 +28,15 @@ import (
 
 var shots = flag.String("shots", "", "a `directory` for screenshots of every page, at both widths and in both schemes")
 
+var namedRoles = []string{"button", "link", "textbox", "searchbox", "combobox", "checkbox", "dialog", "heading"}
+
 // look checks the page for what a screen reader or a phone would trip on.
 func look(t *testing.T, tab *consoletest.Tab, name string, texts ...string) {
 	t.Helper()
 	tab.See(texts...)
 	for _, node := range consoletest.Call(tab, accessibility.GetFullAXTree, accessibility.GetFullAXTreeParams{}).Nodes {
 		if !node.Ignored && node.Role != nil && node.Name != nil && string(node.Name.Value) == `""` &&
-			strings.Contains(`"button" "link" "textbox" "searchbox" "combobox" "checkbox" "dialog" "heading"`, string(node.Role.Value)) {
+			slices.Contains(namedRoles, strings.Trim(string(node.Role.Value), `"`)) {
 			t.Errorf("%s has a %s with no name", name, node.Role.Value)
 		}
 	}

@@ -33,7 +33,7 @@ export function eventTag({ event, status, status_code: http, exit_code: exit }) 
 export function eventDetail(entry) {
   const { approver, role } = entry;
   const as = role && role !== approver ? ` as ${role}` : '';
-  const by = approver && approver !== entry.name && `${entry.event.startsWith('action.') ? 'approved by' : 'by'} ${approver}${as}`;
+  const by = approver && entry.event !== 'approver.signed_in' && `${entry.event.startsWith('action.') ? 'approved by' : 'by'} ${approver}${as}`;
   const how = entry.event === 'approval.granted' && entry.confirm;
   return [
     dotted(by, how, entry.reason && words(entry.reason), entry.incident && `incident ${entry.incident}`, entry.detail, Boolean(entry.count) && `${entry.count} in all`),
