@@ -36,6 +36,10 @@ func (p *Proxy) route(w http.ResponseWriter, r *http.Request, scheme, hostport s
 		p.outside.forward(w, r, scheme, hostport)
 		return
 	}
+	if err := callerOf(r).admitted(); err != nil {
+		p.turnAway(w, r, err)
+		return
+	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	x := &exchange{reply: reply{w: w, r: r}, ctx: ctx, cancel: cancel, vigil: vigil{person: p.person}}

@@ -30,6 +30,8 @@ const dialTimeout = 2 * time.Minute
 type outside struct {
 	person   Person
 	upstream func(*url.URL) (*url.URL, error)
+	// hasLogin is set if the user's proxy takes one, which no stranger may borrow.
+	hasLogin bool
 	// secure is put off until it is needed, since reading roots takes a while.
 	secure    func() *tls.Config
 	transport func() *http.Transport
@@ -43,7 +45,7 @@ func newOutside(trusted trust.Settings, person Person) *outside {
 		HTTPSProxy: cmp.Or(inherited("https_proxy"), inherited("all_proxy")),
 		NoProxy:    inherited("no_proxy"),
 	}
-	o := &outside{person: person, upstream: config.ProxyFunc()}
+	o := &outside{person: person, upstream: config.ProxyFunc(), hasLogin: strings.Contains(config.HTTPProxy+config.HTTPSProxy, "@")}
 	o.secure = sync.OnceValue(func() *tls.Config { return &tls.Config{RootCAs: trusted.Pool()} })
 	o.transport = sync.OnceValue(func() *http.Transport {
 		return &http.Transport{

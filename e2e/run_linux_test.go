@@ -1,0 +1,30 @@
+package e2e_test
+
+import (
+	"os"
+	"testing"
+
+	"example.com/yett/internal/testenv"
+)
+
+func TestRunGivesAnUndumpableAgentItsOwnTrafficAndNoCredential(t *testing.T) {
+	h, s := newHome(t), newSite(t)
+	h.bindSite(s, "api", "/v1")
+	h.env = []string{"SSL_CERT_FILE=" + s.ca.File}
+	args := []string{testenv.Yett(t), "run", "--", newestPython(t), "-c", `
+import ctypes, sys, urllib.request, urllib.error
+ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE
+for path in "/model", "/v1/a":
+    try:
+        print(path, urllib.request.urlopen(sys.argv[1] + path).status)
+    except urllib.error.HTTPError as refusal:
+        print(path, refusal.code)
+`, s.url}
+	if os.Geteuid() == 0 { // Nothing is hidden from root, unless it gives up the right to look.
+		args = append([]string{testenv.Program(t, "setpriv", "util-linux"), "--bounding-set=-sys_ptrace"}, args...)
+	}
+	mentions(t, h.start(h.program(args[0], args[1:]...)).succeeds(), "/model 200", "/v1/a 403")
+	if seen := s.seen(); len(seen) != 1 || seen[0].Header.Get("Authorization") != "" {
+		t.Errorf("the target saw %v", seen)
+	}
+}
