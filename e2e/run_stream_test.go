@@ -154,7 +154,7 @@ func TestRunCancelsWhenTheClientHangsUp(t *testing.T) {
 func TestRunRefusalReachesAClientThatIsStillSending(t *testing.T) {
 	h, s, sh := grantedShell(t)
 	h.ok("lock")
-	mentions(t, sh.fails(`%s -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1], bytes(32 << 20))' %s/v1/up`, newestPython(t), s.url), "HTTP Error 403")
+	mentions(t, sh.fails(`%s -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1], bytes(32 << 20))' %s/v1/up`, python(t), s.url), "HTTP Error 403")
 }
 
 func TestRunKeepsTheUsersProxy(t *testing.T) {

@@ -80,7 +80,7 @@ while (line := input()) != "quit":
     os.kill(os.getpid(), signal.SIGSTOP) if line == "suspend" else print("count", count, line)
 exit(5)`)
 	p := h.pane()
-	p.press("ready", 1, "yett run -- "+newestPython(t)+" agent.py", "Enter")
+	p.press("ready", 1, "yett run -- "+python(t)+" agent.py", "Enter")
 	p.press("interrupted", 1, "C-c")
 	p.press("Stopped", 1, "C-z")
 	p.press("resumed after nothing", 1, "fg", "Enter")

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -176,11 +175,8 @@ func (h *home) events(event audit.Event) []audit.Entry {
 	return slices.DeleteFunc(h.log(), func(e audit.Entry) bool { return e.Event != event })
 }
 
-// newestPython prefers 3.13, which is strict about certificates.
-func newestPython(t *testing.T) string {
-	path, _ := exec.LookPath("python3.13")
-	return testenv.Program(t, cmp.Or(path, "python3"), "python3")
-}
+// python is 3.13 under .ci/run, which is strict about certificates.
+func python(t *testing.T) string { return testenv.Program(t, "python3", "python3") }
 
 const authorized, anonymous = `"authorized": true`, `"echo": ""`
 
@@ -199,7 +195,7 @@ func main() {
 	for name, script := range map[string]func(*testing.T) string{
 		"curl": func(*testing.T) string { return "curl -sS -H 'Authorization: Bearer placeholder' " + url },
 		"python": func(t *testing.T) string {
-			return newestPython(t) + ` -c 'import ssl, sys, urllib.request as r
+			return python(t) + ` -c 'import ssl, sys, urllib.request as r
 c = ssl.create_default_context(); c.verify_flags |= ssl.VERIFY_X509_STRICT
 print(r.urlopen(sys.argv[1], context=c).read().decode())' ` + url
 		},
