@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -165,6 +166,22 @@ func TestAuthorityEnds(t *testing.T) {
 			r.wantSeen("GET /api/first")
 		})
 	}
+}
+
+func TestASessionEndsWithItsProcess(t *testing.T) {
+	r := newRig(t)
+	agent := exec.CommandContext(t.Context(), "sleep", "600")
+	if err := agent.Start(); err != nil {
+		t.Fatal(err)
+	}
+	g, session, carded := r.Gateway, r.attach(agent.Process.Pid), r.httpAsk("DELETE", "/admin/x")
+	go g.Call(t.Context(), session, r.httpAsk("GET", "/api/first"), nil, quietPort{})
+	r.ApproveNext()
+	go g.Call(t.Context(), session, carded, nil, quietPort{})
+	r.Cards(1)
+	_, _ = agent.Process.Kill(), agent.Wait()
+	testenv.Eventually(t, "the session and its grant to end", func() bool { return len(must(r, r.Local, wire.Sessions, wire.None{})) == 0 })
+	r.wantEvents(carded.ID, audit.RequestCreated, audit.ApprovalPending, audit.RequestCancelled)
 }
 
 func TestTheEndOfAGrantCutsItsStreams(t *testing.T) {

@@ -122,6 +122,20 @@ func TestALockHoldsEvenIfItCannotBeRecorded(t *testing.T) {
 	r.Cards(1)
 }
 
+func TestTheNextUnlockClosesWhatAStoppedGatewayLeftOpen(t *testing.T) {
+	r, faults := faultyRig(t)
+	running, carded := r.ask("POST /api/hang"), r.ask("DELETE /admin/x")
+	r.awaitSeen(2)
+	r.Cards(1)
+	faults.Down()
+	r.Stop()
+	faults.Heal()
+	r.Restart()
+	r.Unlock()
+	r.wantEvents(running.ID, audit.RequestCreated, audit.ActionStarted, audit.ActionUnknown)
+	r.wantEvents(carded.ID, audit.RequestCreated, audit.ApprovalPending, audit.RequestCancelled)
+}
+
 func TestAnApprovalAfterSleepingPastTheExpiryIsRefused(t *testing.T) {
 	r := newRig(t)
 	call := r.ask("DELETE /admin/x")

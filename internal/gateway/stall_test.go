@@ -45,18 +45,24 @@ func (a *slowAgent) resume() action.Result {
 	return <-a.result
 }
 
+// attach gives a process's session, as the API's server would.
+func (r *rig) attach(pid int) *gateway.Session {
+	r.t.Helper()
+	id, err := process.Find(pid)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	session, err := r.Gateway.Attach(gateway.Caller{Local: true, Process: id}, wire.Hello{Door: wire.MCP})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return session
+}
+
 func (r *rig) askSlowly(at action.Status, ask wire.Ask, content string) *slowAgent {
 	r.t.Helper()
-	self, err := process.Find(os.Getpid())
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	session, err := r.Gateway.Attach(gateway.Caller{Local: true, Process: self}, wire.Hello{Door: wire.MCP})
-	if err != nil {
-		r.t.Fatal(err)
-	}
 	a := &slowAgent{at: at, stalled: make(chan struct{}), goOn: make(chan struct{}), result: make(chan action.Result, 1)}
-	g := r.Gateway
+	g, session := r.Gateway, r.attach(os.Getpid())
 	go func() { a.result <- g.Call(context.Background(), session, ask, []byte(content), a) }()
 	return a
 }
