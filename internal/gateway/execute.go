@@ -39,7 +39,10 @@ func (g *Gateway) execute(ctx context.Context, c *call, carded bool) action.Resu
 	state, _, _ := approval.Step(c.row.State, end.event)
 
 	if c.row.Grant != "" && state.End.Status == action.Completed {
-		g.store.UpdateSoon(func(tx *store.Tx) error { g.begin(tx).conclude(c, end); return nil }, func(err error) { g.concluded(c, end, err) })
+		g.store.UpdateSoon(
+			func(tx *store.Tx) error { g.begin(tx).conclude(c, end); return nil },
+			func(err error) { _ = g.concluded(c, end, err) }, // The agent has its answer.
+		)
 	} else if err := g.update(func(t *txn) error { t.conclude(c, end); return nil }); g.concluded(c, end, err) != nil {
 		state.End, end.tail, end.response = approval.End{Status: action.OutcomeUnknown, Next: action.Stop}, nil, nil
 		end.recovery = "The action was started, but its end could not be recorded yet. Check the target before trying again."

@@ -233,7 +233,7 @@ func (m *model) approve(t *rapid.T) {
 	name := rapid.SampledFrom([]string{m.owner, m.owner, "sre-one", "sre-two", gatewaytest.Admin}).Draw(t, "approver")
 	who, byFinger := map[string]*client.Client{"sre-one": m.one, "sre-two": m.two, gatewaytest.Admin: m.Admin}[name], rapid.Bool().Draw(t, "finger")
 	card := m.cardFor(r)
-	approved := false
+	var approved bool
 	if byFinger {
 		scanned, _ := client.Do(t.Context(), who, wire.Scan, approvalOf(card))
 		approved = scanned.Approved

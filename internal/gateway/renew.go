@@ -52,9 +52,11 @@ func (k keeper) Renew(ctx context.Context, name string, fn func(credential.Secre
 		})
 		if err != nil {
 			return err
-		} else if !busy {
+		}
+		if !busy {
 			break
-		} else if !settle(ctx, changed) {
+		}
+		if !settle(ctx, changed) {
 			return errRenewing
 		}
 	}

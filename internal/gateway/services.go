@@ -182,7 +182,7 @@ func (g *Gateway) Explain(_ context.Context, _ Caller, in action.Action) (wire.E
 	p := w.plan(wire.Ask{Action: in}, nil, nil)
 	line := action.Visible(p.line())
 	if p.invalid != nil {
-		return wire.Explanation{Sentence: fmt.Sprintf("%s would be refused: %v.", line, p.invalid)}, nil
+		return wire.Explanation{Sentence: fmt.Sprintf("%s would be refused: %v.", line, p.invalid)}, nil //nolint:nilerr // The refusal is the answer.
 	}
 	if !p.bound {
 		return wire.Explanation{Sentence: line + " has no credential, so the gateway would refuse it and `yett run` would send it on untouched."}, nil
