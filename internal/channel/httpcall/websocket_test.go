@@ -19,6 +19,7 @@ import (
 func (g *target) upgrade(ctx context.Context) roundTripFunc {
 	return func(r *http.Request) (*http.Response, error) {
 		frames, send := io.Pipe()
+		context.AfterFunc(ctx, func() { _ = send.Close() })
 		call := g.call("GET", "/").with(frames, -1)
 		call.Action.Header = r.Header
 		response, err := g.client.Do(ctx, call)
