@@ -5,7 +5,7 @@ dist: dist/release
 
 before:
   hooks:
-    - env SOURCE_DATE_EPOCH={{ .CommitTimestamp }} go run ./tools/manuals dist/manuals {{ .Version }}
+    - sh -c 'SOURCE_DATE_EPOCH=$(git log -1 --format=%ct) go run ./tools/manuals dist/manuals {{ .Version }}'
 
 builds:
   - main: ./cmd/yett
@@ -22,7 +22,7 @@ archives:
     builds_info: &owner {owner: root, group: root}
     files:
       - {src: "*.md", info: *owner}
-      - {src: "docs/**/*", info: *owner}
+      - {src: "docs/*", info: *owner}
       - {src: "dist/manuals/man1/*", dst: man1, info: *owner}
       - {src: "dist/manuals/completions/*", dst: completions, info: *owner}
 
