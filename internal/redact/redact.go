@@ -5,6 +5,9 @@
 // twice), JSON-escaped or an HTML entity, lines may be wrapped, and the text may
 // be UTF-16. The base64 character at either edge, which a secret shares with its
 // neighbours, is left: it holds at most four of the secret's bits.
+//
+// What a stream holds back, and how much work a text takes, depend on a secret's
+// opening and not on the rest of it.
 package redact
 
 import (
@@ -26,27 +29,24 @@ type Masker struct {
 
 // New returns a Masker for secrets. One of a single character is ignored.
 func New(secrets ...string) *Masker {
-	return (&Masker{shortest: 1 << 30, sieve: sieve{window: maxWindow}}).With(secrets...)
+	return (&Masker{shortest: 1 << 30, sieve: newSieve()}).With(secrets...)
 }
 
 // With returns a Masker for m's secrets and some more.
 func (m *Masker) With(secrets ...string) *Masker {
 	out := *m
 	out.patterns = slices.Clip(out.patterns)
-	_, longestGap := gap.lengths()
 	for _, secret := range secrets {
 		for _, p := range forms(secret) {
-			var shortest, longest int
-			for _, c := range p {
-				s, l := c.lengths()
-				shortest, longest = shortest+s, longest+l+longestGap
+			longest := len(p.chars) * gap.longest()
+			for _, c := range p.chars {
+				longest += c.longest()
 			}
-			out.shortest, out.longest = min(out.shortest, shortest), max(out.longest, longest)
+			out.shortest, out.longest = min(out.shortest, len(p.chars)), max(out.longest, longest)
 			out.patterns = append(out.patterns, p)
-			out.sieve.learn(p)
+			out.sieve.learn("", p.chars[:p.opening], len(out.patterns)%groups)
 		}
 	}
-	out.sieve.window = min(out.shortest, maxWindow)
 	return &out
 }
 

@@ -116,13 +116,41 @@ func TestOnlyAPossibleMatchIsHeldBack(t *testing.T) {
 		"data: hello\n\n":  "data: hello\n\n",
 		"key=token-12":     "key=",
 		"key=%74ok":        "key=",
-		"key=token-12!":    "key=token-12!",
+		"key=token-12 ":    "key=token-12 ",
+		`{"k":"token"}`:    `{"k":"token"}`,
 		"key=token-123456": "key=" + stars(12),
 		"a line, a cat\n":  "a line, a cat\n",
 	} {
 		if got := New("token-123456").Stream().Next([]byte(piece), false); string(got) != want {
 			t.Errorf("%q gave %q, want %q", piece, got, want)
 		}
+	}
+}
+
+// An agent can have a target return its guesses, and see where the answer pauses.
+func TestWhatIsHeldBackShowsOnlyASecretsOpening(t *testing.T) {
+	const one, other = "ghp_Zx81kQw7Lm2Vb5Nc9Ty4", "ghp_Aa00bbCC11ddEE22ffGG"
+	for name, spell := range map[string]func(string) string{
+		"raw":     strings.Clone,
+		"escaped": func(s string) string { return eachByte("%%%02x", s) },
+		"base64":  func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s))[:len(s)*8/6] },
+	} {
+		for n := range len(one) {
+			for _, guess := range []string{one[:n], one[:n] + "?", other[:n]} {
+				piece := "some text, then " + spell(guess)
+				a, b := New(one).Stream().Next([]byte(piece), false), New(other).Stream().Next([]byte(piece), false)
+				if !bytes.Equal(a, b) {
+					t.Fatalf("%s: the guess %q tells two secrets apart: %q and %q", name, guess, a, b)
+				}
+			}
+		}
+	}
+}
+
+// It can time the answer too.
+func TestTheSieveKnowsOnlyASecretsOpening(t *testing.T) {
+	if New("ghp_Zx81kQw7Lm2Vb5Nc9Ty4").sieve != New("ghp_Aa00bbCC11ddEE22ffGG").sieve {
+		t.Error("two secrets that open alike are sought differently")
 	}
 }
 

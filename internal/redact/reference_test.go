@@ -17,19 +17,15 @@ import (
 func reference(secret string, text []byte) []byte {
 	out, lower := bytes.Clone(text), asciiLower(text)
 	after := func(c *char, at int) (ends []int) {
-		for _, s := range c.literals {
-			if bytes.HasPrefix(text[at:], []byte(s)) {
-				ends = append(ends, at+len(s))
-			}
-		}
-		for _, s := range c.escapes {
-			if bytes.HasPrefix(lower[at:], []byte(s)) {
-				ends = append(ends, at+len(s))
+		for _, s := range c.spellings {
+			if bytes.HasPrefix(text[at:], []byte(s.text)) || s.escape && bytes.HasPrefix(lower[at:], []byte(s.text)) {
+				ends = append(ends, at+len(s.text))
 			}
 		}
 		return ends
 	}
-	for _, p := range forms(secret) {
+	for _, form := range forms(secret) {
+		p := form.chars
 		for start := range text {
 			seen := map[[2]int]bool{}
 			var walk func(i, at int)
@@ -67,18 +63,16 @@ func asciiLower(text []byte) []byte {
 // echoes interleaves noise with whole and broken spellings of secret.
 func echoes(rng *rand.Rand, secret string, noise []byte) (text []byte) {
 	pick := func(c *char) string {
-		if rng.IntN(3) > 0 {
-			return c.literals[rng.IntN(len(c.literals))]
+		s := c.spellings[rng.IntN(2)*rng.IntN(len(c.spellings))]
+		if s.escape && rng.IntN(2) == 0 {
+			return strings.ToUpper(s.text)
 		}
-		if s := c.escapes[rng.IntN(len(c.escapes))]; rng.IntN(2) == 0 {
-			return s
-		}
-		return strings.ToUpper(c.escapes[0])
+		return s.text
 	}
 	all := forms(secret)
 	for range 4 {
 		text = append(text, noise[:rng.IntN(len(noise)+1)]...)
-		p := all[rng.IntN(len(all))]
+		p := all[rng.IntN(len(all))].chars
 		for _, c := range p[:len(p)-rng.IntN(2)*rng.IntN(len(p))] {
 			if text = append(text, pick(c)...); rng.IntN(10) == 0 {
 				text = append(text, pick(gap)...)
@@ -89,7 +83,7 @@ func echoes(rng *rand.Rand, secret string, noise []byte) (text []byte) {
 }
 
 func agreeWithReference(t *testing.T, secret string, noise []byte, seed uint64) {
-	if len(secret) < 8 || len(secret) > 64 || len(noise) > 200 {
+	if len(secret) < 8 || len(secret) > 200 || len(noise) > 200 {
 		return
 	}
 	rng := rand.New(rand.NewPCG(seed, 0))
@@ -122,7 +116,7 @@ func TestAgreesWithReference(t *testing.T) {
 		return s
 	}
 	for range 400 {
-		agreeWithReference(t, word(8+rng.IntN(24)), []byte(word(60)), rng.Uint64())
+		agreeWithReference(t, word(8+rng.IntN(1+rng.IntN(80))), []byte(word(60)), rng.Uint64())
 	}
 }
 

@@ -1,113 +1,76 @@
 package redact
 
 import (
-	"encoding/binary"
-	"slices"
+	"math"
+	"math/bits"
 )
 
-// maxWindow bounds how much of each pattern the sieve learns. More of it allows
-// longer skips, but fills the sieve.
-const maxWindow = 24
+// The sieve looks at the pairs of neighbours in the first window bytes of a match,
+// and tells so many groups of patterns apart.
+const window, groups = 4, 8
 
-// A sieve rules out nearly every offset in a text while reading few of its
-// bytes. It knows which pairs of bytes can be neighbours in the first window
-// bytes of a match. No match starts in the window that ends with any other pair.
-type sieve struct {
-	window  int
-	inside  pairSet
-	opening pairSet // the pairs with which a match can start
-	first   [256]bool
+// A sieve rules out nearly every offset in a text. Bit groups*i+g of a pair's entry
+// is set if no match of group g has that pair at offset i. It learns only each
+// pattern's opening, since its speed shows what it knows.
+type sieve [1 << 12]uint32
+
+// pair is the entry for two neighbours, whatever their letter case.
+func pair(a, b byte) uint { return uint(a&0x5f)<<5 ^ uint(b&0x5f) }
+
+func newSieve() (s sieve) {
+	for i := range s {
+		s[i] = 1<<(groups*(window-1)) - 1
+	}
+	return s
 }
 
-type pairSet [1 << 16 / 64]uint64
-
-func (s *pairSet) has(text []byte, at int) bool {
-	pair := binary.LittleEndian.Uint16(text[at:])
-	return s[pair/64]&(1<<(pair%64)) != 0
-}
-
-// add records each of left followed by each of right.
-func (s *pairSet) add(left, right []byte) {
-	for _, a := range left {
-		for _, b := range right {
-			pair := uint16(a) | uint16(b)<<8
-			s[pair/64] |= 1 << (pair % 64)
+// learn admits start followed by every spelling of chars.
+func (s *sieve) learn(start string, chars []*char, group int) {
+	if len(start) >= window || len(chars) == 0 {
+		s.admit(start, group)
+		return
+	}
+	for _, spelled := range chars[0].spellings {
+		longer := start + spelled.text
+		s.learn(longer, chars[1:], group)
+		if chars[0] != gap && len(longer) < window {
+			s.learn(longer, append([]*char{gap}, chars[1:]...), group)
 		}
 	}
 }
 
-func (s *sieve) learn(p pattern) {
-	gapFirst, gapLast := s.inside.addWithin(gap)
-	var before []byte
-	for i, c := range p[:min(len(p), maxWindow)] {
-		first, last := s.inside.addWithin(c)
-		s.inside.add(before, gapFirst)
-		s.inside.add(before, first)
-		s.inside.add(gapLast, first)
-		switch i {
-		case 0:
-			s.opening.addWithin(c)
-			s.opening.add(last, gapFirst)
-			for _, b := range first {
-				s.first[b] = true
+// admit lets through start, whatever follows it.
+func (s *sieve) admit(start string, group int) {
+	for at := range window - 1 {
+		bit := uint32(1) << (groups*at + group)
+		switch {
+		case at+1 < len(start):
+			s[pair(start[at], start[at+1])] &^= bit
+		case at < len(start):
+			for b := range 256 {
+				s[pair(start[at], byte(b))] &^= bit
 			}
-		case 1:
-			s.opening.add(before, first)
-		}
-		before = last
-	}
-}
-
-// addWithin records the pairs inside c's spellings, and returns the bytes with
-// which they can start and end.
-func (s *pairSet) addWithin(c *char) (first, last []byte) {
-	for n, text := range slices.Concat(c.literals, c.escapes) {
-		cases := func(i int) [2]byte {
-			if n < len(c.literals) {
-				return [2]byte{text[i], text[i]}
+		default:
+			for i := range s {
+				s[i] &^= bit
 			}
-			return [2]byte{text[i], upper(text[i])}
 		}
-		previous := cases(0)
-		first = append(first, previous[:]...)
-		for i := 1; i < len(text); i++ {
-			current := cases(i)
-			s.add(previous[:], current[:])
-			previous = current
-		}
-		last = append(last, previous[:]...)
 	}
-	slices.Sort(first)
-	slices.Sort(last)
-	return slices.Compact(first), slices.Compact(last)
 }
 
-// next returns the first offset from at on where a match may start, even one
-// that the end of text cuts short, or len(text) if there is none.
+// next returns an offset from at on before which no match starts, not even one
+// that the end of text cuts short.
 func (s *sieve) next(text []byte, at int) int {
-	for stride := s.window - 1; at+stride < len(text); {
-		pair := at + stride - 1
-		if !s.inside.has(text, pair) {
-			at += stride
-			continue
-		}
-		for pair >= at && s.inside.has(text, pair) {
-			pair--
-		}
-		if pair >= at {
-			at = pair + 1
-			continue
-		}
-		for end := at + stride; at < end; at++ {
-			if s.first[text[at]] && s.opening.has(text, at) {
-				return at
-			}
+	// This is shift-or, four pairs at a time. Each byte of ruledOut gathers the
+	// verdicts on one offset, and is complete once it has moved up lag places.
+	const lag = window - 2
+	ruledOut, rest := uint64(math.MaxUint32), text[at:]
+	for ; len(rest) > 4; rest = rest[4:] {
+		ruledOut = ruledOut<<32 | (uint64(s[pair(rest[0], rest[1])])<<24 | uint64(s[pair(rest[1], rest[2])])<<16 |
+			uint64(s[pair(rest[2], rest[3])])<<8 | uint64(s[pair(rest[3], rest[4])]))
+		if possible := ^uint32(ruledOut >> (groups * lag)); possible != 0 {
+			return len(text) - len(rest) - lag + bits.LeadingZeros32(possible)/groups
 		}
 	}
-	for ; at < len(text); at++ {
-		if s.first[text[at]] && (at+1 == len(text) || s.opening.has(text, at)) {
-			break
-		}
-	}
-	return at
+	return max(at, len(text)-len(rest)-lag)
 }

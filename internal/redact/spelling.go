@@ -4,36 +4,85 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
+// A spelling is one way of writing a character.
+type spelling struct {
+	text string
+	// escape is set if text is in lower case, and matches in either.
+	escape bool
+	of     rune
+}
+
 // A char is every way of writing one character of a secret.
 type char struct {
-	literals []string // matched exactly
-	escapes  []string // in lower case, and matched in either
-	// starts holds the first byte of each, in upper case.
+	// id is a single byte's value, or else 256 more than the rune. The character
+	// may also be written as alias, and in a header's name as otherCase.
+	id, alias, otherCase rune
+	spellings            []spelling
+	// starts holds the first byte of each spelling, in upper case.
 	starts [256]bool
 }
 
-func newChar(literals, escapes []string) *char {
-	c := &char{literals: literals, escapes: escapes}
-	for _, s := range slices.Concat(literals, escapes) {
-		c.starts[upper(s[0])] = true
+func newChar(id rune, literals, escapes []string) *char {
+	c := &char{id: id, alias: id, otherCase: id}
+	if id < utf8.RuneSelf && unicode.IsLetter(id) {
+		c.otherCase ^= 'a' - 'A'
+	}
+	for i, text := range slices.Concat(literals, escapes) {
+		c.learn(spelling{text, i >= len(literals), id})
 	}
 	return c
 }
 
+func (c *char) learn(spellings ...spelling) {
+	c.spellings = append(slices.Clip(c.spellings), spellings...)
+	for _, s := range spellings {
+		c.starts[upper(s.text[0])] = true
+	}
+}
+
 // A pattern is one form of a secret. Each of its characters may be spelled in
 // any way, whatever the spelling of its neighbours.
-type pattern []*char
+type pattern struct {
+	chars []*char
+	// The rest is what a watcher can learn, besides the length. opening counts the
+	// characters that decide whether a text is read any further, lacks holds the
+	// stops that are not in chars, and wide spells those of several bytes.
+	opening int
+	lacks   [utf8.RuneSelf]bool
+	wide    []spelling
+}
+
+// stops end the reading of a pattern that does not have them: the bytes that close
+// a word or a record, and those that could be read in more than one way.
+const stops = " \"}\r\n\x00%&+\\"
+
+func newPattern(chars []*char) pattern {
+	p := pattern{chars: chars, opening: min(max(len(chars)/3, 2), maxOpening)}
+	for _, b := range []byte(stops) {
+		p.lacks[b] = true
+	}
+	for _, c := range chars[p.opening:] {
+		if c.id < utf8.RuneSelf {
+			p.lacks[c.id] = false
+		} else if c.id > math.MaxUint8 && !slices.Contains(p.wide, c.spellings[0]) {
+			p.wide = append(p.wide, c.spellings...)
+		}
+	}
+	return p
+}
 
 // gap is what may come between two characters: a line break, itself perhaps
 // escaped, or the zero byte that UTF-16 puts between ASCII characters.
-var gap = newChar([]string{"\n", "\r\n", "\x00", `\n`, `\r\n`}, []string{"%0a", "%0d%0a"})
+var gap = newChar(0, []string{"\n", "\r\n", "\x00", `\n`, `\r\n`}, []string{"%0a", "%0d%0a"})
 
 // shortEscapes are the named escapes of URLs, JSON and HTML, with JSON's also
 // as they appear when one JSON text is a string inside another.
@@ -60,9 +109,10 @@ func spell(text string) *char {
 		return out
 	}
 	escapes = append(escapes, each("%%%02x"), each("%%25%02x"), each(`\x%02x`), each(`\u%04x`))
+	id := rune(text[0])
 	r, size := utf8.DecodeRuneInString(text)
 	if r == utf8.RuneError && size == 1 {
-		return newChar(literals, escapes)
+		return newChar(id, literals, escapes)
 	}
 	for _, format := range []string{"&#%d;", "&#%03d;", "&#x%x;"} {
 		if entity := fmt.Sprintf(format, r); !slices.Contains(escapes, entity) {
@@ -70,6 +120,7 @@ func spell(text string) *char {
 		}
 	}
 	if size > 1 {
+		id = 256 + r
 		var json string
 		var little, big []byte
 		for _, unit := range utf16.AppendRune(nil, r) {
@@ -80,23 +131,29 @@ func spell(text string) *char {
 		literals = append(literals, each("%c"), string(little), string(big))
 		escapes = append(escapes, json)
 	}
-	return newChar(literals, escapes)
+	return newChar(id, literals, escapes)
 }
 
 // An alphabet holds the chars of single bytes, which all patterns share.
 type alphabet struct {
 	plain, base64 [256]*char
+	startingWith  [256][]spelling
 }
 
 var shared = sync.OnceValue(func() *alphabet {
 	a := new(alphabet)
 	for b := range a.plain {
 		a.plain[b] = spell(string([]byte{byte(b)}))
+		for _, s := range a.plain[b].spellings {
+			a.startingWith[s.text[0]] = append(a.startingWith[s.text[0]], s)
+		}
 	}
 	a.base64 = a.plain
 	for standard, urlSafe := range map[byte]byte{'+': '-', '/': '_'} {
-		s, u := a.plain[standard], a.plain[urlSafe]
-		a.base64[standard] = newChar(slices.Concat(s.literals, u.literals), slices.Concat(s.escapes, u.escapes))
+		either := *a.plain[standard]
+		either.alias = rune(urlSafe)
+		either.learn(a.plain[urlSafe].spellings...)
+		a.base64[standard] = &either
 	}
 	return a
 })
@@ -104,9 +161,9 @@ var shared = sync.OnceValue(func() *alphabet {
 // forms returns secret as itself, and as base64 at each of the three offsets at
 // which it can lie in what was encoded. A base64 form has only the characters
 // that the secret alone decides.
-func forms(secret string) []pattern {
+func forms(secret string) (patterns []pattern) {
 	a := shared()
-	var plain pattern
+	var plain []*char
 	for text := range strings.SplitSeq(secret, "") {
 		if len(text) == 1 {
 			plain = append(plain, a.plain[text[0]])
@@ -114,25 +171,27 @@ func forms(secret string) []pattern {
 			plain = append(plain, spell(text))
 		}
 	}
-	all := []pattern{plain}
+	all := [][]*char{plain}
 	for offset := range 3 {
 		encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, offset), secret...))
-		var p pattern
+		var p []*char
 		for _, b := range []byte(encoded[(offset*8+5)/6 : (offset+len(secret))*8/6]) {
 			p = append(p, a.base64[b])
 		}
 		all = append(all, p)
 	}
-	return slices.DeleteFunc(all, func(p pattern) bool { return len(p) < 2 })
-}
-
-// lengths returns the sizes of c's shortest and longest spellings.
-func (c *char) lengths() (shortest, longest int) {
-	shortest = len(c.literals[0])
-	for _, list := range [][]string{c.literals, c.escapes} {
-		for _, s := range list {
-			shortest, longest = min(shortest, len(s)), max(longest, len(s))
+	for _, chars := range all {
+		if len(chars) >= 2 {
+			patterns = append(patterns, newPattern(chars))
 		}
 	}
-	return shortest, longest
+	return patterns
+}
+
+// longest returns the size of c's longest spelling.
+func (c *char) longest() (n int) {
+	for _, s := range c.spellings {
+		n = max(n, len(s.text))
+	}
+	return n
 }
