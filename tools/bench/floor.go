@@ -40,7 +40,6 @@ func compareWithFloor(dir string) {
 	guarded.tell("latency")
 	bare.tell("latency")
 
-	peak := watchMemory(n.Process.Pid)
 	var syncs []float64
 	measure := func(order string) (floor, yett float64) {
 		var figures [2][]float64
@@ -54,6 +53,12 @@ func compareWithFloor(dir string) {
 		}
 		return median(figures[0]), median(figures[1])
 	}
+	if *only != "" {
+		base, yett := measure(*only)
+		row(*only, "floor %.3f, Yett %.3f, fdatasync %.3f", base, yett, syncTime(dir))
+		return
+	}
+	peak := watchMemory(n.Process.Pid)
 	base, yett := measure("throughput")
 	row("Requests a second, 32 connections", "floor %.0f, Yett %.0f: %.2f × floor", base, yett, yett/base)
 	base, yett = measure("latency")

@@ -20,6 +20,8 @@ import (
 
 var (
 	scale  = flag.Bool("scale", false, "measure how costs grow with the store")
+	yettAt = flag.String("yett", "", "measure this binary, and do not build one")
+	only   = flag.String("only", "", "measure only throughput, latency or download, as for a profile")
 	rounds = flag.Int("rounds", 5, "how many turns each side takes")
 	length = flag.Duration("length", 2*time.Second, "how long a turn lasts")
 )

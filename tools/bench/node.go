@@ -59,6 +59,9 @@ type node struct {
 }
 
 func build(dir string) string {
+	if *yettAt != "" {
+		return *yettAt
+	}
 	path := filepath.Join(dir, "yett")
 	cmd := exec.Command("go", "build", "-o", path, "example.com/yett/cmd/yett")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
