@@ -128,8 +128,10 @@ func (p *Proxy) open(conn net.Conn, c caller, origin *url.URL) {
 // endTLS answers as the tunnel's target, whatever name the client asks for.
 func (p *Proxy) endTLS(conn net.Conn, origin *url.URL) (net.Conn, error) {
 	var greeted, shown bool
-	secured := tls.Server(conn, &tls.Config{
-		NextProtos: []string{"http/1.1", "http/1.0"}, SessionTicketsDisabled: true,
+	secured := batched{socket: &corked{Conn: conn}}
+	secured.Conn = tls.Server(secured.socket, &tls.Config{
+		DynamicRecordSizingDisabled: true,
+		NextProtos:                  []string{"http/1.1", "http/1.0"}, SessionTicketsDisabled: true,
 		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 			greeted = true
 			return nil, nil

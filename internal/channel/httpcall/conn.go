@@ -45,7 +45,9 @@ func dial(ctx context.Context, addr string, config *tls.Config) (net.Conn, error
 	}
 	c := &conn{halfCloser: tcp}
 	if c.socket, err = tcp.SyscallConn(); err == nil && config != nil {
-		c.halfCloser, err = handshake(ctx, tcp, addr, config.Clone())
+		secure := gathering{socket: &impatient{Conn: tcp, raw: c.socket}}
+		secure.Conn, err = handshake(ctx, secure.socket, addr, config.Clone())
+		c.halfCloser = secure
 	}
 	if err != nil {
 		_ = tcp.Close()
