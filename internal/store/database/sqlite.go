@@ -27,7 +27,7 @@ var sqliteDialect = dialect{
 type sqliteDB struct {
 	*sqliteConn
 	path        string
-	files       map[string]fs.FileInfo // the database and its WAL, as first seen
+	files       map[string]uint64 // the inodes of the database and its WAL, as first seen
 	dataVersion uint64
 	inTx        bool
 }
@@ -61,7 +61,7 @@ func openSQLite(home string, mode Mode) (DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sqliteDB{sqliteConn: conn, path: path, files: map[string]fs.FileInfo{}}, nil
+	return &sqliteDB{sqliteConn: conn, path: path, files: map[string]uint64{}}, nil
 }
 
 const (
@@ -111,10 +111,10 @@ func (db *sqliteDB) Begin(ctx context.Context) (head Head, touched bool, err err
 // succeed, and be gone at the next start.
 func (db *sqliteDB) checkFiles() error {
 	for _, name := range [...]string{db.path, db.path + "-wal"} {
-		now, err := os.Stat(name)
-		if first := db.files[name]; err != nil || first != nil && !os.SameFile(first, now) {
+		now, err := inodeOf(name)
+		if first, seen := db.files[name]; err != nil || seen && first != now {
 			return fmt.Errorf("%s was removed or replaced while in use: restart the gateway", name)
-		} else if first == nil {
+		} else if !seen {
 			db.files[name] = now
 		}
 	}
