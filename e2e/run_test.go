@@ -27,7 +27,7 @@ const runToken = "tok_live_5f2b8c1d9e7a4630"
 // answers with the Authorization that it got and the size and hash of the body.
 type site struct {
 	*http.ServeMux
-	ca *testenv.CA
+	ca        *testenv.CA
 	url, host string
 
 	mu       sync.Mutex

@@ -3,6 +3,7 @@ package approver
 import (
 	"crypto/subtle"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"unicode/utf8"
 
@@ -61,6 +62,7 @@ func (v Verifier) Matches(passphrase string) bool {
 }
 
 func (v Verifier) derive(passphrase string) []byte {
+	defer debug.FreeOSMemory() // or its 19 MiB would set the size of the heap
 	return argon2.IDKey([]byte(passphrase), v.Salt, v.Passes, v.MemoryKiB, v.Lanes, hashSize)
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,6 +47,11 @@ const (
 
 // Main runs the command and returns its exit status.
 func Main(args []string) int {
+	if os.Getenv("GOGC") == "" {
+		// The heap is a few MiB, so by default a busy gateway would collect it
+		// a hundred times a second.
+		debug.SetGCPercent(300)
+	}
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
 	root.SetArgs(args)

@@ -14,8 +14,10 @@ func (g *Gateway) RecordGuard(_ context.Context, c Caller, in wire.GuardRecord) 
 	if len(in.Data) > maxGuardRecord {
 		return wire.None{}, wire.Errorf(wire.Invalid, "a guard's record is limited to 8 KiB")
 	}
-	if !g.limits.guardRecords.Allow() {
-		return wire.None{}, wire.Errorf(wire.TooMany, "guards may add 20 records a second")
+	// Any local process can claim to be a guard, so these count against the disk.
+	const overhead = 300
+	if !g.limits.guardBytes.AllowN(g.now(), overhead+len(in.Data)+min(len(in.Action), 1000)) {
+		return wire.None{}, wire.Errorf(wire.TooMany, "guards may add 4 KiB of records a second")
 	}
 	return wire.None{}, g.update(func(t *txn) error {
 		if !t.open() {

@@ -27,8 +27,8 @@ const (
 type limits struct {
 	// Refused proofs have an allowance of their own, so that a flood of refused
 	// calls cannot keep them off the record.
-	refusals, refusedProofs, waits, guardRecords *rate.Limiter
-	heldBodies, heldBytes                        atomic.Int64
+	refusals, refusedProofs, waits, guardBytes *rate.Limiter
+	heldBodies, heldBytes                      atomic.Int64
 	// dropped counts the refusals that have no record of their own.
 	dropped atomic.Int64
 
@@ -47,7 +47,7 @@ func newLimits() limits {
 		refusals:      rate.NewLimiter(rate.Every(10*time.Second), 300),
 		refusedProofs: rate.NewLimiter(rate.Every(10*time.Second), 300),
 		waits:         rate.NewLimiter(1, 4*maxWaiting),
-		guardRecords:  rate.NewLimiter(20, 1000),
+		guardBytes:    rate.NewLimiter(4<<10, 8<<20),
 		raised:        map[string]raisedCard{},
 	}
 }

@@ -15,6 +15,7 @@ import (
 const (
 	// maxSessions bounds the processes that are present on one node.
 	maxSessions = 4096
+	maxStreams  = 1024
 	// linger keeps a remote session present between two of its streams.
 	linger = time.Second
 )
@@ -57,6 +58,9 @@ func (g *Gateway) Attach(c Caller, hello wire.Hello) (*Session, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if known := g.sessions[s.asker.SessionID]; known != nil {
+		if known.streams >= maxStreams {
+			return nil, wire.Errorf(wire.TooMany, "this session has %d calls under way, which is the limit", maxStreams)
+		}
 		known.streams++
 		return known, nil
 	}

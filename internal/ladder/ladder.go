@@ -89,7 +89,7 @@ func Tighten(t action.Terms, c credential.Credential, git *action.Git) action.Te
 	listing := git != nil && git.Step == action.GitListing
 	if c.PerCall && t.Rule == action.Session && !listing {
 		t.Rule = action.PerCall
-		if t.Risk == action.Routine && t.Name == "" {
+		if t.Risk == action.Routine {
 			t.Risk = action.HighImpact
 		}
 	}

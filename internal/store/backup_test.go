@@ -41,8 +41,7 @@ func (f *fixture) setOutcome(id string, last uint64) {
 }
 
 func (f *fixture) hasOutcome(id string) bool {
-	o, _, err := f.Log().Outcome(f.t.Context(), id)
-	must(f.t, err)
+	o, _ := f.outcome(id)
 	return o.Recovery == "Wait."
 }
 

@@ -208,3 +208,8 @@ func (f *fixture) rollBack() {
 	f.sql(oldRows...)
 	f.sql(`DELETE FROM yett_records WHERE idx > (SELECT size FROM old_head)`)
 }
+
+func (f *fixture) outcome(id string) (o store.Outcome, found bool) {
+	must(f.t, f.Update(func(tx *store.Tx) error { o, found = tx.Outcome(id); return nil }))
+	return o, found
+}

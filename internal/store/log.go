@@ -166,23 +166,6 @@ func (l *Log) chunk(ctx context.Context, r audit.Range, backwards bool, limit in
 	return chunk, unavailable(err)
 }
 
-// Outcome looks up a request's outcome. Only an open Store's Log gives its Recovery.
-func (l *Log) Outcome(ctx context.Context, id string) (o Outcome, found bool, err error) {
-	if !storable(id) {
-		return o, false, nil
-	}
-	var key *vault.Key
-	if l.store != nil {
-		key = l.store.Key()
-	}
-	var stored database.Outcome
-	err = l.db.Snapshot(ctx, func(q database.Querier) (err error) {
-		stored, found, err = database.ReadOutcome(ctx, q, id)
-		return err
-	})
-	return openOutcome(stored, key), found, unavailable(err)
-}
-
 // Slots returns the vault's slots as they are stored. Nothing vouches for them.
 func (l *Log) Slots(ctx context.Context) (slots []vault.Slot, err error) {
 	err = l.snapshot(ctx, func(s snapshot) error {
