@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os/exec"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -181,6 +182,7 @@ func TestNoSpellingReachesALowerTier(t *testing.T) {
 		"POST /password;v=1", "POST /;x/password", "POST /password%2F", "POST /%5Cpassword", "POST /password.json", "POST /password.", "POST /password%20",
 		"POST /password%00", "POST /password%3Fa/b", "POST /password;a/b", "POST /pa%C5%BFsword", "POST /password#x", "DELETE /Projects/a%2Fb", "DELETE /projects%2F1",
 		"GET /password?_method=post", "GET /password?a;%5Fmethod=POST", "HEAD /reports", "GET /Reports",
+		"POST /%EF%BD%90assword", "POST /%25u0070assword", "POST /appl%C4%B1cat%C4%B0ons", "POST /password.en.json", "GET /password?[_method]=POST",
 	} {
 		g.expect(reauth, line, user)
 	}
@@ -191,7 +193,9 @@ func TestNoSpellingReachesALowerTier(t *testing.T) {
 	for _, with := range []option{
 		header("X-HTTP-Method-Override", "delete"), header("X_HTTP_METHOD_OVERRIDE", "DELETE"), header("X-Method-Override", "GET, DELETE"),
 		header("X-Original-URL", "/password"), body(form, "a=1&%5Fmethod=delete"), body("", "_method=DELETE"), body("application/json", `{"_method": "DELETE"}`),
-		body("multipart/form-data; boundary=b", multipart), body("multipart/form-data", multipart), body(form, strings.Repeat("a", maxFormBytes+1)),
+		body("multipart/form-data; boundary=b", multipart), body("multipart/form-data", multipart), body(form, strings.Repeat("a", maxPeekBytes+1)),
+		body("application/json", `{"_method": "DELETE", "_METHOD": "POST"}`), body(form+"; a=json", `{"a": "&_method=DELETE&"}`),
+		body("application/json", `{"_method": "DELETE"}`+strings.Repeat(" ", maxPeekBytes)), header("X-Original-URL", "/projects/1?_method=DELETE"),
 	} {
 		g.expect(reauth, "POST /projects/1", user, with)
 	}
@@ -204,6 +208,17 @@ func TestNoSpellingReachesALowerTier(t *testing.T) {
 	if r := g.expect(allowed, "POST /projects/1", body(form, "name=launch")); r.Body != "name=launch" {
 		t.Errorf("the app got the body %q", r.Body)
 	}
+}
+
+func TestAFormCannotReachARouteThatTakesAnyMethod(t *testing.T) {
+	g := newRig(t, func(c *Config) {
+		c.Routes = map[string]Route{"/": {Tier: Medium}, "POST /signin": {Tier: Low}, "/account/": {Tier: High}, "POST /account/name": {Tier: Medium}}
+	})
+	large := body("", strings.Repeat("a", maxPeekBytes+1))
+	g.expect(allowed, "POST /account/name", session(stale), body("", "name=a"))
+	g.expect(reauth, "POST /account/name", session(stale), body("", "_method=DELETE"))
+	g.expect(reauth, "POST /account/name", session(stale), large)
+	g.expect(allowed, "POST /signin", large)
 }
 
 func TestObserveChangesNoResponse(t *testing.T) {
@@ -293,7 +308,7 @@ func TestTheGatewayGetsHighRecords(t *testing.T) {
 
 func TestLinksNoneOfTheGateway(t *testing.T) {
 	for _, pkg := range strings.Fields(string(must(exec.Command("go", "list", "-deps", "./...").Output()))) {
-		if name, ok := strings.CutPrefix(pkg, "example.com/yett/internal/"); ok && name != "action" && name != "botauth" && name != "webhook" {
+		if name, ok := strings.CutPrefix(pkg, "example.com/yett/internal/"); ok && !slices.Contains([]string{"action", "botauth", "spelling", "webhook"}, name) {
 			t.Errorf("the guard imports %s", pkg)
 		}
 	}

@@ -11,10 +11,12 @@ import (
 	"strings"
 
 	"example.com/yett/guard/internal/route"
+	"example.com/yett/internal/spelling"
 )
 
-// maxFormBytes is how much of a form is searched for a method override.
-const maxFormBytes = 1 << 20
+// maxPeekBytes is the largest body that is searched for a method override, or
+// compared with its signed digest.
+const maxPeekBytes = 1 << 20
 
 var tiers = []Tier{Low, Medium, High}
 
@@ -69,7 +71,7 @@ func (v *visit) findRules() {
 	}
 	for _, m := range v.matches {
 		if m.Value != v.rule && m.Value.sensitive() {
-			v.ambiguous = errors.New("the request can be read as two sensitive routes, by an override or by a form too large to search for one")
+			v.ambiguous = errors.New("the request can be read as two sensitive routes, by an override or by a body too large to search for one")
 		}
 	}
 }
@@ -88,26 +90,23 @@ func (v *visit) match(methods []string, path route.Path) {
 }
 
 // bodyMethods returns what a POST's body may turn it into. It looks only where
-// that could matter, and assumes the worst of a form that it cannot read.
+// that could matter, and assumes the worst of a body that it cannot read.
 func (v *visit) bodyMethods(path route.Path) []string {
-	form := route.IsForm(v.r)
-	if !form && !strings.Contains(strings.ToLower(v.r.Header.Get("Content-Type")), "json") {
+	if v.r.ContentLength == 0 || !spelling.IsForm(v.r.Header) && !spelling.IsJSON(v.r.Header) {
 		return nil
 	}
-	others := v.routes.Methods(path, func(r *rule) bool { return r != v.rule && !r.open() })
-	if len(others) == 0 && v.rule.Tier != Low {
+	other := func(r *rule) bool { return r != v.rule && !r.open() }
+	if v.rule.Tier != Low && len(v.routes.Methods(path, other)) == 0 {
 		return nil
 	}
 	v.wantsBody = true
-	if body, err := v.peek(maxFormBytes); err == nil {
-		if found, ok := route.BodyOverrides(v.r.Header, body); ok {
+	if body, err := v.peek(maxPeekBytes); err == nil {
+		if found, readable := spelling.BodyMethods(v.r.Header, body); readable {
 			return found
 		}
 	}
-	if form {
-		return others
-	}
-	return nil
+	// Or an ordinary catch-all would undo each exception to it, such as a sign-in form.
+	return v.routes.Methods(path, func(r *rule) bool { return other(r) && (r.sensitive() || !strings.HasPrefix(r.pattern, "/")) })
 }
 
 var errNoBody = errors.New("the body is too large, or was cut short")

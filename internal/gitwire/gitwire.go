@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/spelling"
 )
 
 const (
@@ -73,7 +74,7 @@ func plainHTTP(a action.Action, u *url.URL) *action.Git {
 	}
 	posts := func(service string) bool {
 		return a.Operation == http.MethodPost && u.RawQuery == "" &&
-			slices.Equal(contentTypes(a.Header), []string{"application/x-" + service + "-request"})
+			slices.EqualFunc(spelling.Header(a.Header, "Content-Type"), []string{"application/x-" + service + "-request"}, strings.EqualFold)
 	}
 	for _, form := range []struct {
 		step   action.GitStep
@@ -100,17 +101,6 @@ func overHTTP(a action.Action, u *url.URL) *action.Git {
 		return git
 	}
 	return &action.Git{Step: action.GitPush, Repository: u.Scheme + "://" + u.Host + strings.TrimSuffix(u.EscapedPath(), "/"+receivePack)}
-}
-
-func contentTypes(header http.Header) (types []string) {
-	for name, values := range header {
-		if strings.EqualFold(name, "Content-Type") {
-			for _, value := range values {
-				types = append(types, strings.ToLower(value))
-			}
-		}
-	}
-	return types
 }
 
 // mayPost reports whether a could deliver ref commands.

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/spelling"
 )
 
 // ReadPush returns the refs that a request to git-receive-pack would move.
@@ -56,13 +57,7 @@ func ReadPush(body io.Reader, header http.Header) ([]action.RefUpdate, error) {
 // decode undoes gzip. A server that ignores the header sees no packet in gzip's
 // first bytes, so there is no body that the two of them read differently.
 func decode(body io.Reader, header http.Header) (io.Reader, error) {
-	var encodings []string
-	for name, values := range header {
-		if strings.EqualFold(strings.ReplaceAll(name, "_", "-"), "Content-Encoding") {
-			encodings = append(encodings, values...)
-		}
-	}
-	switch strings.ToLower(strings.Join(encodings, ",")) {
+	switch strings.ToLower(strings.Join(spelling.Header(header, "Content-Encoding"), ",")) {
 	case "", "identity":
 		return body, nil
 	case "gzip", "x-gzip":

@@ -8,14 +8,17 @@ package service
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/gitwire"
 	"example.com/yett/internal/service/match"
+	"example.com/yett/internal/spelling"
 )
 
 // Personal is the implicit service of the credentials that no file names.
@@ -102,7 +105,8 @@ type Subject struct {
 
 // NeedsBody reports whether a is a form, whose terms depend on Subject.Body.
 func NeedsBody(a action.Action) bool {
-	return a.Channel == action.HTTP && (a.Body.Streamed || a.Body.Size > 0) && match.IsForm(a.Operation, a.Header)
+	return a.Channel == action.HTTP && (a.Body.Streamed || a.Body.Size > 0) &&
+		strings.EqualFold(a.Operation, http.MethodPost) && spelling.IsForm(a.Header)
 }
 
 // Rules lists the named actions in the order of the file.

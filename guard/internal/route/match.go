@@ -1,11 +1,16 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"example.com/yett/internal/spelling"
 )
 
 // ErrAmbiguous refuses a path whose meaning depends on who resolves it.
@@ -29,7 +34,7 @@ type reading struct {
 // ReadPath reads r's path, and any that a header asks to put in its place.
 func ReadPath(r *http.Request) (Path, error) {
 	path, err := make(Path, 0, 2).read(r.URL.EscapedPath())
-	for _, override := range headerValues(r.Header, "X-Original-Url", "X-Rewrite-Url") {
+	for _, override := range otherTargets(r) {
 		u, parseErr := url.Parse(override)
 		if err != nil || parseErr != nil {
 			return nil, ErrAmbiguous
@@ -37,6 +42,12 @@ func ReadPath(r *http.Request) (Path, error) {
 		path, err = path.read(u.EscapedPath())
 	}
 	return path, err
+}
+
+// otherTargets leaves out X-Original-URI and its like, which only proxies act on,
+// and in which one before the guard may well give the path as it was before a rewrite.
+func otherTargets(r *http.Request) []string {
+	return spelling.Header(r.Header, "X-Original-Url", "X-Rewrite-Url")
 }
 
 func (p Path) read(escaped string) (Path, error) {
@@ -75,31 +86,19 @@ func (p Path) withLoose(segments []string) Path {
 	}
 	p = append(p, reading{segments: segments, loose: true})
 	if last := len(segments) - 1; last >= 0 {
-		if dot := strings.LastIndexByte(segments[last], '.'); dot > 0 {
-			p = append(p, reading{append(segments[:last:last], segments[last][:dot]), true, true})
+		// Both ends: "keys.json" for "keys.json.gz", and "keys" for "keys.en.json".
+		name := segments[last]
+		for _, dot := range slices.Compact([]int{strings.IndexByte(name, '.'), strings.LastIndexByte(name, '.')}) {
+			if dot > 0 {
+				p = append(p, reading{append(segments[:last:last], name[:dot]), true, true})
+			}
 		}
 	}
 	return p
 }
 
-// decode undoes one layer of escapes, and leaves broken ones as they are.
-func decode(s string) string {
-	if !strings.Contains(s, "%") {
-		return s
-	}
-	var out strings.Builder
-	for i := 0; i < len(s); i++ {
-		if s[i] == '%' && i+2 < len(s) {
-			if b := unescape(s[i : i+3]); len(b) == 1 {
-				out.WriteString(b)
-				i += 2
-				continue
-			}
-		}
-		out.WriteByte(s[i])
-	}
-	return out.String()
-}
+// decode undoes one layer of escapes and of Unicode's compatibility forms.
+func decode(s string) string { return norm.NFKC.String(spelling.Unescape(s)) }
 
 func pieces(s string) []string {
 	return strings.FieldsFunc(s, func(r rune) bool { return r == '/' || r == '\\' })
@@ -152,14 +151,13 @@ func (p *Pattern) endsInLiteral() bool {
 	return !p.subtree && len(p.segments) > 0 && !p.segments[len(p.segments)-1].wild
 }
 
-// Methods returns the methods that the routes at path name, of those routes
-// whose value counts.
+// Methods returns the methods that lead to the routes at path whose value counts.
+// For a route that takes any, those are the ones that overrides are for.
 func (t *Table[T]) Methods(path Path, counts func(T) bool) []string {
 	var found []string
 	for _, e := range t.entries {
-		if e.Method != "" && counts(e.value) && !slices.Contains(found, e.Method) &&
-			slices.ContainsFunc(path, func(r reading) bool { return e.matches(e.Method, r.segments, r.loose) }) {
-			found = append(found, e.Method)
+		if counts(e.value) && slices.ContainsFunc(path, func(r reading) bool { return e.matches(e.Method, r.segments, r.loose) }) {
+			found = WithMethods(found, cmp.Or(e.Method, "GET, PUT, PATCH, DELETE"))
 		}
 	}
 	return found

@@ -9,6 +9,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"example.com/yett/internal/spelling"
 )
 
 // A Pattern is a net/http.ServeMux pattern without a host.
@@ -97,11 +100,17 @@ func (p *Pattern) matches(method string, path []string, loose bool) bool {
 		return false
 	}
 	for i, s := range p.segments {
-		if s.wild && path[i] == "" || !s.wild && s.text != path[i] && (!loose || !strings.EqualFold(s.text, path[i])) {
+		if s.wild && path[i] == "" || !s.wild && s.text != path[i] && (!loose || !alike(s.text, path[i])) {
 			return false
 		}
 	}
 	return true
+}
+
+// alike leaves the costly comparison to text that is not all ASCII.
+func alike(literal, got string) bool {
+	return strings.EqualFold(literal, got) ||
+		utf8.RuneCountInString(literal)+utf8.RuneCountInString(got) < len(literal)+len(got) && spelling.Fold(literal) == spelling.Fold(got)
 }
 
 // generality sorts a pattern before every more general one that it overlaps.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/spelling"
 )
 
 // A ref is a git pattern. The zero ref is "git fetch".
@@ -90,10 +91,10 @@ func (s *Set) pushed(name string, found *Result) {
 		found.Unnamed = true
 		return
 	}
-	named, folded := s.namedRef(name), foldCase(name)
+	named, folded := s.namedRef(name), spelling.Fold(name)
 	found.add(named)
 	for _, p := range s.byKind[Git] {
-		loose := ref{foldCase(p.ref.name), p.ref.open}
+		loose := ref{spelling.Fold(p.ref.name), p.ref.open}
 		if p != named && loose.matches(folded) && (named == nil || p.ref.specificity() >= named.ref.specificity()) {
 			found.add(p)
 		}

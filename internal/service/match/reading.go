@@ -2,13 +2,13 @@ package match
 
 import (
 	"net"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"example.com/yett/internal/spelling"
 )
 
 const maxReadings = 128
@@ -26,7 +26,7 @@ func readPath(escaped string) reading {
 		p.segments, p.slash = p.segments[:last], true
 	}
 	for i, s := range p.segments {
-		p.segments[i] = unescape(s)
+		p.segments[i] = spelling.Unescape(s)
 	}
 	return p
 }
@@ -36,7 +36,7 @@ func readPath(escaped string) reading {
 var rereadings = []func([]string) []string{
 	eachSegment(func(s string) []string { return strings.Split(s, "/") }),
 	eachSegment(func(s string) []string { return strings.Split(s, `\`) }),
-	eachSegment(func(s string) []string { return []string{unescape(s)} }),
+	eachSegment(func(s string) []string { return []string{spelling.Unescape(s)} }),
 	eachSegment(func(s string) []string { return []string{norm.NFKC.String(s)} }),
 	eachSegment(func(s string) []string { return strings.SplitN(s, ";", 2)[:1] }),
 	endAt(";"),
@@ -117,14 +117,8 @@ func blank(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
 // foldSegment drops what lenient servers overlook in a segment: letter case,
 // parameters, surrounding blanks and final dots.
 func foldSegment(s string) string {
-	s, _, _ = strings.Cut(foldCase(s), ";")
+	s, _, _ = strings.Cut(spelling.Fold(s), ";")
 	return strings.TrimLeftFunc(strings.TrimRightFunc(s, func(r rune) bool { return r == '.' || blank(r) }), blank)
-}
-
-// foldCase goes through upper case, as Java and .NET do, so that the dotless i
-// and the long s meet their ASCII letters.
-func foldCase(s string) string {
-	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, norm.NFKC.String(s))
 }
 
 func foldHost(host string) string {
@@ -142,20 +136,4 @@ func stem(s string) string {
 		return s[:at]
 	}
 	return s
-}
-
-var escapes = regexp.MustCompile(`%[[:xdigit:]]{2}|%[uU][[:xdigit:]]{4}`)
-
-// unescape decodes what it can, IIS's %uXXXX included, and keeps the rest.
-func unescape(s string) string {
-	if !strings.Contains(s, "%") {
-		return s
-	}
-	return escapes.ReplaceAllStringFunc(s, func(escape string) string {
-		n, _ := strconv.ParseUint(strings.TrimLeft(escape, "%uU"), 16, 16)
-		if len(escape) == len("%00") {
-			return string([]byte{byte(n)})
-		}
-		return string(rune(n))
-	})
 }

@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"example.com/yett/internal/spelling"
 )
 
 // A route is an HTTP pattern. ServeMux checks its syntax and its conflicts, but
@@ -69,7 +71,7 @@ func (r *route) parsePath(text string) error {
 		case part[0] == ':' || part[0] == '<' || strings.Contains(part, "*"):
 			return errors.New("write {name} for any one segment, and end with / for everything below a path")
 		default:
-			literal := unescape(part)
+			literal := spelling.Unescape(part)
 			r.segments = append(r.segments, segment{text: literal, folded: foldSegment(literal)})
 		}
 	}
