@@ -43,7 +43,7 @@ const (
 var unknown = Actor{Class: UnknownClass, Basis: UnknownBasis}
 
 // findActor takes the strongest evidence. If evaluation fails, what is weaker
-// is not consulted: the actor is unknown, unless the token itself names one.
+// is not consulted: the actor is unknown, unless the credential itself names one.
 func (v *visit) findActor() Actor {
 	deadline := time.Now().Add(v.config.ActorTimeout)
 	name, err := v.signer()
@@ -56,7 +56,7 @@ func (v *visit) findActor() Actor {
 	if name := v.delegate(); name != "" {
 		return Actor{AgentClass, Verified, name}
 	}
-	if errors.Is(err, botauth.ErrUnavailable) {
+	if errors.Is(err, botauth.ErrUnavailable) && (v.credential == nil || v.credential.Declares != AgentClass) {
 		return unknown
 	}
 	marked, err := v.marked(deadline)
@@ -82,9 +82,15 @@ func (v *visit) signer() (string, error) {
 	if !ok {
 		return "", errors.New("the signed request's host is not this app's url")
 	}
-	return v.signers.Verify(v.r, botauth.Terms{
-		Scheme: scheme, Now: time.Now(), Route: v.rule.Tier == High, Patience: v.config.ActorTimeout,
-	})
+	terms := botauth.Terms{Scheme: scheme, Now: time.Now(), Patience: v.config.ActorTimeout}
+	if v.rule.Tier == High {
+		if v.rerouted() {
+			return "", errors.New("the signature is for another route than the one that an override leads to")
+		}
+		terms.Route, terms.Since = true, v.started
+		terms.Body = func() ([]byte, error) { return v.peek(maxPeekBytes) }
+	}
+	return v.signers.Verify(v.r, terms)
 }
 
 // delegate names the agent that the issuer gave the token to, if it is one.

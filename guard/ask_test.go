@@ -84,6 +84,14 @@ func TestAnApprovalCoversOneRequestOnce(t *testing.T) {
 	}
 }
 
+func TestAnApprovedHeaderCannotBeShed(t *testing.T) {
+	g, token, dryRun := newRig(t), accessToken(stale, ""), header("X-Dry-Run", "true")
+	g.expect(awaiting, "POST /exports", token, dryRun, verified)
+	g.allow("once")
+	g.expect(awaiting, "POST /exports", token, dryRun, header("Connection", "close, x-dry-run"), verified)
+	g.expect(allowed, "POST /exports", token, dryRun, header("Connection", "close"), verified)
+}
+
 func TestOnlyTheUserFreshlySignedInConfirms(t *testing.T) {
 	g := newRig(t)
 	held := g.expect(awaiting, "POST /password", session(fresh), body("text/plain", "<script>\x1b"), declared)

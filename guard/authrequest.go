@@ -30,8 +30,8 @@ func (g *Guard) AuthRequest(handOver bool) http.Handler {
 		v.r.Method, v.r.URL, v.r.ContentLength, v.blind = method[0], u, -1, true
 		v.findRules()
 		// nginx cannot drop headers by prefix.
-		forged := slices.ContainsFunc(slices.Collect(maps.Keys(r.Header)), func(name string) bool { return reserved(name, nil) })
-		if handOver && (v.rule.sensitive() || v.wantsBody || v.ambiguous != nil || forged) {
+		v.forged = slices.ContainsFunc(slices.Collect(maps.Keys(r.Header)), func(name string) bool { return reserved(name, nil) })
+		if handOver && (v.rule.sensitive() || v.wantsBody || v.ambiguous != nil || v.forged) {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}

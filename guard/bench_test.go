@@ -62,13 +62,13 @@ func benchSigned(b *testing.B, tokens []string) {
 	var guarded, bare []time.Duration
 	for b.Loop() {
 		var reached int
+		h, w := benchHandler(b, &reached), httptest.NewRecorder()
 		var requests []*http.Request
 		var checks []func() bool
 		for _, token := range tokens {
 			r := request("POST /exports", header("Authorization", "Bearer "+token), verified)
 			requests, checks = append(requests, r), append(checks, bareChecks(token, []byte(r.Header.Get("Signature-Input"))))
 		}
-		h, w := benchHandler(b, &reached), httptest.NewRecorder()
 		for i, r := range requests {
 			start := time.Now()
 			h.ServeHTTP(w, r)

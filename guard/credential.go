@@ -88,6 +88,7 @@ func (v *visit) session(r *http.Request) (*Credential, error) {
 		return nil, err
 	}
 	c := *described
+	c.Declares = Class(strings.ToLower(string(c.Declares)))
 	if c.Type != APIKey {
 		c.Type = Session
 	}

@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"time"
 
 	"example.com/yett/guard/internal/hold"
 	"example.com/yett/guard/internal/oauth"
@@ -34,6 +35,7 @@ type Guard struct {
 	unlisted *rule
 	issuer   *oauth.Issuer
 	signers  botauth.Verifier
+	started  time.Time // since when it knows which signatures were used
 
 	own     *http.ServeMux
 	sealer  sealer

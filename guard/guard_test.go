@@ -2,12 +2,16 @@ package guard
 
 import (
 	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -60,6 +64,59 @@ func TestStepUp(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) { newRig(t).expect(c.want, c.line, c.with...) })
 	}
+}
+
+func TestAHighRouteTakesASignatureOnlyForWhatWasSigned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		token := accessToken(stale, "export")
+		signed := request("POST /exports", token, verified).Header
+		replay := func(r *http.Request) { r.Header = signed }
+		g := newRig(t)
+		g.expect(allowed, "POST /exports", replay)
+		g.expect(allowed, "post /Exports/", token, verified)
+		g.expect(reauth, "GET /exports", token, verified, header("X-HTTP-Method-Override", "POST"))
+		g.expect(reauth, "POST /other", token, verified, header("X-Original-URL", "/exports"))
+
+		sum := sha256.Sum256([]byte("mine"))
+		digest := "sha-256=:" + base64.StdEncoding.EncodeToString(sum[:]) + ":"
+		keyID := regexp.MustCompile(`;keyid=".*?"`).FindString(signed.Get("Signature-Input"))
+		input := fmt.Sprintf(`("@target-uri" "@method" "content-digest");created=%d;expires=%d;tag="web-bot-auth"%s`, time.Now().Unix(), time.Now().Unix()+60, keyID)
+		base := fmt.Appendf(nil, "%q: %s/exports\n%q: POST\n%q: %s\n%q: %s", "@target-uri", appURL, "@method", "content-digest", digest, "@signature-params", input)
+		withDigest := func(r *http.Request) {
+			r.Header.Set("Content-Digest", digest)
+			r.Header.Set("Signature-Input", "a="+input)
+			r.Header.Set("Signature", "a=:"+base64.StdEncoding.EncodeToString(ed25519.Sign(agentKey, base))+":")
+		}
+		g.expect(reauth, "POST /exports", token, withDigest, body("text/plain", "swapped"))
+		if r := g.expect(allowed, "POST /exports", token, withDigest, body("text/plain", "mine")); r.Body != "mine" {
+			t.Errorf("the app got the body %q", r.Body)
+		}
+
+		time.Sleep(time.Second)
+		newRig(t).expect(reauth, "POST /exports", replay) // after a restart
+	})
+}
+
+func TestAFailureIsNoWayOut(t *testing.T) {
+	g := newRig(t, func(c *Config) {
+		c.Agents = append(c.Agents, Agent{Name: "down", Directory: "https://down.example.com"})
+		c.Routes["POST /exports"] = Route{Tier: High, Enforce: new(1)}
+	})
+	agentsKey := cookie(Credential{Type: APIKey, Subject: "owner", AuthTime: time.Now(), Declares: "Agent"})
+	g.expect(awaiting, "POST /password", agentsKey, func(r *http.Request) { _ = stranger.Sign(r) })
+	g.expect("invalid_request", "POST /exports", bearer(nil), bearer(nil))
+	g.expect("credential_check_unavailable", "POST /exports", header("Cookie", "broken"))
+}
+
+func TestAuthRequestRefusesWhatItCannotRemove(t *testing.T) {
+	g := newRig(t, func(c *Config) { c.Session = nil })
+	g.handler = g.guard.AuthRequest(false)
+	method, uri, token := header("X-Original-Method", "POST"), header("X-Original-URI", "/password"), accessToken(fresh, "")
+	if r := g.send("GET /", method, uri, token); r.raw.Code != http.StatusNoContent {
+		t.Errorf("a token alone got %d", r.raw.Code)
+	}
+	g.expect("invalid_request", "GET /", method, uri, token, header("Cookie", "guest"))
+	g.expect("invalid_request", "GET /", method, uri, token, header("Yett-Scopes", "all"))
 }
 
 func TestAuthorizeComesBeforeAsking(t *testing.T) {
@@ -307,7 +364,7 @@ func TestTheGatewayGetsHighRecords(t *testing.T) {
 }
 
 func TestLinksNoneOfTheGateway(t *testing.T) {
-	for _, pkg := range strings.Fields(string(must(exec.Command("go", "list", "-deps", "./...").Output()))) {
+	for _, pkg := range strings.Fields(string(must(exec.Command("go", "list", "-deps", ".", "./proxy", "./report").Output()))) {
 		if name, ok := strings.CutPrefix(pkg, "example.com/yett/internal/"); ok && !slices.Contains([]string{"action", "botauth", "spelling", "webhook"}, name) {
 			t.Errorf("the guard imports %s", pkg)
 		}

@@ -76,6 +76,17 @@ func (v *visit) findRules() {
 	}
 }
 
+// rerouted reports whether only an override, which no signature need cover, leads
+// to the request's rule.
+func (v *visit) rerouted() bool {
+	isOwn := func(m route.Match[*rule]) bool { return m.Value == v.rule }
+	if isOwn(v.matches[0]) {
+		return false
+	}
+	path, _ := route.ReadPath(&http.Request{URL: v.r.URL})
+	return !slices.ContainsFunc(v.routes.Match([]string{strings.ToUpper(v.r.Method)}, path), isOwn)
+}
+
 func (v *visit) match(methods []string, path route.Path) {
 	v.matches = v.routes.Match(methods, path)
 	for i := range v.matches {
@@ -109,7 +120,7 @@ func (v *visit) bodyMethods(path route.Path) []string {
 	return v.routes.Methods(path, func(r *rule) bool { return other(r) && (r.sensitive() || !strings.HasPrefix(r.pattern, "/")) })
 }
 
-var errNoBody = errors.New("the body is too large, or was cut short")
+var errNoBody = errors.New("the body is too large, was cut short, or stayed with the proxy")
 
 // peek returns the whole body if it is within limit, and leaves it to be read again.
 func (v *visit) peek(limit int64) ([]byte, error) {

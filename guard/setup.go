@@ -27,7 +27,7 @@ func New(c Config) (*Guard, error) {
 	c.Reauth.MaxAge = cmp.Or(c.Reauth.MaxAge, 5*time.Minute)
 	c.Confirm.Timeout = cmp.Or(c.Confirm.Timeout, 10*time.Minute)
 	c.Confirm.GrantFor = cmp.Or(c.Confirm.GrantFor, time.Hour)
-	s := setup{Guard: &Guard{config: c, sealer: newSealer()}}
+	s := setup{Guard: &Guard{config: c, sealer: newSealer(), started: time.Now()}}
 	s.need(c.Mode == Enforce || c.Mode == Observe, "choose enforce or observe; there is no default", "mode")
 	s.need(c.ActorTimeout > 0, "it must be more than zero", "actor_timeout")
 	s.need(c.Reauth.MaxAge >= time.Second, "it must be a second or more", "reauth", "max_age")

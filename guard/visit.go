@@ -17,6 +17,7 @@ type visit struct {
 	r       *http.Request // a copy that the guard may change
 	inbound context.Context
 	blind   bool // the body is not here: nginx is asking
+	forged  bool // and would pass on a Yett-* header that the client sent
 
 	matches   []route.Match[*rule]
 	ambiguous error // why no rule can be trusted to be the right one
@@ -42,7 +43,7 @@ func (v *visit) judge() *refusal {
 	var err error
 	v.credential, err = v.findCredential()
 	v.actor = v.findActor()
-	enforced := v.enforced()
+	enforced := v.enforced(err)
 	refused := v.examine(err)
 	if refused == byPerson && enforced {
 		refused = v.askPerson()
@@ -59,11 +60,13 @@ func (v *visit) judge() *refusal {
 	return nil
 }
 
-func (v *visit) enforced() bool {
+func (v *visit) enforced(lookup error) bool {
 	if v.matches == nil {
 		return v.enforcing // the path could be any route's
 	}
-	return slices.ContainsFunc(v.matches, func(m route.Match[*rule]) bool { return m.Value.enforcedFor(v.credential) })
+	return slices.ContainsFunc(v.matches, func(m route.Match[*rule]) bool {
+		return m.Value.enforcedFor(v.credential) || lookup != nil && m.Value.percent > 0 // the subject could be any
+	})
 }
 
 // examine decides, and asks nobody: it returns byPerson if it would have to.
@@ -71,6 +74,8 @@ func (v *visit) examine(lookup error) *refusal {
 	switch {
 	case v.ambiguous != nil:
 		return invalid(http.StatusBadRequest, v.ambiguous.Error())
+	case v.forged:
+		return invalid(http.StatusBadRequest, "the request has a Yett-* header, which only the guard may set")
 	case v.rule.open():
 		return nil
 	case errors.Is(lookup, errTwoCredentials):
@@ -80,6 +85,10 @@ func (v *visit) examine(lookup error) *refusal {
 		v.need = NeedCredential
 		v.config.Log.Error("guard: cannot check a credential", "error", lookup)
 		return unavailable(credentialUnavailable)
+	}
+	if v.blind && v.strayCookie() {
+		v.need = NeedCredential
+		return invalid(http.StatusBadRequest, "a request to this route may carry a token or a cookie, not both")
 	}
 	if c := v.credential; c != nil {
 		v.ownsTarget, v.recent = v.subjectAllowed(), c.recent(v.config.Reauth)
@@ -135,7 +144,13 @@ func (v *visit) describeCaller(allowed, enforced bool) {
 		c.Scopes = append(slices.Clone(c.Scopes), v.rule.Scope)
 		v.caller.Credential = &c
 	}
-	if enforced && v.rule.Tier == High && v.credential.Type == OAuthToken && v.config.Session == nil {
-		v.r.Header.Del("Cookie") // nothing here can say whose session it is
+	if enforced && v.strayCookie() {
+		v.r.Header.Del("Cookie")
 	}
+}
+
+// strayCookie reports whether a token would vouch, on a sensitive route, for a
+// cookie of which nothing here can say whose session it is.
+func (v *visit) strayCookie() bool {
+	return v.rule.sensitive() && v.config.Session == nil && v.credential != nil && len(v.r.Header["Cookie"]) > 0
 }

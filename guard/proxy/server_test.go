@@ -105,7 +105,7 @@ func (s *site) expect(want, line string, headers ...string) {
 
 // behaves checks what is the same however the guard is put in front of the app.
 func (s *site) behaves() {
-	s.expect("200 GET /projects?a=1;b [] as unknown/unknown/$", "GET /projects?a=1;b", "Yett-Actor", "human", "Yett-Subject", "x")
+	s.expect("200 GET /projects?a=1;b [] as unknown/unknown/$", "GET /projects?a=1;b")
 	s.expect("200 as agent/verified/$", "GET /projects?a=%2F", "Signature", "please")
 	s.expect("401 ", "GET /other", "Cookie", "unknown")
 	s.expect("401 ", "POST /password", "X-Original-Method", "GET", "X-Original-URI", "/projects")
@@ -117,7 +117,7 @@ func (s *site) behaves() {
 }
 
 func (s *site) reviews() {
-	s.expect("200 as unknown/unknown/$", "GET /projects", "Yett-Other", "x")
+	s.expect("200 as unknown/unknown/$", "GET /projects", "Yett-Other", "x", "Yett-Actor", "human", "Yett-Subject", "x")
 	s.expect("403 insufficient_scope", "POST /projects", "Cookie", "fresh")
 	s.expect("503 credential_check_unavailable", "GET /other", "Cookie", "broken")
 	s.expect(`403 "status":"approved"`, "POST /exports", "Cookie", "stale", "Signature", "please")
@@ -176,5 +176,6 @@ func TestNginxWithoutHandOver(t *testing.T) {
 	s := behindNginx(t, handOverPath, authPath, "error_page 403 = @yett;", "")
 	s.behaves()
 	s.expect("403 ", "POST /exports", "Cookie", "fresh")
+	s.expect("403 ", "GET /projects", "Yett-Other", "x")
 	s.expect("403 ", "GET /other", "Cookie", "broken")
 }

@@ -17,6 +17,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dunglas/httpsfv"
+
 	"example.com/yett/internal/testenv"
 )
 
@@ -197,6 +199,50 @@ func TestASignatureVerifiesOnce(t *testing.T) {
 	for i, want := range []string{"assistant", ""} {
 		if name, err := v.Verify(r, terms(true)); name != want {
 			t.Errorf("use %d: %q, %v", i+1, name, err)
+		}
+	}
+}
+
+func TestASecondSignatureIsNoSecondUse(t *testing.T) {
+	s := newSigner()
+	v, r, other := trusting(s.JWKS()), signed(s), signed(s)
+	for _, name := range []string{"Signature", "Signature-Input"} {
+		r.Header.Add(name, "sig2"+strings.TrimPrefix(other.Header.Get(name), "sig1"))
+	}
+	must(v.Verify(r, terms(true)))
+	for _, replay := range []*http.Request{r, other} {
+		if name, _ := v.Verify(replay, terms(true)); name != "" {
+			t.Errorf("%v verified again", replay.Header["Signature-Input"])
+		}
+	}
+}
+
+func TestASignedDigestMustBeTheBodys(t *testing.T) {
+	// RFC 9530's examples.
+	const body, sum = "{\"hello\": \"world\"}\n", "sha-256=:RK/0qy18MlBSVnWgjwz6lZEWjP/lF5HF9bvEF8FabDg=:"
+	s := newSigner()
+	for _, c := range []struct {
+		field, member, body string
+		want                bool
+	}{
+		{sum, "", body, true},
+		{sum + ", md5=:AA==:", "sha-256", body, true},
+		{sum, "", "another", false},
+		{sum + ", sha-512=:AA==:", "", body, false},
+		{sum + ", md5=:AA==:", "md5", body, false},
+		{"md5=:AA==:", "", body, false},
+	} {
+		r, input, digest := httptest.NewRequest(http.MethodPost, target, nil), s.input(requestTag), httpsfv.NewItem("content-digest")
+		r.Header.Set("Content-Digest", c.field)
+		if c.member != "" {
+			digest.Params.Add("key", c.member)
+		}
+		input.Items = []httpsfv.Item{httpsfv.NewItem("@authority"), digest}
+		s.attach(r.Header, input, must(signatureBase(r, "https", input)))
+		terms := terms(false)
+		terms.Body = func() ([]byte, error) { return []byte(c.body), nil }
+		if _, err := trusting(s.JWKS()).Verify(r, terms); (err == nil) != c.want {
+			t.Errorf("%+v: %v", c, err)
 		}
 	}
 }

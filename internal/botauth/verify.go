@@ -57,6 +57,10 @@ type Terms struct {
 	Scheme string    // by which the client reached the server
 	Now    time.Time // the present
 	Route  bool      // whether it must cover the method and path
+	// Since, if set, refuses signatures made before it, whose use may have been forgotten.
+	Since time.Time
+	// Body, if set, returns the content, which a covered Content-Digest must match.
+	Body func() ([]byte, error)
 	// Patience is the longest wait for a key directory.
 	Patience time.Duration
 }
@@ -69,8 +73,15 @@ func (v *Verifier) Verify(r *http.Request, terms Terms) (name string, err error)
 		return "", err
 	}
 	err = errors.New("no signature is tagged " + requestTag)
-	for _, sig := range signatures {
-		if name, err = v.verify(r, sig, terms); err == nil || errors.Is(err, ErrUnavailable) {
+	for i, sig := range signatures {
+		if name, err = v.verify(r, sig, terms); errors.Is(err, ErrUnavailable) {
+			break
+		} else if err == nil {
+			// The others are spent too, or each would let the request be replayed.
+			terms.Patience = 0
+			for _, other := range signatures[i+1:] {
+				_, _ = v.verify(r, other, terms)
+			}
 			break
 		}
 	}
@@ -86,6 +97,9 @@ func (v *Verifier) verify(r *http.Request, sig signature, terms Terms) (string, 
 		return "", err
 	}
 	id, err := sig.check(r, terms.Scheme, key)
+	if err == nil && terms.Body != nil {
+		err = sig.checkBody(r.Header, terms.Body)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -103,6 +117,8 @@ func (s signature) meets(terms Terms, h http.Header) error {
 	switch {
 	case s.created.After(terms.Now.Add(clockSkew)) || !terms.Now.Before(s.expires):
 		return errors.New("the signature has expired, has no expiry, or is not yet valid")
+	case s.created.Unix() < terms.Since.Unix():
+		return errors.New("the signature is older than this server's memory of used ones")
 	case s.expires.Sub(s.created) > maxLifetime:
 		return errors.New("the signature lasts more than 24 hours")
 	case !s.covers("@authority", "@target-uri"):
