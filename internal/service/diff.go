@@ -85,7 +85,7 @@ func (d *differ) settings(old, s *Service) {
 	d.field(false, "approval_timeout", timeout(old), timeout(s))
 	for _, name := range s.Credentials {
 		if from := d.before.holder(name, ""); from != s.Name {
-			d.add(from != Personal, "the credential %s joins from %s, and takes this service's rules and owners", name, from)
+			d.add(true, "the credential %s joins from %s, and takes this service's rules and owners", name, from)
 		}
 	}
 	for _, name := range old.Credentials {

@@ -240,6 +240,7 @@ func TestDiff(t *testing.T) {
 	} {
 		expect(t, diff(edited(t, c[0], c[1]), w), c[2:]...)
 	}
+	expect(t, diff(edited(t), edited(t, "[billing-admin, ", "[").after(world())), "looser the credential billing-admin joins from personal")
 	onlyOne := edited(t).after(world())
 	onlyOne.Roles["billing-oncall"] = &Role{Calendar: strings.ReplaceAll(readTestdata(t, "recurring.ics"), "sre-two", "sre-one")}
 	expect(t, diff(edited(t), onlyOne), "looser sre-two is new to the calendar", "the calendar's")

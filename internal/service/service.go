@@ -97,16 +97,16 @@ type Subject struct {
 	URL *url.URL
 	// Git is set if the action speaks git's protocol.
 	Git *action.Git
-	// Body is the whole body or standard input, if it has been read. A form
-	// can override the method, so where NeedsBody is true and Body is missing
-	// the terms are never looser than per_call.
+	// Body is as much of the body or standard input as has been read. It can
+	// override the method, so the terms may be stricter until it is whole.
 	Body []byte
 }
 
-// NeedsBody reports whether a is a form, whose terms depend on Subject.Body.
+// NeedsBody reports whether a posts a form or JSON, so that its terms may depend
+// on Subject.Body.
 func NeedsBody(a action.Action) bool {
 	return a.Channel == action.HTTP && (a.Body.Streamed || a.Body.Size > 0) &&
-		strings.EqualFold(a.Operation, http.MethodPost) && spelling.IsForm(a.Header)
+		strings.EqualFold(a.Operation, http.MethodPost) && (spelling.IsForm(a.Header) || spelling.IsJSON(a.Header))
 }
 
 // Rules lists the named actions in the order of the file.
@@ -147,10 +147,25 @@ func (s *Service) Terms(sub Subject) action.Terms {
 		return stricter(stricter(s.gitTerms(set, sub.Git, found), terms), s.unnamed())
 	case sub.Action.Channel == action.SSH && match.ReceivesPack(sub.Action.Operation):
 		return stricter(s.strictest(set.AnyPush()), terms)
-	case terms.Rule == action.Session && len(sub.Body) == 0 && NeedsBody(sub.Action):
+	case terms.Rule == action.Session && s.bodyMayOverride(set, sub):
 		return s.unnamed()
 	}
 	return terms
+}
+
+// bodyMayOverride reports whether a body that is not all read could ask for a
+// stricter action. Few servers look in JSON and much of it is streamed, so there
+// only an action that the service names counts.
+func (s *Service) bodyMayOverride(set *match.Set, sub Subject) bool {
+	a := sub.Action
+	if whole := !a.Body.Streamed && int64(len(sub.Body)) >= a.Body.Size; whole || !NeedsBody(a) {
+		return false
+	}
+	return spelling.IsForm(a.Header) || slices.ContainsFunc([]string{http.MethodPut, http.MethodPatch, http.MethodDelete}, func(method string) bool {
+		return slices.ContainsFunc(set.HTTP(method, sub.URL, a.Header, nil).Patterns, func(p *match.Pattern) bool {
+			return s.Actions[p.ID].Rule != action.Session
+		})
+	})
 }
 
 // gitTerms combines the git patterns with carrier, which is what the HTTP or

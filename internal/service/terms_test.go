@@ -22,6 +22,9 @@ actions:
     match:
       - GET /v1/customers/{id}
       - GET /v1/customers
+      - GET /v1/projects/{id}/issues/{n}
+      - GET /v1/projects/{group}/{name}/issues/{n}
+      - GET /v1/teams/a%2Fb
       - /v1/open/
       - POST /v1/search
       - GET /v1/admin/health
@@ -92,13 +95,15 @@ func TestHTTPSpellings(t *testing.T) {
 	s := mustParse(t, shop).Services[0]
 	for want, lines := range map[string][]string{
 		"read": {
-			"GET /v1/customers/cus_AbC", "HEAD /v1/customers/1", "GET /v1/customers/group%2Fproject",
+			"GET /v1/customers/cus_AbC", "HEAD /v1/customers/1", "GET /v1/customers/100%25", "GET /v1/customers/a%3Fb;c", "PUT /v1/open/a%2Fb",
+			"GET /v1/projects/7/issues/1", "GET /v1/projects/group%2Fproject/issues/1", "GET /v1/teams/a%2Fb",
 			"GET /v1/customers/a%40b.example?expand=1", "GET /v1/customers", "GET /v1/%63ustomers/1",
-			"GET /v1/customers/https%3A%2F%2Fexample.com%2F%3Fa%3Db", "GET /v1/admin/health", "GET /v1/report.csv",
+			"GET /v1/admin/health", "GET /v1/report.csv",
 			"PUT /v1/open/a/b/", "GET /v1/open/vendor-keys", "GET https://API.example.com.:8443/v1/customers/1",
 		},
 		"change": {"PATCH /v1/routing/EU"},
 		"": {
+			"GET /v1/customers/1%2Fcards", "GET /v1/customers/1%252Fcards", "GET /v1/customers/1%5Ccards", "GET /v1/projects/7%3F/issues/1",
 			"DELETE /v1/customers/1", "get /v1/customers/1", "GET /V1/customers/1", "GET /v1/customers/1/",
 			"GET /v1//customers/1", "GET /v1/customers/;x", "GET /v1/customers/%20", "GET /v1/customers/%2F", "GET /v1/open//a",
 			"POST /v1/search?_method=PUT", "PATCH /v1/Routing/eu", "GET /v1/customers/%252e%252e", "GET /", "GET https://api.example.com",
@@ -158,8 +163,8 @@ func TestOverridingBodies(t *testing.T) {
 		{parts, part("file"), "read", ""},
 		{parts, part("_method"), "never", ""},
 		{parts, "--B\r\nbroken", "", ""},
-		{"application/json", `{"a": "&_method=DELETE&"}`, "read", "read"},
-		{"application/json", `{"_method": "DELETE"}`, "never", "read"},
+		{"application/json", `{"a": "&_method=DELETE&"}`, "read", ""},
+		{"application/json", `{"_method": "DELETE"}`, "never", ""},
 	} {
 		sub := request(t, "POST /v1/open/7", "Content-Type: "+c.contentType)
 		sub.Action.Body = action.BodyOf([]byte(c.body))
@@ -167,6 +172,22 @@ func TestOverridingBodies(t *testing.T) {
 		sub.Body = []byte(c.body)
 		if read := s.Terms(sub).Name; read != c.read || unread != c.unread {
 			t.Errorf("%q is %q when read and %q when not, want %q and %q", c.body, read, unread, c.read, c.unread)
+		}
+	}
+}
+
+func TestABodyReadOnlyInPart(t *testing.T) {
+	s := mustParse(t, shop).Services[0]
+	for _, c := range [][3]string{
+		{"POST /v1/search", "application/x-www-form-urlencoded", ""},
+		{"POST /v1/search", "application/json", "read"},
+		{"POST /v1/open/7", "application/json", ""},
+		{"POST /v1/open/7", "image/png", "read"},
+	} {
+		sub := request(t, c[0], "Content-Type: "+c[1])
+		sub.Action.Body, sub.Body = action.BodyOf([]byte("a=1&_method=DELETE")), []byte("a=1")
+		if got := s.Terms(sub).Name; got != c[2] {
+			t.Errorf("%s of %s is %q, want %q", c[0], c[1], got, c[2])
 		}
 	}
 }

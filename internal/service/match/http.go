@@ -44,13 +44,17 @@ func (s *Set) HTTP(method string, u *url.URL, header http.Header, body []byte) R
 	return found
 }
 
-// request matches every reading of one path. Only the first, the path as
-// spelt, has to be named: an id may well hold an encoded slash.
+// request matches every reading of one path. The first, the path as spelt, has
+// to be named. So have the others if a wildcard took a segment that may lead elsewhere.
 func (s *Set) request(method, host string, all []reading, found *Result) {
+	mustBeNamed := true
 	for i, p := range all {
 		named, others := s.routes(method, host, p)
-		if named != nil || i == 0 {
+		if named != nil || mustBeNamed {
 			found.add(named)
+		}
+		if i == 0 {
+			mustBeNamed = len(all) > 1 && named != nil && named.route.escapedBy(p)
 		}
 		found.Patterns = append(found.Patterns, others...)
 		if method == http.MethodHead { // servers answer it by running the GET

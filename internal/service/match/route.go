@@ -115,6 +115,17 @@ func (r *route) names(p reading) bool {
 	return true
 }
 
+// escapedBy reports whether a wildcard of r, which names p, took a segment that a
+// server may divide or end the path at. WSGI servers, for one, decode %2F first.
+func (r *route) escapedBy(p reading) bool {
+	for i, s := range r.segments {
+		if s.wild && strings.ContainsAny(spelling.Fold(p.segments[i]), "/\\%;?#\x00") {
+			return true
+		}
+	}
+	return false
+}
+
 // resembles reports whether a lenient server might match r to p, and whether
 // that takes a server which ignores format suffixes.
 func (r *route) resembles(p reading) (ok, bySuffix bool) {
