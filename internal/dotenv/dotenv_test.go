@@ -102,6 +102,10 @@ func TestPropose(t *testing.T) {
 		"ANTHROPIC_API_KEY=secret-1":                                             "model headerX-Api-Key [https://api.anthropic.com] secret-1 [ANTHROPIC_API_KEY]; []",
 		"DD_API_KEY=secret-1 DD_SITE=datadoghq.eu":                               "headerDd-Api-Key [https://api.datadoghq.eu] secret-1 [DD_API_KEY]; [DD_SITE]",
 		"NPM_TOKEN=secret-1 NPM_CONFIG_REGISTRY=https://npm.example.com":         "[NPM_TOKEN NPM_CONFIG_REGISTRY]",
+		"NODE_AUTH_TOKEN=ghp_secret-1":                                           "[NODE_AUTH_TOKEN]",
+		"NPM_TOKEN=secret-1":                                                     "[NPM_TOKEN]",
+		"OPENAI_API_KEY=sk-or-secret-1":                                          "[OPENAI_API_KEY]",
+		"OPENAI_API_KEY=sk-or-secret-1 OPENAI_BASE_URL=llm.example.com":          "model bearer [https://llm.example.com] sk-or-secret-1 [OPENAI_API_KEY]; [OPENAI_BASE_URL]",
 		"PAGERDUTY_TOKEN=secret-1":                                               "headerAuthorization [https://api.pagerduty.com https://api.eu.pagerduty.com] Token token=secret-1 [PAGERDUTY_TOKEN]; []",
 		aws + "AWS_SESSION_TOKEN=secret-2 AWS_URL=https://cdn.example.com":       "sigv4 [https://*.amazonaws.com] ID:secret-1:secret-2 [AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN]; [AWS_URL]",
 		aws + "AWS_ENDPOINT_URL=http://localhost:9000":                           "sigv4 [http://localhost:9000] ID:secret-1 [AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY]; [AWS_ENDPOINT_URL]",
@@ -124,7 +128,8 @@ func TestPropose(t *testing.T) {
 
 func TestEveryProviderIsImportedOnce(t *testing.T) {
 	for _, p := range providers {
-		text := strings.Join(p.vars, "=a-real-secret\n") + "=a-real-secret\n"
+		value := "=" + p.prefix + "a-real-secret\n"
+		text := strings.Join(p.vars, value) + value
 		if p.urls == nil {
 			text += p.stems[0] + "_HOST=h.example.com"
 		}

@@ -58,7 +58,7 @@ func (f *File) propose(p *provider, names []string) (proposal Proposal, ok bool)
 	} else {
 		secret, c.Env = f.secret(p.vars, names)
 	}
-	if secret == "" || len(c.URLs) == 0 || c.Normalize() != nil {
+	if secret == "" || len(c.URLs) == 0 || slices.Equal(c.URLs, p.urls) && !p.issued(secret) || c.Normalize() != nil {
 		return Proposal{}, false
 	}
 	checked, err := c.CheckSecret(credential.Secret(p.scheme + secret))

@@ -17,6 +17,8 @@ type provider struct {
 	field, scheme string
 	prefix        string // with which real secrets start
 	model         bool
+	// shared is set if the same variables serve other servers, which no companion names.
+	shared bool
 
 	// stems begin the names of companions: variables, such as STEM_BASE_URL,
 	// that point a tool at another server.
@@ -79,7 +81,7 @@ var providers = []provider{
 
 	{name: "stripe", vars: list("STRIPE_SECRET_KEY STRIPE_API_KEY"), prefix: "sk_", urls: list("https://api.stripe.com https://files.stripe.com"), stems: list("STRIPE")},
 	{name: "slack", vars: list("SLACK_BOT_TOKEN SLACK_TOKEN SLACK_API_TOKEN"), prefix: "xoxb-", urls: list("https://slack.com/api"), stems: list("SLACK")},
-	{name: "npm", vars: list("NPM_TOKEN NODE_AUTH_TOKEN"), prefix: "npm_", urls: list("https://registry.npmjs.org"), stems: list("NPM NPM_CONFIG")},
+	{name: "npm", vars: list("NPM_TOKEN NODE_AUTH_TOKEN"), prefix: "npm_", shared: true, urls: list("https://registry.npmjs.org"), stems: list("NPM NPM_CONFIG")},
 	{name: "cloudflare", vars: list("CLOUDFLARE_API_TOKEN CF_API_TOKEN"), urls: list("https://api.cloudflare.com/client/v4"), stems: list("CLOUDFLARE")},
 	{name: "sentry", vars: list("SENTRY_AUTH_TOKEN"), urls: list("https://sentry.io/api https://us.sentry.io/api https://de.sentry.io/api"),
 		stems: list("SENTRY"), elsewhere: under("/api")},
@@ -113,6 +115,18 @@ func datadogAPI(server string) string {
 		return ""
 	}
 	return scheme + "://api." + host
+}
+
+// issued reports whether secret may be from p's own servers. A variable often holds
+// another's key: OpenRouter's in OPENAI_API_KEY, or GitHub's in NODE_AUTH_TOKEN.
+func (p *provider) issued(secret string) bool {
+	longest := ""
+	for _, other := range providers {
+		if strings.HasPrefix(secret, other.prefix) && len(other.prefix) > len(longest) {
+			longest = other.prefix
+		}
+	}
+	return longest == p.prefix || longest == "" && !p.shared
 }
 
 func providerOf(varName string) *provider {
