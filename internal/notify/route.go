@@ -34,8 +34,6 @@ type Route struct {
 	Key credential.Secret `json:"key,omitempty"`
 }
 
-const minKey = 16
-
 var (
 	topicName = regexp.MustCompile(`^[-_A-Za-z0-9]{1,64}$`)
 	tokenForm = regexp.MustCompile(`^[!-~]*$`)
@@ -63,9 +61,6 @@ func (r Route) Check() error {
 			return errors.New("the ntfy token holds a space or an unusual character; give the token alone")
 		}
 	case Webhook:
-		if len(r.key()) < minKey {
-			return errors.New("a webhook needs a signing key of at least 16 characters")
-		}
 		return webhook.CheckKey([]byte(r.key()))
 	default:
 		return errors.New("the kind of notification must be slack, ntfy or webhook")

@@ -25,6 +25,8 @@ const (
 	timeHeader      = "Webhook-Timestamp"
 	signatureHeader = "Webhook-Signature"
 
+	minKey = 16
+
 	// Tolerance is how far a signature's time may be from the receiver's.
 	Tolerance = 5 * time.Minute
 )
@@ -32,6 +34,9 @@ const (
 // CheckKey reports whether key can sign. A key is either "whsec_" and base64,
 // as the scheme's libraries write it, or else is used as it stands.
 func CheckKey(key []byte) error {
+	if len(key) < minKey {
+		return errors.New("a webhook needs a signing key of at least 16 characters")
+	}
 	_, err := secretOf(key)
 	return err
 }
