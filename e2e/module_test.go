@@ -56,7 +56,7 @@ func TestAnotherModuleImportsTheGuardAlone(t *testing.T) {
 	}
 	for _, pkg := range linked {
 		name, ours := strings.CutPrefix(pkg, module)
-		if ours && !within(name, "guard", "internal/action", "internal/botauth", "internal/webhook") ||
+		if ours && !within(name, "guard", "internal/action", "internal/botauth", "internal/spelling", "internal/webhook") ||
 			within(pkg, "database/sql", "modernc.org", "github.com/jackc", "filippo.io/age") {
 			t.Errorf("an app that imports the guard links %s", pkg)
 		}
@@ -76,7 +76,7 @@ var layers = [][]string{
 	{"wire"},
 	{"approval", "ladder", "service", "approver", "store", "notify", "dotenv"},
 	{"audit", "credential", "process", "sensor", "redact", "gitwire", "spool", "link", "botauth", "webhook", "desktop"},
-	{"vault", "action", "testenv"},
+	{"vault", "action", "spelling", "testenv"},
 }
 
 func layerOf(pkg string) int {
