@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -20,6 +21,9 @@ import (
 const maxWorkFactor = 20
 
 const pluginPrefix = "AGE-PLUGIN-"
+
+// unattendedPlugins are known to open with their identity alone.
+var unattendedPlugins = []string{"batchpass", "pq", "tpm"}
 
 // scryptTurn is held while scrypt runs: each run takes 256 MiB by default.
 var scryptTurn = make(chan struct{}, 1)
@@ -85,6 +89,9 @@ func WrapAge(k *Key, recipient, pluginIdentity string) (Slot, error) {
 		lines := keyLines(pluginIdentity)
 		if len(lines) != 1 || !isPluginIdentity(lines[0]) {
 			return Slot{}, errors.New("a slot is public, so it can keep only one plugin identity (" + pluginPrefix + "...), never a secret key")
+		}
+		if name, _, _ := plugin.ParseIdentity(lines[0]); slices.Contains(unattendedPlugins, name) {
+			return Slot{}, fmt.Errorf("age-plugin-%s asks for no finger, so whoever read the slot could open the vault: leave out --biometric, and name the identity file when you unlock", name)
 		}
 		s.Identity = lines[0]
 	}

@@ -166,3 +166,21 @@ func TestPlugin(t *testing.T) {
 	t.Setenv("TOY_TOKEN", token.String())
 	opens(t, s, k, vault.Proof{Plugin: true}, vault.Proof{Identity: handle})
 }
+
+// The identity of age's own post-quantum plugin is the secret key itself.
+func TestAPluginThatNeedsNoPersonKeepsItsIdentityOutOfTheSlot(t *testing.T) {
+	dir := t.TempDir()
+	if out, err := exec.Command("go", "build", "-o", dir, "filippo.io/age/extra/age-plugin-pq").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+	k, native := vault.NewKey(), get(age.GenerateHybridIdentity())
+	convert := exec.Command("age-plugin-pq", "-identity")
+	convert.Stdin = strings.NewReader(native.String())
+	identity := string(get(convert.Output()))
+
+	if _, err := vault.WrapAge(k, native.Recipient().String(), identity); err == nil || !strings.Contains(err.Error(), "no finger") {
+		t.Errorf("keeping the identity: %v", err)
+	}
+	opens(t, get(vault.WrapAge(k, native.Recipient().String(), "")), k, vault.Proof{Identity: identity})
+}
