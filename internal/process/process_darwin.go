@@ -167,7 +167,7 @@ func holderTest(want ends) (func(pid int) (bool, error), error) {
 	return func(pid int) (bool, error) {
 		size := proc().info(int32(pid), listFDs, 0, nil, 0)
 		if size <= 0 {
-			return false, fs.ErrPermission
+			return false, nil
 		}
 		list, info := make([]byte, size), make([]byte, socketInfoSize)
 		size = proc().info(int32(pid), listFDs, 0, list, size)
@@ -184,21 +184,15 @@ func holderTest(want ends) (func(pid int) (bool, error), error) {
 	}, nil
 }
 
-var suppliers cache
-
 // supplierOf names the signer of the running code, if Apple vouches for them.
-// Anyone can put any name on a certificate of their own.
-func supplierOf(ctx context.Context, p action.Process, file *os.File) string {
+// Anyone can put any name on a certificate of their own. The file was opened by
+// its path, and may be another, so nothing is remembered under it.
+func supplierOf(ctx context.Context, p action.Process, _ *os.File) string {
 	const codesign = "/usr/bin/codesign"
 	pid := strconv.Itoa(p.PID)
-	if p.Script != "" {
+	if p.Script != "" || exec.CommandContext(ctx, codesign, "--verify", "-R=anchor apple generic", pid).Run() != nil {
 		return ""
 	}
-	return suppliers.get(file, func(version) (string, error) {
-		if err := exec.CommandContext(ctx, codesign, "--verify", "-R=anchor apple generic", pid).Run(); err != nil {
-			return "", err
-		}
-		display, err := exec.CommandContext(ctx, codesign, "--display", "-vv", pid).CombinedOutput()
-		return parseAuthority(string(display)), err
-	})
+	display, _ := exec.CommandContext(ctx, codesign, "--display", "-vv", pid).CombinedOutput()
+	return parseAuthority(string(display))
 }

@@ -52,6 +52,21 @@ func TestShield(t *testing.T) {
 	}
 }
 
+func TestAHiddenProcessExcusesOnlyItsOwnUsersConnections(t *testing.T) {
+	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer l.Close()
+	command := copyOfActor(t, "copy")
+	shielded := start(t, command(), "shield tcp="+l.Addr().String())
+	its := must(l.Accept())
+	defer its.Close()
+	ours := must(net.Dial("tcp", l.Addr().String()))
+	defer ours.Close()
+	seen := start(t, command(), fmt.Sprintf("holds=%d,%s,%s holds=%[1]d,%[4]s,%[3]s", shielded.PID, its.RemoteAddr(), l.Addr(), ours.LocalAddr()))
+	if want := fmt.Sprint(true, must(shielded.UID()) == os.Geteuid()); seen.said != want {
+		t.Errorf("its connection and ours may be hidden in it: %s, want %s", seen.said, want)
+	}
+}
+
 func TestIsYett(t *testing.T) {
 	same, copied := start(t, actor(), "pid"), start(t, copyOfActor(t, "copy")(), "pid")
 	if shell := start(t, throughShell(), "pid"); !Self().IsYett() || !same.IsYett() || shell.IsYett() {
@@ -91,18 +106,18 @@ func TestBothWaysOfFindingASocketAgree(t *testing.T) {
 			continue // no IPv6 here
 		}
 		defer unix.Close(fd)
-		var socket unix.Stat_t
-		if err := errors.Join(unix.Connect(fd, to), unix.Fstat(fd, &socket)); err != nil {
+		var stat unix.Stat_t
+		if err := errors.Join(unix.Connect(fd, to), unix.Fstat(fd, &stat)); err != nil {
 			t.Fatal(err)
 		}
 		conn := must(l.Accept())
 		defer conn.Close()
-		far, want := ends{unmapped(conn.RemoteAddr().(*net.TCPAddr).AddrPort()), unmapped(server)}, fmt.Sprint(socket.Ino)
-		if got := must(searchInode(far)); got != want {
-			t.Errorf("family %d: the table gives %s, want %s", family, got, want)
+		far, want := ends{unmapped(conn.RemoteAddr().(*net.TCPAddr).AddrPort()), unmapped(server)}, socket{stat.Uid, uint32(stat.Ino)}
+		if got := must(searchSocket(far)); got != want {
+			t.Errorf("family %d: the table gives %v, want %v", family, got, want)
 		}
-		if got, err := askInode(far); err == nil && got != "0" && got != want {
-			t.Errorf("family %d: netlink gives %s, want %s", family, got, want)
+		if got, err := askSocket(far); err == nil && got.inode != 0 && got != want {
+			t.Errorf("family %d: netlink gives %v, want %v", family, got, want)
 		}
 	}
 	if holds, _ := holderTest(ends{unmapped(server), netip.MustParseAddrPort("127.0.0.1:1")}); holds != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,6 +52,11 @@ func play(verb, arg string) []any {
 	case "describe":
 		p := other.Describe()
 		return []any{p.Basis, p.Executable, p.SHA256 != ""}
+	case "holds":
+		words := strings.Split(arg, ",")
+		holds := must(holderTest(ends{netip.MustParseAddrPort(words[1]), netip.MustParseAddrPort(words[2])}))
+		_, err = holds(must(strconv.Atoi(words[0])))
+		return []any{errors.Is(err, ErrHidden)}
 	case "orphan":
 		err = Adopt()
 		go Reap(context.Background())

@@ -3,15 +3,14 @@ package process
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/netip"
 	"slices"
 )
 
 // ErrHidden means that a connection belongs to none of the processes in a tree
-// that can be examined, and that some cannot: they run as another user, or have
-// shielded themselves.
+// that can be examined, and was made by the user of one that cannot: it runs as
+// another user, or has shielded itself. Only Linux says who made a connection.
 var ErrHidden = errors.New("a process in the tree hides its connections")
 
 // ends are a TCP socket's addresses, as that socket sees them.
@@ -65,7 +64,7 @@ func searchTree(root ID, holds func(pid int) (bool, error)) (ID, error) {
 		if held && id.DescendsFrom(root) {
 			return id, nil
 		}
-		if errors.Is(err, fs.ErrPermission) && id.Alive() {
+		if errors.Is(err, ErrHidden) && id.Alive() {
 			hidden = ErrHidden
 		}
 	}

@@ -13,28 +13,42 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// A socket is one as the kernel lists it. The zero socket is none, or one that no
+// process holds any more.
+type socket struct{ uid, inode uint32 }
+
 // holderTest returns a test of whether a process holds the socket with these
 // ends, or nil if no process does.
 func holderTest(e ends) (func(pid int) (bool, error), error) {
-	inode, err := askInode(e)
-	if err != nil || inode == "0" {
+	s, err := askSocket(e)
+	if err != nil || s.inode == 0 {
 		// A kernel without tcp_diag answers as if there were no such socket.
-		inode, err = searchInode(e)
+		s, err = searchSocket(e)
 	}
-	if err != nil || inode == "0" {
+	if err != nil || s.inode == 0 {
 		return nil, err
 	}
-	want := "socket:[" + inode + "]"
 	return func(pid int) (bool, error) {
-		names, err := namesIn(procPath(pid, "fd"))
-		for _, name := range slices.Backward(names) {
-			target, err := os.Readlink(procPath(pid, "fd/"+name))
-			if target == want || errors.Is(err, fs.ErrPermission) {
-				return target == want, err
+		held, err := s.heldBy(pid)
+		if errors.Is(err, fs.ErrPermission) {
+			if uid, err := uidOf(pid); err == nil && uid == int(s.uid) {
+				return false, ErrHidden
 			}
 		}
-		return false, err
+		return held, nil
 	}, nil
+}
+
+func (s socket) heldBy(pid int) (bool, error) {
+	want := fmt.Sprintf("socket:[%d]", s.inode)
+	names, err := namesIn(procPath(pid, "fd"))
+	for _, name := range slices.Backward(names) {
+		target, err := os.Readlink(procPath(pid, "fd/"+name))
+		if target == want || errors.Is(err, fs.ErrPermission) {
+			return target == want, err
+		}
+	}
+	return false, err
 }
 
 // These are the structures of sock_diag(7).
@@ -53,15 +67,15 @@ type (
 	}
 	diagReply struct {
 		unix.NlMsghdr
-		_      [4]byte
-		Socket diagSocket
-		_      [4]uint32
-		Inode  uint32
+		_          [4]byte
+		Socket     diagSocket
+		_          [3]uint32
+		UID, Inode uint32
 	}
 )
 
-// askInode has the kernel look up one socket. It returns "0" if there is none.
-func askInode(e ends) (string, error) {
+// askSocket has the kernel look up one socket.
+func askSocket(e ends) (socket, error) {
 	req := diagRequest{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP, States: ^uint32(0)}
 	req.NlMsghdr = unix.NlMsghdr{Len: uint32(binary.Size(req)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
 	if e.local.Addr().Is4() {
@@ -75,47 +89,48 @@ func askInode(e ends) (string, error) {
 
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
-		return "", err
+		return socket{}, err
 	}
 	defer unix.Close(fd)
 	buf := make([]byte, 1024)
 	n, _ := binary.Encode(buf, binary.NativeEndian, req)
 	if err := unix.Sendto(fd, buf[:n], 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}); err != nil {
-		return "", err
+		return socket{}, err
 	}
 	if _, err := unix.Read(fd, buf); err != nil {
-		return "", err
+		return socket{}, err
 	}
 	var reply diagReply
 	_, _ = binary.Decode(buf, binary.NativeEndian, &reply)
 	// Failing a connection, the kernel offers whatever listens on the port.
 	if reply.Type != unix.SOCK_DIAG_BY_FAMILY || reply.Socket.RemotePort != req.Socket.RemotePort {
-		return "0", nil
+		return socket{}, nil
 	}
-	return fmt.Sprint(reply.Inode), nil
+	return socket{reply.UID, reply.Inode}, nil
 }
 
-// searchInode is askInode for sandboxes that lack netlink.
-func searchInode(e ends) (string, error) {
+// searchSocket is askSocket for sandboxes that lack netlink.
+func searchSocket(e ends) (socket, error) {
 	mapped := func(a netip.AddrPort) netip.AddrPort {
 		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr().As16()), a.Port())
 	}
 	for name, e := range map[string]ends{"tcp": e, "tcp6": {mapped(e.local), mapped(e.remote)}} {
 		table, err := os.ReadFile("/proc/net/" + name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return "", err
+			return socket{}, err
 		}
 		want := ": " + tableForm(e.local) + " " + tableForm(e.remote) + " "
 		for line := range strings.Lines(string(table)) {
 			if _, rest, found := strings.Cut(line, want); found {
-				const inode = 6
-				if fields := strings.Fields(rest); len(fields) > inode && fields[inode] != "0" {
-					return fields[inode], nil
+				var s socket
+				var other string
+				if _, err := fmt.Sscan(rest, &other, &other, &other, &other, &s.uid, &other, &s.inode); err == nil && s.inode != 0 {
+					return s, nil
 				}
 			}
 		}
 	}
-	return "0", nil
+	return socket{}, nil
 }
 
 func tableForm(a netip.AddrPort) string {
