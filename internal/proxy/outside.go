@@ -99,47 +99,59 @@ func (o *outside) dial(ctx context.Context, hostport string) (*bufferedConn, err
 	if err != nil {
 		return nil, err
 	}
-	var dialer proxy.ContextDialer = new(net.Dialer)
-	switch {
-	case via == nil:
-	case via.Scheme == "http" || via.Scheme == "https":
-		return o.dialThrough(ctx, via, hostport)
-	default:
-		socks, err := proxy.FromURL(via, proxy.Direct)
-		if err != nil {
-			return nil, err
-		}
-		dialer = socks.(proxy.ContextDialer)
+	first := hostport
+	if via != nil {
+		first = net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), proxyPorts[via.Scheme]))
 	}
-	conn, err := dialer.DialContext(ctx, "tcp", hostport)
-	return &bufferedConn{conn, new(bufio.Reader)}, err
-}
-
-// dialThrough asks the user's HTTP proxy for a tunnel.
-func (o *outside) dialThrough(ctx context.Context, via *url.URL, hostport string) (*bufferedConn, error) {
-	dialer, port := proxy.ContextDialer(new(net.Dialer)), "80"
-	if via.Scheme == "https" {
-		dialer, port = &tls.Dialer{Config: o.secure()}, "443"
+	dialer := proxy.ContextDialer(new(net.Dialer))
+	if via != nil && via.Scheme == "https" {
+		dialer = &tls.Dialer{Config: o.secure()}
 	}
-	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), port)))
+	conn, err := dialer.DialContext(ctx, "tcp", first)
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	tunnel := &bufferedConn{conn, bufio.NewReader(conn)}
+	switch {
+	case via == nil:
+	case via.Scheme == "http" || via.Scheme == "https":
+		err = askHTTP(tunnel, via, hostport)
+	default:
+		err = askSOCKS(ctx, conn, via, hostport)
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, fmt.Errorf("your proxy %s gave no tunnel: %w", via.Host, err)
+	}
+	return tunnel, nil
+}
+
+var proxyPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+
+func askHTTP(conn *bufferedConn, via *url.URL, hostport string) error {
 	ask := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: hostport}, Host: hostport, Header: http.Header{}}
 	if via.User != nil {
 		password, _ := via.User.Password()
 		ask.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
 	}
 	_ = ask.Write(conn) // Reading the answer meets the same error.
-	ahead := bufio.NewReader(conn)
-	answer, err := http.ReadResponse(ahead, ask)
+	answer, err := http.ReadResponse(conn.ahead, ask)
 	if err == nil && answer.StatusCode/100 != 2 {
 		err = fmt.Errorf("it answered %d %s", answer.StatusCode, http.StatusText(answer.StatusCode))
 	}
-	if err != nil {
-		_ = conn.Close()
-		return nil, fmt.Errorf("your proxy %s gave no tunnel: %w", via.Host, err)
-	}
-	return &bufferedConn{conn, ahead}, nil
+	return err
 }
+
+// askSOCKS uses conn, because a connection of the library's own cannot be half closed.
+func askSOCKS(ctx context.Context, conn net.Conn, via *url.URL, hostport string) error {
+	socks, err := proxy.FromURL(via, dialled{conn})
+	if err == nil {
+		_, err = socks.(proxy.ContextDialer).DialContext(ctx, "tcp", hostport)
+	}
+	return err
+}
+
+type dialled struct{ conn net.Conn }
+
+func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
