@@ -28,15 +28,9 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() { groups = append(groups, agentCommands) }
-
-func agentCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{mcpCommand(a), httpCommand(a), sshCommand(a)}
-}
-
 func mcpCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		GroupID: forAgents, Use: "mcp", Short: "Serve Yett's tools to an MCP client, on standard input and output", Args: cobra.NoArgs,
+		Use: "mcp", Short: "Serve Yett's tools to an MCP client, on standard input and output", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.client()
 			if err != nil {
@@ -53,7 +47,7 @@ func httpCommand(a *app) *cobra.Command {
 	var data string
 	var include bool
 	cmd := &cobra.Command{
-		GroupID: forAgents, Use: "http METHOD URL", Short: "Make one HTTP call with a held credential", Args: cobra.ExactArgs(2),
+		Use: "http METHOD URL", Short: "Make one HTTP call with a held credential", Args: cobra.ExactArgs(2),
 		Long:    "Make one HTTP call with a held credential, and print its body. The exit status is 0\nif the target answered, with whatever code.",
 		Example: "  yett http GET https://api.github.com/user\n  yett http POST https://api.example.com/v1/notes -H 'Content-Type: application/json' -d @note.json",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -97,7 +91,7 @@ func sshCommand(a *app) *cobra.Command {
 	var call client.Call
 	var noStdin bool
 	cmd := &cobra.Command{
-		GroupID: forAgents, Use: "ssh [flags] NAME COMMAND...", Short: "Run one SSH command with a held key", Args: cobra.MinimumNArgs(2),
+		Use: "ssh [flags] NAME COMMAND...", Short: "Run one SSH command with a held key", Args: cobra.MinimumNArgs(2),
 		Long: "Run one command on the host of the SSH credential NAME, and exit with its status.\nStandard input is sent unless it is a terminal. Yett's own flags go before COMMAND.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// Flags may follow NAME too, as they may with ssh itself.

@@ -71,6 +71,16 @@ func (a *app) signIn(ctx context.Context, brief bool) error {
 	return err
 }
 
+// byName makes a command that gives its one argument to a route.
+func (a *app) byName(use, short string, route wire.Route[wire.Named, wire.None], said string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		if err := change(cmd.Context(), a, route, wire.Named{Name: args[0]}); err != nil {
+			return err
+		}
+		return a.say(done, said, args[0])
+	}}
+}
+
 // offerConsole adds --console to a command that makes its change through change.
 func (a *app) offerConsole(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&a.onConsole, "console", false, "have an admin confirm on a card, instead of giving a passphrase")

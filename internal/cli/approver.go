@@ -16,12 +16,10 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command {
-		remove := a.byName("remove NAME", "Remove a person, with their sign-ins, grants, devices and slots", wire.RemoveApprover, "Removed %s.")
-		return []*cobra.Command{parent(forTeams, "approver", "Invite and list the people who decide",
-			inviteCommand(a), joinCommand(a), listApproversCommand(a), a.offerConsole(remove), notifyCommand(a))}
-	})
+func approverCommand(a *app) *cobra.Command {
+	remove := a.byName("remove NAME", "Remove a person, with their sign-ins, grants, devices and slots", wire.RemoveApprover, "Removed %s.")
+	return parent("approver", "Invite and list the people who decide",
+		inviteCommand(a), joinCommand(a), listApproversCommand(a), a.offerConsole(remove), notifyCommand(a))
 }
 
 func inviteCommand(a *app) *cobra.Command {

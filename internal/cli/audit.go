@@ -18,12 +18,10 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command {
-		return []*cobra.Command{parent(forApprovers, "audit", "Read and verify the record",
-			logCommand(a), storyCommand(a), verifyCommand(a), checkpointCommand(a), exportCommand(a),
-			receiptCommand(a), adoptLogCommand(a), archiveCommand(a))}
-	})
+func auditCommand(a *app) *cobra.Command {
+	return parent("audit", "Read and verify the record",
+		logCommand(a), storyCommand(a), verifyCommand(a), checkpointCommand(a), exportCommand(a),
+		receiptCommand(a), adoptLogCommand(a), archiveCommand(a))
 }
 
 // withLog opens this home's store for reading, gateway or not.
@@ -221,15 +219,6 @@ func (a *app) adoptionProofs(slot slotFlags, slotFile string) (proof wire.Unlock
 	return proof, own, err
 }
 
-// agree is confirm for a question whose refusal ends the command.
-func (a *app) agree(question string) error {
-	yes, err := a.confirm(question)
-	if err == nil && !yes {
-		return errors.New("nothing was changed")
-	}
-	return err
-}
-
 func archiveCommand(a *app) *cobra.Command {
 	before := when{past: true}
 	cmd := &cobra.Command{
@@ -251,10 +240,4 @@ func archiveCommand(a *app) *cobra.Command {
 	cmd.Flags().Var(&before, "before", "archive what was written before `TIME`, at least a day ago")
 	require(cmd, "before")
 	return cmd
-}
-
-func require(cmd *cobra.Command, flags ...string) {
-	for _, name := range flags {
-		_ = cmd.MarkFlagRequired(name) // It fails only for a flag that was never declared.
-	}
 }

@@ -3,10 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,15 +14,9 @@ import (
 	"example.com/yett/internal/vault"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command {
-		return []*cobra.Command{backupCommand(a), restoreCommand(a)}
-	})
-}
-
 func backupCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		GroupID: forVault, Use: "backup FILE", Short: "Copy the vault and the log, still encrypted", Args: cobra.ExactArgs(1),
+		Use: "backup FILE", Short: "Copy the vault and the log, still encrypted", Args: cobra.ExactArgs(1),
 		Long: "Copy the vault and the log as they are at one moment, still encrypted. Run it where\nthe gateway runs; it needs no person, and does not hold up the gateway.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An interrupt must not leave half a copy behind.
@@ -35,7 +27,7 @@ func backupCommand(a *app) *cobra.Command {
 				return err
 			}
 			err := withLog(ctx, func(log *store.Log) error {
-				return replaceFile(path, 0o600, func(w io.Writer) error { return log.Backup(ctx, w) })
+				return replaceFile(path, 0o600, func(file *os.File) error { return log.Backup(ctx, file) })
 			})
 			if err != nil {
 				return err
@@ -63,31 +55,10 @@ func mayHoldBackup(path string) error {
 	return errors.Join(err, fmt.Errorf("%s is not a backup, and will not be replaced: name another file", path))
 }
 
-// replaceFile makes path hold all that write gives, durably, or leaves it as it was.
-func replaceFile(path string, mode os.FileMode, write func(io.Writer) error) error {
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	file, err := os.CreateTemp(dir.Name(), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(write(file), file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	return dir.Sync()
-}
-
 func restoreCommand(a *app) *cobra.Command {
 	var slot slotFlags
 	cmd := &cobra.Command{
-		GroupID: forVault, Use: "restore FILE", Short: "Fill an empty home or database from a backup", Args: cobra.ExactArgs(1),
+		Use: "restore FILE", Short: "Fill an empty home or database from a backup", Args: cobra.ExactArgs(1),
 		Long: `Fill an empty home, or the empty database in $YETT_DATABASE, from a backup. The
 restore is recorded. Sessions, cards, incidents, exceptions and invites in the
 backup are ended.`,

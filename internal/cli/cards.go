@@ -19,34 +19,27 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() { groups = append(groups, cardCommands) }
-
-func cardCommands(a *app) []*cobra.Command {
-	deny := a.refusal("deny ID", "Refuse a card; refusing a session card bars that session", wire.Deny, "Denied %s.")
-	revoke := a.refusal("revoke ID", "End a session, with its grants and cards", wire.Revoke, "Revoked %s.")
-	pass := a.byName("pass ID", "Let the next in line decide a card at once", wire.Pass, "Passed %s on. You can still decide it.")
-	pass.GroupID = forApprovers
-	return []*cobra.Command{
-		pendingCommand(a), approveCommand(a), deny, pass, watchCommand(a), sessionsCommand(a), revoke,
-		parent(forApprovers, "sensor", "Look after the fingerprint sensor", restoreSensorCommand(a)),
-	}
+func denyCommand(a *app) *cobra.Command {
+	return a.refusal("deny ID", "Refuse a card; refusing a session card bars that session", wire.Deny, "Denied %s.")
 }
 
-// byName makes a command that gives its one argument to a route.
-func (a *app) byName(use, short string, route wire.Route[wire.Named, wire.None], said string) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
-		if err := change(cmd.Context(), a, route, wire.Named{Name: args[0]}); err != nil {
-			return err
-		}
-		return a.say(done, said, args[0])
-	}}
+func revokeCommand(a *app) *cobra.Command {
+	return a.refusal("revoke ID", "End a session, with its grants and cards", wire.Revoke, "Revoked %s.")
+}
+
+func passCommand(a *app) *cobra.Command {
+	return a.byName("pass ID", "Let the next in line decide a card at once", wire.Pass, "Passed %s on. You can still decide it.")
+}
+
+func sensorCommand(a *app) *cobra.Command {
+	return parent("sensor", "Look after the fingerprint sensor", restoreSensorCommand(a))
 }
 
 // refusal is byName for what needs no proof. Given one, the record names who
 // refused; a wrong one stops nothing.
 func (a *app) refusal(use, short string, route wire.Route[wire.Named, wire.None], said string) *cobra.Command {
 	cmd := a.byName(use, short, route, said)
-	cmd.GroupID, cmd.PreRun = forApprovers, func(cmd *cobra.Command, _ []string) {
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
 		if a.passphraseFile != "" && wire.Is(a.signIn(cmd.Context(), true), wire.WrongProof) {
 			a.note("The passphrase is wrong, so the record will not say who did this.")
 		}
@@ -57,7 +50,7 @@ func (a *app) refusal(use, short string, route wire.Route[wire.Named, wire.None]
 func pendingCommand(a *app) *cobra.Command {
 	var full bool
 	cmd := &cobra.Command{
-		GroupID: forApprovers, Use: "pending [ID]", Short: "List the open cards, or show one with its whole body", Args: cobra.MaximumNArgs(1),
+		Use: "pending [ID]", Short: "List the open cards, or show one with its whole body", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				return a.showCard(cmd.Context(), args[0])
@@ -164,7 +157,7 @@ func (a *app) writeBody(ctx context.Context, w io.Writer, card wire.Card) error 
 func approveCommand(a *app) *cobra.Command {
 	var finger bool
 	cmd := &cobra.Command{
-		GroupID: forApprovers, Use: "approve ID", Short: "Show a card, and approve it", Args: cobra.ExactArgs(1),
+		Use: "approve ID", Short: "Show a card, and approve it", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			card, err := a.card(cmd.Context(), args[0])
 			if err != nil {
@@ -275,7 +268,7 @@ func restoreSensorCommand(a *app) *cobra.Command {
 
 func sessionsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		GroupID: forApprovers, Use: "sessions", Short: "List the agents' sessions and what each was granted", Args: cobra.NoArgs,
+		Use: "sessions", Short: "List the agents' sessions and what each was granted", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			sessions, err := call(cmd.Context(), a, wire.Sessions, wire.None{})
 			if err != nil {

@@ -34,17 +34,6 @@ type app struct {
 	signedIn bool
 }
 
-// groups holds the constructor of each file's commands.
-var groups []func(*app) []*cobra.Command
-
-// The headings of `yett help`.
-const (
-	forVault     = "vault"
-	forApprovers = "approvers"
-	forAgents    = "agents"
-	forTeams     = "teams"
-)
-
 // Main runs the command and returns its exit status.
 func Main(args []string) int {
 	if os.Getenv("GOGC") == "" {
@@ -89,16 +78,27 @@ Start with "yett demo", or "yett serve".`,
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	flags.StringVar(&a.as, "as", "", "act as this `APPROVER` (default: the first admin)")
 	flags.StringVar(&a.passphraseFile, "passphrase-file", "", "read the passphrase from `FILE`, and answer yes to confirmations")
-	root.AddGroup(
-		&cobra.Group{ID: forVault, Title: "Gateway and vault:"},
-		&cobra.Group{ID: forApprovers, Title: "Deciding and reviewing:"},
-		&cobra.Group{ID: forAgents, Title: "For agents:"},
-		&cobra.Group{ID: forTeams, Title: "Teams:"},
-	)
-	for _, group := range groups {
-		root.AddCommand(group(a)...)
-	}
+	addGroup(root, "Gateway and vault:",
+		demoCommand(a), initCommand(a), serveCommand(a), unlockCommand(a), lockCommand(a), statusCommand(a), doctorCommand(a),
+		credentialCommand(a), vaultCommand(a), backupCommand(a), restoreCommand(a))
+	addGroup(root, "Deciding and reviewing:",
+		watchCommand(a), pendingCommand(a), approveCommand(a), denyCommand(a), passCommand(a),
+		sessionsCommand(a), revokeCommand(a), sensorCommand(a), auditCommand(a))
+	addGroup(root, "For agents:", mcpCommand(a), runCommand(a), httpCommand(a), sshCommand(a))
+	addGroup(root, "Teams:",
+		approverCommand(a), serviceCommand(a), shiftCommand(a), incidentCommand(a), exceptionCommand(a),
+		loginCommand(a), logoutCommand(a), deviceCommand(a), guardCommand(a))
+	root.AddCommand(versionCommand(a), gitSSHCommand(a))
 	return root
+}
+
+// addGroup adds commands under one heading of `yett help`.
+func addGroup(root *cobra.Command, heading string, cmds ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: heading, Title: heading})
+	for _, cmd := range cmds {
+		cmd.GroupID = heading
+	}
+	root.AddCommand(cmds...)
 }
 
 func markBegun(cmd *cobra.Command, began *bool) {
@@ -114,8 +114,8 @@ func markBegun(cmd *cobra.Command, began *bool) {
 }
 
 // parent makes a command that only holds others.
-func parent(group, use, short string, subs ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{GroupID: group, Use: use, Short: short, RunE: func(_ *cobra.Command, args []string) error {
+func parent(use, short string, subs ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, RunE: func(_ *cobra.Command, args []string) error {
 		var names []string
 		for _, sub := range subs {
 			names = append(names, sub.Name())
@@ -127,6 +127,24 @@ func parent(group, use, short string, subs ...*cobra.Command) *cobra.Command {
 	}}
 	cmd.AddCommand(subs...)
 	return cmd
+}
+
+// withDefault has a parent that is given no command act as def does.
+func withDefault(cmd, def *cobra.Command) *cobra.Command {
+	refuse := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return refuse(cmd, args)
+		}
+		return def.RunE(cmd, nil)
+	}
+	return cmd
+}
+
+func require(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		_ = cmd.MarkFlagRequired(name) // It fails only for a flag that was never declared.
+	}
 }
 
 // An exitStatus ends the command with that status, and no further message.

@@ -13,13 +13,11 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command {
-		remove := a.byName("remove NAME", "Forget a credential", wire.RemoveCredential, "Removed %s.")
-		return []*cobra.Command{parent(forVault, "credential", "Store the secrets that agents may use",
-			a.offerConsole(addCredentialCommand(a)), listCredentialsCommand(a), a.offerConsole(editCredentialCommand(a)),
-			a.offerConsole(rotateCredentialCommand(a)), a.offerConsole(remove), importCommand(a))}
-	})
+func credentialCommand(a *app) *cobra.Command {
+	remove := a.byName("remove NAME", "Forget a credential", wire.RemoveCredential, "Removed %s.")
+	return parent("credential", "Store the secrets that agents may use",
+		a.offerConsole(addCredentialCommand(a)), listCredentialsCommand(a), a.offerConsole(editCredentialCommand(a)),
+		a.offerConsole(rotateCredentialCommand(a)), a.offerConsole(remove), importCommand(a))
 }
 
 func addCredentialCommand(a *app) *cobra.Command {

@@ -135,10 +135,8 @@ func (f *credentialFlags) apply(ctx context.Context, a *app, c *credential.Crede
 	setIf(changed("sign"), &c.Sign, f.given.Sign)
 	setIf(changed("ca"), &c.CA, "")
 	if f.caFile != "" {
-		if c.CA, err = readSmallFile(f.caFile); err != nil {
+		if c.CA, err = readNonEmpty(f.caFile); err != nil {
 			return err
-		} else if c.CA == "" {
-			return fmt.Errorf("%s is empty: give certificates in PEM form", f.caFile)
 		}
 	}
 	if slices.ContainsFunc([]string{"ssh", "known-hosts", "fingerprint", "repin"}, changed) {

@@ -177,20 +177,14 @@ func rewrite(path string, old, content []byte) error {
 	if err != nil {
 		return err
 	}
-	next, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
-	if err != nil {
+	return replaceFile(path, info.Mode(), func(next *os.File) error {
+		if now, err := os.ReadFile(path); err != nil || !bytes.Equal(now, old) {
+			return fmt.Errorf("%s changed meanwhile, so it was left as it is", path)
+		}
+		_, err := next.Write(content)
+		if owner, ok := info.Sys().(*syscall.Stat_t); ok {
+			err = errors.Join(err, next.Chown(int(owner.Uid), int(owner.Gid)))
+		}
 		return err
-	}
-	defer os.Remove(next.Name())
-	_, err = next.Write(content)
-	if owner, ok := info.Sys().(*syscall.Stat_t); ok {
-		err = errors.Join(err, next.Chown(int(owner.Uid), int(owner.Gid)))
-	}
-	if err := errors.Join(err, next.Chmod(info.Mode()), next.Sync(), next.Close()); err != nil {
-		return fmt.Errorf("%s was left as it is: %w", path, err)
-	}
-	if now, err := os.ReadFile(path); err != nil || !bytes.Equal(now, old) {
-		return fmt.Errorf("%s changed meanwhile, so it was left as it is", path)
-	}
-	return os.Rename(next.Name(), path)
+	})
 }

@@ -14,13 +14,9 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command { return []*cobra.Command{demoCommand(a)} })
-}
-
 func demoCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		GroupID: forVault, Use: "demo", Short: "See Yett work, in a throwaway home", Args: cobra.NoArgs,
+		Use: "demo", Short: "See Yett work, in a throwaway home", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()

@@ -11,11 +11,10 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command {
-		return []*cobra.Command{parent(forTeams, "device", "List, confirm and revoke the machines whose agents may ask",
-			listDevicesCommand(a), confirmDeviceCommand(a), revokeDeviceCommand(a), runnerTokenCommand(a))}
-	})
+func deviceCommand(a *app) *cobra.Command {
+	revoke := a.byName("revoke ID", "End a machine and its sessions, or a runner token and its machines", wire.RevokeDevice, "Revoked %s.")
+	return parent("device", "List, confirm and revoke the machines whose agents may ask",
+		listDevicesCommand(a), confirmDeviceCommand(a), revoke, runnerTokenCommand(a))
 }
 
 func listDevicesCommand(a *app) *cobra.Command {
@@ -48,18 +47,6 @@ func confirmDeviceCommand(a *app) *cobra.Command {
 				return err
 			}
 			return a.say(d, "%s (%s) now asks in the name of %s.", d.Name, d.ID, d.Requester)
-		},
-	}
-}
-
-func revokeDeviceCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use: "revoke ID", Short: "End a machine and its sessions, or a runner token and its machines", Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := call(cmd.Context(), a, wire.RevokeDevice, wire.Named{Name: args[0]}); err != nil {
-				return err
-			}
-			return a.say(done, "Revoked %s.", args[0])
 		},
 	}
 }

@@ -22,10 +22,6 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command { return []*cobra.Command{doctorCommand(a)} })
-}
-
 // How a check went. Only a fault makes the command fail.
 const (
 	healthy  = "ok"
@@ -59,7 +55,7 @@ func (d *diagnosis) add(check, status, format string, args ...any) {
 func doctorCommand(a *app) *cobra.Command {
 	var atDesk bool
 	cmd := &cobra.Command{
-		GroupID: forVault, Use: "doctor", Short: "Check the set-up, and show how to connect an agent", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Check the set-up, and show how to connect an agent", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if atDesk {
 				return a.deskTests(cmd.Context())

@@ -18,13 +18,9 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command { return []*cobra.Command{guardCommand(a)} })
-}
-
 func guardCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		GroupID: forTeams, Use: "guard FILE", Short: "Stand in front of a web app that agents call", Args: cobra.ExactArgs(1),
+		Use: "guard FILE", Short: "Stand in front of a web app that agents call", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := proxy.Load(args[0])
 			if err != nil {

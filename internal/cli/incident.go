@@ -12,17 +12,18 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command {
-		closeIncident := a.byName("close REFERENCE", "End an incident, and what was granted under it", wire.CloseIncident, "Closed %s.")
-		endException := a.byName("end ID", "End an exception early, and what was granted under it", wire.EndException, "Ended %s. It stays listed until it is reviewed.")
-		return []*cobra.Command{
-			withDefault(parent(forTeams, "incident", "Put some actions under one commander, for a short time",
-				openIncidentCommand(a), delegateCommand(a), closeIncident, listIncidentsCommand(a)), listIncidentsCommand(a)),
-			withDefault(parent(forTeams, "exception", "Let one more approver decide for a service, for a time",
-				openExceptionCommand(a), listExceptionsCommand(a), endException, reviewExceptionCommand(a)), listExceptionsCommand(a)),
-		}
-	})
+func incidentCommand(a *app) *cobra.Command {
+	end := a.byName("close REFERENCE", "End an incident, and what was granted under it", wire.CloseIncident, "Closed %s.")
+	list := listIncidentsCommand(a)
+	return withDefault(parent("incident", "Put some actions under one commander, for a short time",
+		openIncidentCommand(a), delegateCommand(a), end, list), list)
+}
+
+func exceptionCommand(a *app) *cobra.Command {
+	end := a.byName("end ID", "End an exception early, and what was granted under it", wire.EndException, "Ended %s. It stays listed until it is reviewed.")
+	list := listExceptionsCommand(a)
+	return withDefault(parent("exception", "Let one more approver decide for a service, for a time",
+		openExceptionCommand(a), list, end, reviewExceptionCommand(a)), list)
 }
 
 func openIncidentCommand(a *app) *cobra.Command {

@@ -187,7 +187,7 @@ func apply(ctx context.Context, setup packaging.Setup) error {
 		if err := os.MkdirAll(filepath.Dir(file.Path), 0o755); err != nil {
 			return err
 		}
-		if err := replaceFile(file.Path, file.Mode, func(w io.Writer) error { _, err := io.WriteString(w, file.Text); return err }); err != nil {
+		if err := replaceFile(file.Path, file.Mode, func(to *os.File) error { _, err := to.WriteString(file.Text); return err }); err != nil {
 			return err
 		}
 	}

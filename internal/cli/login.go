@@ -5,10 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,16 +21,10 @@ const (
 	enrolPatience = 30 * time.Second
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command {
-		return []*cobra.Command{loginCommand(a), logoutCommand(a)}
-	})
-}
-
 func loginCommand(a *app) *cobra.Command {
 	var caFile, tokenFile, name string
 	cmd := &cobra.Command{
-		GroupID: forTeams, Use: "login URL", Short: "Enrol this machine with a team's gateway", Args: cobra.ExactArgs(1),
+		Use: "login URL", Short: "Enrol this machine with a team's gateway", Args: cobra.ExactArgs(1),
 		Long: `Enrol this machine with a team's gateway. It shows a code, which you type into the
 console. From then on this machine's agents ask there, in your name. Its key gives
 the right to ask, and never to approve.`,
@@ -64,14 +55,6 @@ the right to ask, and never to approve.`,
 	return cmd
 }
 
-func readNonEmpty(path string) (string, error) {
-	text, err := readSmallFile(path)
-	if text = strings.Trim(text, "\ufeff \t\r\n"); err == nil && text == "" {
-		err = fmt.Errorf("%s is empty", path)
-	}
-	return text, err
-}
-
 // login changes nothing on this machine until the gateway has enrolled it.
 func (a *app) login(ctx context.Context, login client.Login, enrolling wire.Enrolling) error {
 	home, err := client.Home()
@@ -87,7 +70,7 @@ func (a *app) login(ctx context.Context, login client.Login, enrolling wire.Enro
 	if login.Device, login.Key, err = a.enrol(ctx, login, enrolling); err != nil {
 		return err
 	}
-	if err := replaceFile(client.LoginFile(home), 0o600, func(w io.Writer) error { return json.NewEncoder(w).Encode(login) }); err != nil {
+	if err := replaceFile(client.LoginFile(home), 0o600, func(file *os.File) error { return json.NewEncoder(file).Encode(login) }); err != nil {
 		return err
 	}
 	if os.Getenv("YETT_SOCKET") != "" {
@@ -108,11 +91,11 @@ func (a *app) enrol(ctx context.Context, login client.Login, enrolling wire.Enro
 	}
 	defer c.Close()
 	first, err := client.Do(ctx, c, wire.Enrol, enrolling)
-	if err == nil && first.Device == nil {
-		a.note("Sign in at %s and enter this code:\n\n    %s\n\nWaiting for that, until %s.", first.URL, first.Code, clock(first.ExpiresAt))
-	}
 	if err != nil {
 		return wire.Device{}, "", err
+	}
+	if first.Device == nil {
+		a.note("Sign in at %s and enter this code:\n\n    %s\n\nWaiting for that, until %s.", first.URL, first.Code, clock(first.ExpiresAt))
 	}
 	now := first
 	for heard := time.Now(); now.Device == nil; {
@@ -132,7 +115,7 @@ func (a *app) enrol(ctx context.Context, login client.Login, enrolling wire.Enro
 
 func logoutCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		GroupID: forTeams, Use: "logout", Short: "Delete this machine's device key", Args: cobra.NoArgs,
+		Use: "logout", Short: "Delete this machine's device key", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			home, err := client.Home()
 			if err != nil {

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -92,11 +91,16 @@ func (a *app) newPassphrase(prompt string) (string, error) {
 	if err != nil || a.passphraseFile != "" {
 		return first, err
 	}
+	return first, typedAgain(first)
+}
+
+// typedAgain has a new passphrase repeated, since a slip in it could not be undone.
+func typedAgain(first string) error {
 	again, err := hidden("The same again: ")
-	if err == nil && approver.CleanPassphrase(again) != first {
-		err = errors.New("the two passphrases differ")
+	if err == nil && approver.CleanPassphrase(again) != approver.CleanPassphrase(first) {
+		return errors.New("the two passphrases differ")
 	}
-	return first, err
+	return err
 }
 
 // confirm asks a question whose default answer is no. --passphrase-file says yes.
@@ -113,24 +117,13 @@ func (a *app) confirm(question string) (bool, error) {
 	return answer == "y" || answer == "yes", nil
 }
 
-// maxSmallFile bounds a passphrase, key or certificate that is read whole.
-const maxSmallFile = 1 << 20
-
-func readSmallFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
+// agree is confirm for a question whose refusal ends the command.
+func (a *app) agree(question string) error {
+	yes, err := a.confirm(question)
+	if err == nil && !yes {
+		return errors.New("nothing was changed")
 	}
-	defer file.Close()
-	return readSmall(file, path)
-}
-
-func readSmall(r io.Reader, name string) (string, error) {
-	content, err := io.ReadAll(io.LimitReader(r, maxSmallFile+1))
-	if len(content) > maxSmallFile {
-		return "", fmt.Errorf("%s is over the limit of 1 MiB", name)
-	}
-	return string(content), err
+	return err
 }
 
 // secret reads a secret from standard input, or asks for it if that is a terminal.

@@ -15,14 +15,10 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command { return []*cobra.Command{runCommand(a), gitSSHCommand(a)} })
-}
-
 func runCommand(a *app) *cobra.Command {
 	var purpose string
 	cmd := &cobra.Command{
-		GroupID: forAgents, Use: "run [flags] -- COMMAND...", Short: "Run a command whose tools use Yett's credentials", Args: cobra.MinimumNArgs(1),
+		Use: "run [flags] -- COMMAND...", Short: "Run a command whose tools use Yett's credentials", Args: cobra.MinimumNArgs(1),
 		Long: `Run a command as one session, behind a proxy that only its own processes can use.
 Its requests to bound URLs, and git over SSH to bound accounts, go through the
 gateway. Everything else leaves from this machine as before.`,

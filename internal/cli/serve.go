@@ -31,14 +31,10 @@ const (
 	databasePatience = time.Minute
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command { return []*cobra.Command{serveCommand(a)} })
-}
-
 func serveCommand(a *app) *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
-		GroupID: forVault, Use: "serve", Short: "Run the gateway", Args: cobra.NoArgs,
+		Use: "serve", Short: "Run the gateway", Args: cobra.NoArgs,
 		Long: `Run the gateway in the foreground. It starts locked. On a terminal it creates the
 vault the first time, and offers to unlock it.
 

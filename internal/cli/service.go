@@ -20,12 +20,10 @@ import (
 // askBriefly bounds a question to a gateway that the command can do without.
 const askBriefly = 10 * time.Second
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command {
-		remove := a.byName("remove NAME", "Remove a service that owns no credential", wire.RemoveService, "Removed %s.")
-		return []*cobra.Command{parent(forTeams, "service", "Say who decides on what",
-			checkServiceCommand(a), a.offerConsole(applyServiceCommand(a)), listServicesCommand(a), remove, onCallCommand(a), explainCommand(a))}
-	})
+func serviceCommand(a *app) *cobra.Command {
+	remove := a.byName("remove NAME", "Remove a service that owns no credential", wire.RemoveService, "Removed %s.")
+	return parent("service", "Say who decides on what",
+		checkServiceCommand(a), a.offerConsole(applyServiceCommand(a)), listServicesCommand(a), remove, onCallCommand(a), explainCommand(a))
 }
 
 // checked is what `service check` found. Only Problems make the file wrong.

@@ -14,28 +14,15 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command {
-		confirm := &cobra.Command{
-			Use: "confirm", Short: "Show the outgoing owner that notifications reach you", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error { return a.confirmRoute(cmd.Context()) },
-		}
-		accept := a.byName("accept SERVICE", "Take a shift that you were offered; grants that you did not adopt end", wire.AcceptShift, "You now answer for %s.")
-		return []*cobra.Command{withDefault(parent(forTeams, "shift", "See and hand over your shifts",
-			showShiftsCommand(a), handShiftCommand(a), confirm, adoptGrantCommand(a), accept), showShiftsCommand(a))}
-	})
-}
-
-// withDefault has a parent that is given no command act as def does.
-func withDefault(cmd, def *cobra.Command) *cobra.Command {
-	refuse := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return refuse(cmd, args)
-		}
-		return def.RunE(cmd, nil)
+func shiftCommand(a *app) *cobra.Command {
+	confirm := &cobra.Command{
+		Use: "confirm", Short: "Show the outgoing owner that notifications reach you", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.confirmRoute(cmd.Context()) },
 	}
-	return cmd
+	accept := a.byName("accept SERVICE", "Take a shift that you were offered; grants that you did not adopt end", wire.AcceptShift, "You now answer for %s.")
+	show := showShiftsCommand(a)
+	return withDefault(parent("shift", "See and hand over your shifts",
+		show, handShiftCommand(a), confirm, adoptGrantCommand(a), accept), show)
 }
 
 func showShiftsCommand(a *app) *cobra.Command {

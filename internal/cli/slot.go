@@ -7,17 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/approver"
 	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command {
-		remove := a.byName("remove NAME", "Remove any slot but the last", wire.RemoveSlot, "Removed the slot %s.")
-		slot := parent("", "slot", "List and change the ways to open the vault", addSlotCommand(a), listSlotsCommand(a), a.offerConsole(remove))
-		return []*cobra.Command{parent(forVault, "vault", "Choose what opens the vault", slot)}
-	})
+func vaultCommand(a *app) *cobra.Command {
+	remove := a.byName("remove NAME", "Remove any slot but the last", wire.RemoveSlot, "Removed the slot %s.")
+	slot := parent("slot", "List and change the ways to open the vault", addSlotCommand(a), listSlotsCommand(a), a.offerConsole(remove))
+	return parent("vault", "Choose what opens the vault", slot)
 }
 
 func addSlotCommand(a *app) *cobra.Command {
@@ -98,11 +95,7 @@ func slotPassphrase(file string) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	again, err := hidden("The same again: ")
-	if err == nil && approver.CleanPassphrase(again) != approver.CleanPassphrase(first) {
-		err = errors.New("the two passphrases differ")
-	}
-	return first, err
+	return first, typedAgain(first)
 }
 
 func listSlotsCommand(a *app) *cobra.Command {

@@ -16,16 +16,10 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-func init() { groups = append(groups, vaultCommands) }
-
-func vaultCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{initCommand(a), unlockCommand(a), lockCommand(a), statusCommand(a)}
-}
-
 func initCommand(a *app) *cobra.Command {
 	var founder gateway.Founder
 	cmd := &cobra.Command{
-		GroupID: forVault, Use: "init", Short: "Create the vault and its first admin", Args: cobra.NoArgs,
+		Use: "init", Short: "Create the vault and its first admin", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			at, err := location()
 			if err != nil {
@@ -88,7 +82,7 @@ func (a *app) slotProof(f slotFlags) (proof wire.UnlockProof, err error) {
 func unlockCommand(a *app) *cobra.Command {
 	var slot slotFlags
 	cmd := &cobra.Command{
-		GroupID: forVault, Use: "unlock", Short: "Open the vault", Args: cobra.NoArgs,
+		Use: "unlock", Short: "Open the vault", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			status, err := call(cmd.Context(), a, wire.Status, wire.None{})
 			if err != nil {
@@ -130,7 +124,7 @@ func lockedNodes(status wire.VaultStatus) string {
 
 func lockCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		GroupID: forVault, Use: "lock", Short: "Lock the vault, ending every grant and card", Args: cobra.NoArgs,
+		Use: "lock", Short: "Lock the vault, ending every grant and card", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if _, err := call(cmd.Context(), a, wire.Lock, wire.None{}); err != nil && !wire.Is(err, wire.Locked) {
 				return err
@@ -142,7 +136,7 @@ func lockCommand(a *app) *cobra.Command {
 
 func statusCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		GroupID: forVault, Use: "status", Short: "Say whether the gateway runs and the vault is open", Args: cobra.NoArgs,
+		Use: "status", Short: "Say whether the gateway runs and the vault is open", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			status, err := call(cmd.Context(), a, wire.Status, wire.None{})
 			if err != nil {

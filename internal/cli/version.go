@@ -17,10 +17,6 @@ func version() string {
 	return release
 }
 
-func init() {
-	groups = append(groups, func(a *app) []*cobra.Command { return []*cobra.Command{versionCommand(a)} })
-}
-
 func versionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print Yett's version", Args: cobra.NoArgs,

@@ -24,7 +24,7 @@ const (
 
 func watchCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		GroupID: forApprovers, Use: "watch", Short: "Show cards as they come, and decide them", Args: cobra.NoArgs,
+		Use: "watch", Short: "Show cards as they come, and decide them", Args: cobra.NoArgs,
 		Long: `Show cards as they come, and decide them. A decision is a letter and then Enter:
 y approves, f approves by fingerprint, n denies, p passes the card on. Tab goes to
 the next card, b opens a folded body, and q quits.
