@@ -2,10 +2,11 @@
 import { call } from '../lib/api.js';
 import { day } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
-import { ask, choice, field, passphrase, secret, undoing } from '../lib/forms.js';
+import { ask, choice, field, passphrase, secret, shownOnce, undoing } from '../lib/forms.js';
 import { me, overview } from '../lib/live.js';
 import { button, fetched, heading, link, notice, prose, row, rows, section, tag, toast } from '../lib/parts.js';
 import { assert, create, hasPasskey } from '../lib/passkey.js';
+import { toBase64 } from '../lib/text.js';
 import { dropToken } from '../lib/token.js';
 import { slotsView } from './slots.js';
 
@@ -37,10 +38,13 @@ function setRoute() {
   const fields = [
     choice('kind', 'Send by', [['ntfy', 'ntfy'], ['slack', 'Slack webhook'], ['webhook', 'Signed webhook']]),
     secret('url', 'URL', { hint: 'For ntfy it ends in the topic. It is kept as a secret.' }),
-    secret('key', 'Key, if any', { optional: true, hint: 'A webhook’s signing key, or an ntfy access token. Slack takes none.' }),
+    secret('key', 'Key, if any', { optional: true, hint: 'An ntfy access token, or a webhook’s signing key, which is made for you if you give none.' }),
   ];
-  ask({ title: 'Notifications', fields, submit: 'Save' },
-    (values) => call('notifications/set', { kind: values('kind'), url: values('url'), key: values('key') }).then(() => 'Saved. Send a test to be sure.'));
+  ask({ title: 'Notifications', fields, submit: 'Save' }, async (values) => {
+    const made = values('kind') === 'webhook' && !values('key') && `whsec_${toBase64(crypto.getRandomValues(new Uint8Array(32)).buffer)}`;
+    await call('notifications/set', { kind: values('kind'), url: values('url'), key: made || values('key') });
+    return made ? shownOnce(made, 'Give this signing key to the receiver, then send a test. It is not shown again.') : 'Saved. Send a test to be sure.';
+  });
 }
 
 /** @param {string} route */
