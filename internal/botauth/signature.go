@@ -96,7 +96,7 @@ func (s signature) covers(names ...string) bool {
 
 // signatureBase returns the bytes that are signed (RFC 9421, section 2.5).
 func signatureBase(r *http.Request, scheme string, input httpsfv.InnerList) ([]byte, error) {
-	base := make([]byte, 0, 512)
+	base := make([]byte, 0, 768)
 	seen := make([]string, 0, len(input.Items))
 	for _, item := range input.Items {
 		id, err := httpsfv.Marshal(item)
@@ -110,11 +110,12 @@ func signatureBase(r *http.Request, scheme string, input httpsfv.InnerList) ([]b
 		}
 		base = append(append(append(append(base, id...), ": "...), value...), '\n')
 	}
-	params, err := httpsfv.Marshal(input)
+	// The components are already written out, so only the parameters remain.
+	params, err := httpsfv.Marshal(httpsfv.InnerList{Params: input.Params})
 	if err != nil {
 		return nil, errMalformed
 	}
-	return append(append(base, `"@signature-params": `...), params...), nil
+	return append(base, `"@signature-params": (`+strings.Join(seen, " ")+params[len("("):]...), nil
 }
 
 var errComponent = errors.New("the signature covers a component that is absent or not supported")

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -43,6 +44,7 @@ type Issuer struct {
 
 	checked      map[[32]byte]*claims // by the hash of the JWT
 	checkedSince time.Time
+	lastHeader   atomic.Pointer[jwtHeader]
 }
 
 type endpoints struct {

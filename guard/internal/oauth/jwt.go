@@ -51,14 +51,9 @@ func (i *Issuer) readAccessJWT(ctx context.Context, raw string) (*claims, error)
 // splits the token itself because go-jose's parser costs almost as much as an
 // RSA check, and it reads no claim before the signature has passed.
 func (i *Issuer) readJWT(ctx context.Context, raw string) (c *claims, typ string, err error) {
-	var header struct {
-		Alg  string   `json:"alg"`
-		Kid  string   `json:"kid"`
-		Typ  string   `json:"typ"`
-		Crit []string `json:"crit"`
-	}
 	parts := strings.SplitN(raw, ".", 3)
-	if len(parts) != 3 || !decodePart(parts[0], &header) || !slices.Contains(algorithms, header.Alg) || header.Crit != nil {
+	header := i.readHeader(parts[0])
+	if len(parts) != 3 || header == nil {
 		return nil, "", ErrInvalid
 	}
 	signature, err := base64.RawURLEncoding.DecodeString(parts[2])
@@ -76,6 +71,28 @@ func (i *Issuer) readJWT(ctx context.Context, raw string) (c *claims, typ string
 		return nil, "", ErrInvalid
 	}
 	return c, strings.TrimPrefix(strings.ToLower(header.Typ), "application/"), nil
+}
+
+type jwtHeader struct {
+	Alg  string   `json:"alg"`
+	Kid  string   `json:"kid"`
+	Typ  string   `json:"typ"`
+	Crit []string `json:"crit"`
+	text string
+}
+
+// readHeader returns nil for one that is not acceptable. It keeps the last,
+// since an issuer's tokens nearly all have the same.
+func (i *Issuer) readHeader(text string) *jwtHeader {
+	if last := i.lastHeader.Load(); last != nil && last.text == text {
+		return last
+	}
+	h := &jwtHeader{text: strings.Clone(text)}
+	if !decodePart(text, h) || !slices.Contains(algorithms, h.Alg) || h.Crit != nil {
+		return nil
+	}
+	i.lastHeader.Store(h)
+	return h
 }
 
 func decodePart(part string, into any) bool {

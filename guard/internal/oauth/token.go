@@ -3,6 +3,7 @@ package oauth
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
@@ -26,15 +27,15 @@ type Token struct {
 type claims struct {
 	Issuer    string           `json:"iss"`
 	Subject   string           `json:"sub"`
-	Audience  jwt.Audience     `json:"aud"`
+	Audience  words            `json:"aud"`
 	Expires   *jwt.NumericDate `json:"exp"`
 	NotBefore *jwt.NumericDate `json:"nbf"`
 	AuthTime  *jwt.NumericDate `json:"auth_time"`
 	ACR       string           `json:"acr"`
 	ClientID  string           `json:"client_id"`
 	Party     string           `json:"azp"`
-	Scope     jwt.Audience     `json:"scope"` // like aud, a string or a list
-	Scp       jwt.Audience     `json:"scp"`
+	Scope     words            `json:"scope"`
+	Scp       words            `json:"scp"`
 	Act       struct {
 		Subject  string `json:"sub"`
 		ClientID string `json:"client_id"`
@@ -48,6 +49,17 @@ type claims struct {
 
 	Active    bool   `json:"active"`
 	TokenType string `json:"token_type"`
+}
+
+// words is a claim that is a string or a list of them.
+type words []string
+
+func (w *words) UnmarshalJSON(data []byte) error {
+	if data[0] != '"' {
+		return json.Unmarshal(data, (*[]string)(w))
+	}
+	*w = make(words, 1)
+	return json.Unmarshal(data, &(*w)[0])
 }
 
 // Check returns what a bearer token says, if it is a live access token from
@@ -78,7 +90,7 @@ func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
 
 func (c *claims) liveFor(audience string) bool {
 	now := time.Now()
-	return c.Audience.Contains(audience) && (c.Expires == nil || now.Before(c.Expires.Time())) &&
+	return slices.Contains(c.Audience, audience) && (c.Expires == nil || now.Before(c.Expires.Time())) &&
 		!c.NotBefore.Time().After(now.Add(clockSkew))
 }
 
