@@ -103,13 +103,16 @@ func newCluster(t *testing.T, edits ...string) *team {
 	testenv.Nginx(t, front, nil, strings.NewReplacer(
 		"10.0.0.11:9388", tm.addrs[0], "10.0.0.12:9388", tm.addrs[1], "NODE0", tm.addrs[0], "NODE1", tm.addrs[1],
 		"listen 443", "listen "+front, "/etc/ssl/yett/cert.pem", tm.ca.CertFile, "/etc/ssl/yett/key.pem", tm.ca.KeyFile,
+		"/etc/ssl/yett/ca.pem", tm.ca.File, "yett.example.com", "localhost",
 	).Replace(strings.NewReplacer(edits...).Replace(recipe)))
 	return tm
 }
 
 func (tm *team) serveNode(i int, args ...string) {
 	tm.t.Helper()
-	tm.nodes[i].serve(append([]string{"--url", tm.url, "--listen", tm.addrs[i], "--trusted-proxy", "127.0.0.1"}, args...)...)
+	tm.nodes[i].serve(append([]string{
+		"--url", tm.url, "--listen", tm.addrs[i], "--trusted-proxy", "127.0.0.1", "--tls-cert", tm.ca.CertFile, "--tls-key", tm.ca.KeyFile,
+	}, args...)...)
 }
 
 // stock adds the credentials: /api needs a session grant, and /admin a card a call.

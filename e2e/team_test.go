@@ -32,7 +32,7 @@ import (
 
 // splitRoutes sends agents to the first node and browsers to the second. Only an
 // unlock goes to both.
-var splitRoutes = []string{"proxy_pass http://yett", "proxy_pass http://$node", "upstream yett {", `
+var splitRoutes = []string{"proxy_pass https://yett", "proxy_pass https://$node", "upstream yett {", `
 upstream first { server NODE0; }
 upstream second { server NODE1; }
 map "$uri $http_yett_device" $node { "~^/v1/unlock" yett; "~ ." first; default second; }
