@@ -115,7 +115,7 @@ type Adoption struct {
 	Assertion *Assertion `json:"assertion,omitempty"`
 }
 
-// EveryAction, among an incident's actions, covers named and unnamed ones alike.
+// EveryAction has an incident cover named and unnamed actions alike.
 const EveryAction = "*"
 
 // An Incident puts some actions of some services under one commander.

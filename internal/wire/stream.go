@@ -26,7 +26,7 @@ const (
 	MaxInline      = 1 << 20
 )
 
-// A Frame's type is its first byte; four bytes of length follow.
+// A Frame is a frame's first byte, which says what it is. Four bytes of length follow.
 type Frame byte
 
 // The frames, with what each carries.
