@@ -95,7 +95,10 @@ func sshCommand(a *app) *cobra.Command {
 		Long: "Run one command on the host of the SSH credential NAME, and exit with its status.\nStandard input is sent unless it is a terminal. Yett's own flags go before COMMAND.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// Flags may follow NAME too, as they may with ssh itself.
-			if err := cmd.Flags().Parse(args[1:]); err != nil || cmd.Flags().NArg() == 0 {
+			err := cmd.Flags().Parse(args[1:])
+			if cmd.Flags().Changed("help") {
+				return cmd.Help()
+			} else if err != nil || cmd.Flags().NArg() == 0 {
 				return usageError{cmp.Or(err, errors.New("there is no command to run"))}
 			}
 			call.Action = action.Action{Channel: action.SSH, Target: args[0], Operation: strings.Join(cmd.Flags().Args(), " ")}
@@ -115,14 +118,12 @@ func sshCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// readBody gives call the named file as its body; "-" is standard input. The
-// file stays open until the command exits.
-func (a *app) readBody(call *client.Call, path string) (err error) {
-	file := a.stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return err
-		}
+// readBody gives call the named file as its body. The file stays open until the
+// command exits.
+func (a *app) readBody(call *client.Call, path string) error {
+	file, err := a.open(path)
+	if err != nil {
+		return err
 	}
 	info, err := file.Stat()
 	switch {
@@ -178,6 +179,7 @@ func (a *app) act(ctx context.Context, call client.Call) error {
 		}
 	}
 	result := session.Do(ctx, call)
+	endLine(call.Out)
 
 	switch {
 	case a.json:
@@ -209,6 +211,8 @@ type visibleWriter struct {
 	to io.Writer
 	// held is the start of a character or line end that the next write completes.
 	held []byte
+	// midLine says that the last write did not end a line.
+	midLine bool
 }
 
 func (w *visibleWriter) Write(p []byte) (int, error) {
@@ -220,7 +224,17 @@ func (w *visibleWriter) Write(p []byte) (int, error) {
 			break
 		}
 	}
+	if len(p) > 0 {
+		w.midLine = p[len(p)-1] != '\n'
+	}
 	w.held = bytes.Clone(text[whole:])
 	_, err := io.WriteString(w.to, action.VisibleLines(strings.ReplaceAll(string(text[:whole]), "\r\n", "\n")))
 	return len(p), err
+}
+
+// endLine keeps the shell's prompt off the last line of a target's output.
+func endLine(w io.Writer) {
+	if terminal, ok := w.(*visibleWriter); ok && terminal.midLine {
+		fmt.Fprintln(terminal)
+	}
 }

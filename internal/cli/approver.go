@@ -58,7 +58,7 @@ func joinCommand(a *app) *cobra.Command {
 				}
 			}
 			in.Invite = strings.TrimPrefix(in.Invite, "\ufeff")
-			if in.Passphrase, err = a.newPassphrase("Choose your passphrase: "); err != nil {
+			if in.Passphrase, err = a.newPassphrase("Choose your passphrase (8 characters or more): "); err != nil {
 				return err
 			}
 			joined, err := call(cmd.Context(), a, wire.Join, in)

@@ -209,7 +209,7 @@ func (a *app) adoptionProofs(slot slotFlags, slotFile string) (proof wire.Unlock
 		proof, err = a.slotProof(slot)
 		return proof, own, err
 	case slotFile != "":
-		proof.Passphrase, err = readSmallFile(slotFile)
+		proof.Passphrase, err = a.readPassphrase(slotFile)
 	case a.passphraseFile == "":
 		proof.Passphrase, err = hidden("The vault's passphrase or recovery key (Enter if it is the same): ")
 	}

@@ -62,7 +62,7 @@ func (a *app) verifyStore(ctx context.Context, cp *audit.Checkpoint) error {
 }
 
 func (a *app) verifyFile(path string, cp *audit.Checkpoint) error {
-	file, err := os.Open(path)
+	file, err := a.open(path)
 	if err != nil {
 		return err
 	}

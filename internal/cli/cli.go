@@ -70,6 +70,7 @@ func (a *app) root() *cobra.Command {
 action itself, and keeps a record that anyone can verify.
 
 Start with "yett demo", or "yett serve".`,
+		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
 	}
 	root.SetOut(a.stdout)
@@ -89,6 +90,7 @@ Start with "yett demo", or "yett serve".`,
 		approverCommand(a), serviceCommand(a), shiftCommand(a), incidentCommand(a), exceptionCommand(a),
 		loginCommand(a), logoutCommand(a), deviceCommand(a), guardCommand(a))
 	root.AddCommand(versionCommand(a), gitSSHCommand(a))
+	sayUsage(root)
 	return root
 }
 
@@ -110,6 +112,22 @@ func markBegun(cmd *cobra.Command, began *bool) {
 	}
 	for _, sub := range cmd.Commands() {
 		markBegun(sub, began)
+	}
+}
+
+// sayUsage has a command answer the wrong number of arguments with those that it
+// takes. It quotes none, since a stray one may be a secret.
+func sayUsage(cmd *cobra.Command) {
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if check(cmd, args) != nil {
+				return usagef("wrong number of arguments for `%s %s`", cmd.Parent().CommandPath(), cmd.Use)
+			}
+			return nil
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		sayUsage(sub)
 	}
 }
 

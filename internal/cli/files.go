@@ -9,6 +9,14 @@ import (
 	"strings"
 )
 
+// open opens a file that a command was given; "-" is standard input.
+func (a *app) open(path string) (*os.File, error) {
+	if path == "-" {
+		return a.stdin, nil
+	}
+	return os.Open(path)
+}
+
 // maxSmallFile bounds a passphrase, key or certificate that is read whole.
 const maxSmallFile = 1 << 20
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -65,14 +67,12 @@ func guardCommand(a *app) *cobra.Command {
 func guardReportCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "report [RECORDS]", Short: "Sum up a guard's records, from a file or standard input", Args: cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) (err error) {
-			records := a.stdin
-			if len(args) == 1 {
-				if records, err = os.Open(args[0]); err != nil {
-					return err
-				}
-				defer records.Close()
+		RunE: func(_ *cobra.Command, args []string) error {
+			records, err := a.open(cmp.Or(strings.Join(args, ""), "-"))
+			if err != nil {
+				return err
 			}
+			defer records.Close()
 			summary, err := report.Read(records)
 			if err != nil {
 				return err

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
+	"strings"
 	"syscall"
 
 	"golang.org/x/term"
@@ -70,12 +72,30 @@ func (a *app) passphrase(prompt string) (string, error) {
 	var typed string
 	var err error
 	if a.passphraseFile != "" {
-		typed, err = readSmallFile(a.passphraseFile)
+		typed, err = a.readPassphrase(a.passphraseFile)
 	} else {
 		typed, err = hidden(prompt)
 	}
 	a.given = approver.CleanPassphrase(typed)
 	return a.given, err
+}
+
+var blankEdges = regexp.MustCompile(`^\s*[\r\n]|[\r\n]\s*$`)
+
+// readPassphrase drops the blank lines around a file's passphrase. Spaces on its
+// own line stay, since a typed one can have them.
+func (a *app) readPassphrase(path string) (string, error) {
+	text, err := readSmallFile(path)
+	if err != nil {
+		return "", err
+	}
+	text = blankEdges.ReplaceAllString(approver.CleanPassphrase(text), "")
+	if bare := strings.TrimSpace(text); bare == "" {
+		return "", fmt.Errorf("%s holds no passphrase", path)
+	} else if bare != text {
+		a.note("The passphrase in %s starts or ends with a space, which counts as part of it.", path)
+	}
+	return text, nil
 }
 
 func (a *app) shield() error {

@@ -47,7 +47,7 @@ func addSlotCommand(a *app) *cobra.Command {
 				return err
 			}
 			if in.Kind == vault.Passphrase {
-				if in.Passphrase, err = slotPassphrase(passphraseFile); err != nil {
+				if in.Passphrase, err = a.slotPassphrase(passphraseFile); err != nil {
 					return err
 				}
 			}
@@ -85,9 +85,9 @@ func checkSlotFlags(in wire.NewSlot, passphraseFile, identityFile string) error 
 	return nil
 }
 
-func slotPassphrase(file string) (string, error) {
+func (a *app) slotPassphrase(file string) (string, error) {
 	if file != "" {
-		return readSmallFile(file)
+		return a.readPassphrase(file)
 	}
 	first, err := hidden("Choose the slot's passphrase: ")
 	if errors.Is(err, errNoTerminal) {

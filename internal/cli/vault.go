@@ -48,7 +48,7 @@ func (a *app) createVault(ctx context.Context, at store.Location, f gateway.Foun
 		f.Account = account.Username
 	}
 	f.Name = cmp.Or(f.Name, a.as, strings.Trim(notInNames.ReplaceAllString(strings.ToLower(f.Account), "-"), "-"), "admin")
-	if f.Passphrase, err = a.newPassphrase("Choose a passphrase for the vault: "); err != nil {
+	if f.Passphrase, err = a.newPassphrase("Choose a passphrase for the vault (8 characters or more): "); err != nil {
 		return "", err
 	}
 	return strings.ToLower(f.Name), gateway.Init(ctx, at, f, 0)
