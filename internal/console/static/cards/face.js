@@ -1,7 +1,7 @@
 // What a card says.
 import { when } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
-import { aside, code, facts, fold, notice, prose, tag } from '../lib/parts.js';
+import { aside, breakable, code, facts, fold, notice, prose, tag } from '../lib/parts.js';
 import { capital, count, words } from '../lib/text.js';
 import { body, headers, refs } from './content.js';
 import { brief, chain, parties, program, provenance, reach } from './process.js';
@@ -36,7 +36,7 @@ export function title(card) {
 /** Sets off a URL's host, where a look-alike would hide. @param {string} target */
 function address(target) {
   const [, scheme, host, rest] = /^(https?:\/\/)([^/?]*)(.*)$/.exec(target) ?? ['', '', '', target];
-  return [aside(scheme), h('strong', '', host), rest];
+  return [aside(scheme), h('strong', '', host), breakable(rest ?? '')];
 }
 
 /** @param {wire.Card} card */

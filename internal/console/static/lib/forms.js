@@ -31,7 +31,7 @@ export const secret = (name, label, options) => field(name, label, { type: 'pass
 /** @param {string} label @param {string} [hint] */
 export const passphrase = (label, hint) => secret('passphrase', label, { autocomplete: 'current-password', hint });
 
-export const newPassphrase = () => [secret('passphrase', 'New passphrase', { hint: 'A few unrelated words work well.' }), secret('again', 'The same again')];
+export const newPassphrase = () => [secret('passphrase', 'New passphrase', { hint: 'At least 8 characters. A few unrelated words work well.' }), secret('again', 'The same again')];
 
 /** Gives the passphrase in newPassphrase's fields. @param {Values} values */
 export function typedTwice(values) {

@@ -36,7 +36,7 @@ export function eventDetail(entry) {
   const by = approver && entry.event !== 'approver.signed_in' && `${entry.event.startsWith('action.') ? 'approved by' : 'by'} ${approver}${as}`;
   const how = entry.event === 'approval.granted' && entry.confirm;
   return [
-    dotted(by, how, entry.reason && words(entry.reason), entry.incident && `incident ${entry.incident}`, entry.detail, Boolean(entry.count) && `${entry.count} in all`),
+    dotted(by, how, entry.reason && words(entry.reason), entry.incident && !entry.detail?.startsWith(entry.incident) && `incident ${entry.incident}`, entry.detail, Boolean(entry.count) && `${entry.count} in all`),
     entry.unsigned && aside(' (written unsigned, while the vault was locked)'),
   ];
 }
