@@ -16,7 +16,10 @@ import (
 	"example.com/yett/internal/process"
 )
 
-var errNoTerminal = errors.New("this needs a person, and there is no terminal to ask on: use --passphrase-file")
+var (
+	errNoTerminal  = errors.New("this needs a person, and there is no terminal to ask on: use --passphrase-file")
+	errInterrupted = errors.New("interrupted")
+)
 
 // terminal opens the controlling terminal, whatever standard input is.
 func terminal() (*os.File, error) {
@@ -56,7 +59,7 @@ func hidden(prompt string) (string, error) {
 	case err := <-read:
 		return string(typed), err
 	case <-interrupted:
-		return "", errors.Join(errors.New("interrupted"), term.Restore(fd, before))
+		return "", errors.Join(errInterrupted, term.Restore(fd, before))
 	}
 }
 

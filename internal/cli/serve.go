@@ -182,7 +182,9 @@ func (a *app) begin(ctx context.Context, node *server.Server, f serveFlags, atte
 func (a *app) offerUnlock(ctx context.Context, g *gateway.Gateway) {
 	for {
 		passphrase, err := a.passphrase("Passphrase to unlock (or Enter to leave it locked): ")
-		if a.given = ""; err != nil || passphrase == "" {
+		if a.given = ""; errors.Is(err, errInterrupted) {
+			return // The same signal stops the gateway.
+		} else if err != nil || passphrase == "" {
 			a.note("The vault is locked: open it in the console, or with `yett unlock`.")
 			return
 		}

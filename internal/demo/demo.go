@@ -47,6 +47,8 @@ type tour struct {
 	admin      *client.Client
 	api        *sampleAPI
 	agent      *agent
+	// away says that a card closed with no answer on the terminal.
+	away bool
 }
 
 // Run gives the tour, and removes all that it made.

@@ -59,6 +59,14 @@ func (t *tour) echo(ctx context.Context) (string, error) {
 }
 
 func (t *tour) locked(ctx context.Context) (string, error) {
+	if t.away {
+		t.say("The console's Sessions and Activity pages show all that has happened.\nThis step closes it: press Enter when you are ready.")
+		select {
+		case <-t.Typed:
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	}
 	t.say("$ yett lock")
 	if _, err := client.Do(ctx, t.local, wire.Lock, wire.None{}); err != nil {
 		return "", err
@@ -147,6 +155,7 @@ func (t *tour) decide(ctx context.Context, id string) (action.Result, error) {
 			select {
 			case answer = <-t.Typed:
 			case err := <-ended:
+				t.away = true
 				t.say("(decided elsewhere, or expired)\n")
 				return result, err
 			}

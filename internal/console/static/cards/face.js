@@ -36,7 +36,7 @@ export function title(card) {
 /** Sets off a URL's host, where a look-alike would hide. @param {string} target */
 function address(target) {
   const [, scheme, host, rest] = /^(https?:\/\/)([^/?]*)(.*)$/.exec(target) ?? ['', '', '', target];
-  return [aside(scheme), h('strong', '', host), breakable(rest ?? '')];
+  return [aside(scheme), h('strong', '', host), breakable(rest)];
 }
 
 /** @param {wire.Card} card */

@@ -59,8 +59,8 @@ export const tag = (text, tone = '') => h('span', `tag ${tone}`, text);
 /** @param {string} text */
 export const code = (text) => h('code', '', breakable(text));
 
-/** Lets a line end after a slash, so that it need not end inside a host's name. @param {string} text */
-export const breakable = (text) => (text.match(/[^/]*\/+|[^/]+/g) ?? []).map((part, i) => [i > 0 && h('wbr'), part]);
+/** Lets a line end after a slash, so that it need not end inside a host's name. @param {string} [text] */
+export const breakable = (text = '') => (text.match(/[^/]*\/+|[^/]+/g) ?? []).map((part, i) => [i > 0 && h('wbr'), part]);
 
 /** @param {Child[]} text */
 export const aside = (...text) => h('span', 'aside', text);
