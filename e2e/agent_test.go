@@ -41,6 +41,7 @@ func (h *home) wantNowhere(secret string, texts ...string) {
 }
 
 func TestInspectorReadsFromNginx(t *testing.T) {
+	t.Parallel()
 	const password = "nginx-basic-password"
 	node := testenv.Program(t, "node", "Node.js 22")
 	inspector := filepath.Join(testenv.NodeModules(t, "@modelcontextprotocol/inspector"), ".bin", "mcp-inspector")
@@ -93,6 +94,7 @@ func (h *home) echoAPI(flags ...string) (url string, calls *atomic.Int32) {
 }
 
 func TestHTTPCommand(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	url, _ := h.echoAPI()
 	cmd := h.command("http", "post", url, "-H", "X-Trace: 7", "-d", "@-")
@@ -112,6 +114,7 @@ func TestHTTPCommand(t *testing.T) {
 }
 
 func TestASessionAndItsCardEndWithTheProcess(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	url, calls := h.echoAPI()
 	agent := h.start(h.command("http", "GET", url))
@@ -125,6 +128,7 @@ func TestASessionAndItsCardEndWithTheProcess(t *testing.T) {
 }
 
 func TestACrashWithACardOpen(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	url, _ := h.echoAPI()
 	agent := h.start(h.command("http", "GET", url, "--json"))
@@ -141,6 +145,7 @@ func TestACrashWithACardOpen(t *testing.T) {
 }
 
 func TestSSHCommand(t *testing.T) {
+	t.Parallel()
 	sshd := testenv.SSHD(t)
 	key, err := os.ReadFile(sshd.KeyFile)
 	if err != nil {
@@ -184,6 +189,7 @@ func TestSSHCommand(t *testing.T) {
 // TestAnAgentWithAShellCanGrantNothing tries every command, with no passphrase
 // and with a wrong one, on a card that is waiting.
 func TestAnAgentWithAShellCanGrantNothing(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	url, calls := h.echoAPI("--per-call")
 	agent := h.start(h.command("http", "DELETE", url))
@@ -237,6 +243,7 @@ func TestAnAgentWithAShellCanGrantNothing(t *testing.T) {
 }
 
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	h := emptyHome(t)
 	tour := h.start(h.command("demo", "--json"))
 	if steps := decode[[]demo.Step](t, tour.succeeds()); len(steps) != 5 || !strings.Contains(tour.stderr.String(), "plays the approver's part") {

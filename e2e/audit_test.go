@@ -45,6 +45,7 @@ func (h *home) enrolVirtualPasskey() (approve func(wire.Card)) {
 }
 
 func TestAuditLogReadsTheSameWithOrWithoutAGateway(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	target := h.bindTally()
 	call := h.agentCalls("GET", target.URL+"/Needle", "--purpose", "a\u202eb")
@@ -78,6 +79,7 @@ func TestAuditLogReadsTheSameWithOrWithoutAGateway(t *testing.T) {
 }
 
 func TestVerifyNamesDamageAndAdoptAcceptsIt(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	h.bindTally()
 	anyone := func(args ...string) string {
@@ -119,6 +121,7 @@ func TestVerifyNamesDamageAndAdoptAcceptsIt(t *testing.T) {
 }
 
 func TestAReceiptVerifiesWithNoGateway(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	approve := h.enrolVirtualPasskey()
 	target := h.bindTally("--per-call", "--confirm", "passkey")
@@ -145,6 +148,7 @@ func TestAReceiptVerifiesWithNoGateway(t *testing.T) {
 }
 
 func TestALongLogIsPrintedWholeAndArchived(t *testing.T) {
+	t.Parallel()
 	n, h, target := gatewaytest.Start(t), emptyHome(t), newTally(t)
 	h.env = []string{"YETT_HOME=" + n.Home(), "YETT_DATABASE=" + n.Options.Location.DatabaseURL}
 	n.AddCredential(credential.Credential{Name: "api", URLs: []string{target.URL}}, tallyToken)

@@ -21,6 +21,7 @@ func longBody() string {
 }
 
 func TestApproveShowsTheCardAndAsks(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	target := h.bindTally("--per-call")
 	call := h.agentCalls("POST", target.URL+"/pay?to=vendor", "-H", "X-Note: plain", "-d", "@"+h.write("body", longBody()), "--purpose", "trust\n  Owner  me\x1b[2J")
@@ -47,6 +48,7 @@ func TestApproveShowsTheCardAndAsks(t *testing.T) {
 }
 
 func TestRefusingNeedsNoPassphrase(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	for _, list := range [][]string{{"pending"}, {"sessions"}, {"credential", "list"}, {"service", "list"}, {"shift"}, {"incident"}, {"exception"}} {
 		if got := h.ok(append(list, "--json")...); got != "[]\n" {
@@ -77,6 +79,7 @@ func TestRefusingNeedsNoPassphrase(t *testing.T) {
 }
 
 func TestWatchDecidesOnlyTheCardThatWasMeant(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	target := h.bindTally("--per-call")
 	k := h.atKeyboard("watch").signsIn().sees("No card is open")
@@ -105,6 +108,7 @@ func TestWatchDecidesOnlyTheCardThatWasMeant(t *testing.T) {
 }
 
 func TestWatchOutlivesALockAndARestart(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	target := h.bindTally()
 	k := h.atKeyboard("watch").signsIn().sees("No card is open")
@@ -135,6 +139,7 @@ func TestWatchOutlivesALockAndARestart(t *testing.T) {
 }
 
 func TestAPasskeyCardPointsToTheConsole(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	h.enrolVirtualPasskey()
 	target := h.bindTally("--confirm", "passkey")

@@ -24,6 +24,7 @@ var crashes = flag.Int("crashes", 4, "how often TestCrashes kills the gateway; i
 // TestCrashes kills the real gateway at random moments under load, and then
 // holds the log against what the target saw and what the agents were told.
 func TestCrashes(t *testing.T) {
+	t.Parallel()
 	var mu sync.Mutex
 	seen, told := map[string]int{}, map[string]action.Result{}
 	target := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

@@ -17,6 +17,7 @@ import (
 )
 
 func TestCredentialFlags(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	type c = credential.Credential
 	for _, test := range []struct {
@@ -53,6 +54,7 @@ func TestCredentialFlags(t *testing.T) {
 }
 
 func TestCredentialMistakesComeBeforeAnySecret(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	h.bindTally()
 	for _, test := range []struct {
@@ -80,6 +82,7 @@ func TestCredentialMistakesComeBeforeAnySecret(t *testing.T) {
 }
 
 func TestSecretsAreTypedUnseenOrConfirmedOnACard(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	target := newTally(t)
 	sends := func(token string) {
@@ -114,6 +117,7 @@ func TestSecretsAreTypedUnseenOrConfirmedOnACard(t *testing.T) {
 }
 
 func TestSSHKeysAndTheirPins(t *testing.T) {
+	t.Parallel()
 	h, server := newHome(t), testenv.SSHD(t)
 	add := func(name string, flags ...string) []string {
 		return append([]string{"credential", "add", name, "--ssh", server.Account}, flags...)
@@ -160,6 +164,7 @@ func TestSSHKeysAndTheirPins(t *testing.T) {
 }
 
 func TestImportReplacesOnlyWhatItStored(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	const github, stripe, openai = "ghp_0123456789abcdef0123", "sk_live_0123456789abcdef", "sk-proj-0123456789abcdef"
 	content := "\ufeff# keys\r\nexport GITHUB_TOKEN=\"" + github + "\"\r\nSTRIPE_SECRET_KEY=" + stripe + "\r\nOPENAI_API_KEY=" + openai + "\r\nHOUSE_KEY=a$b0123456789\r\n"
@@ -195,6 +200,7 @@ func TestImportReplacesOnlyWhatItStored(t *testing.T) {
 }
 
 func TestSlots(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	opens := func(flags ...string) {
 		t.Helper()

@@ -19,6 +19,7 @@ func homeWithReader(t *testing.T, serveArgs ...string) (*home, *testenv.Fprintd)
 }
 
 func TestApprovingWithAFingerInTheTerminal(t *testing.T) {
+	t.Parallel()
 	h, reader := homeWithReader(t)
 	target := h.bindTally("--per-call", "--confirm", "biometric")
 	ask := func() (*running, string) { return h.agentCalls("GET", target.URL), h.cards(1)[0].RequestID }
@@ -103,6 +104,7 @@ func TestDeskTests(t *testing.T) {
 }
 
 func TestDeskTestsFailSkipAndCleanUp(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	k := h.atKeyboard("doctor", "--desk").signsIn().sees("Enter denies it", "> ").types("\r").sees("Enter approves it", "> ")
 	h.ok("deny", h.cards(1)[0].RequestID)

@@ -10,6 +10,7 @@ import (
 )
 
 func TestDoctorFailsOnlyForFaults(t *testing.T) {
+	t.Parallel()
 	h := emptyHome(t)
 	doctor := func() string { return h.start(h.command("doctor")).succeeds() }
 	mentions(t, doctor(), "yett serve", "yett init", "claude mcp add --scope user yett -- "+testenv.Yett(t)+" mcp", "codex mcp add", "gemini mcp add", "mcpServers")
@@ -33,6 +34,7 @@ func TestDoctorFailsOnlyForFaults(t *testing.T) {
 }
 
 func TestDoctorProvesTheProxyRoute(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	target := h.bindTally()
 	for _, url := range []string{target.URL, strings.Replace(target.URL, "http:", "https:", 1) + "/v1"} {

@@ -66,6 +66,7 @@ func overHTTPS(h *home, flags ...string) string {
 var gitTransports = map[string]func(*home, ...string) string{"ssh": overSSH, "https": overHTTPS}
 
 func TestGitPushTakesOneCallCard(t *testing.T) {
+	t.Parallel()
 	for name, serve := range gitTransports {
 		t.Run(name, func(t *testing.T) {
 			h := gitHome(t)
@@ -105,6 +106,7 @@ func TestGitPushTakesOneCallCard(t *testing.T) {
 }
 
 func TestGitOnASessionGrant(t *testing.T) {
+	t.Parallel()
 	for name, serve := range gitTransports {
 		t.Run(name, func(t *testing.T) {
 			h := gitHome(t)
@@ -132,6 +134,7 @@ func TestGitOnASessionGrant(t *testing.T) {
 }
 
 func TestGitPushIsCancelledWithGit(t *testing.T) {
+	t.Parallel()
 	h := gitHome(t)
 	url := overSSH(h)
 	sh := h.agentShell()
@@ -143,6 +146,7 @@ func TestGitPushIsCancelledWithGit(t *testing.T) {
 }
 
 func TestGitNeverAsksForAPassword(t *testing.T) {
+	t.Parallel()
 	h := gitHome(t)
 	url := overHTTPS(h)
 	h.feed("tok_expired_0123456789", "credential", "rotate", "forge")
@@ -157,6 +161,7 @@ func TestGitNeverAsksForAPassword(t *testing.T) {
 }
 
 func TestGitResolvesAliasesAndKeepsTheUsersSSH(t *testing.T) {
+	t.Parallel()
 	h := gitHome(t)
 	bound, unbound := testenv.SSHD(t), testenv.SSHD(t)
 	h.bindSSHServer(bound)

@@ -49,6 +49,7 @@ routes:
 }
 
 func TestAGuardsReviewIsACardOnTheGateway(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	url := h.guardedApp("gateway: {service: personal}\n")
 	send := func(method, url string) (int, string) {
@@ -94,6 +95,7 @@ func TestAGuardsReviewIsACardOnTheGateway(t *testing.T) {
 }
 
 func TestAGuardedAppSeesTheGatewayAsAVerifiedAgent(t *testing.T) {
+	t.Parallel()
 	for _, source := range []string{"keys", "directory"} {
 		h := newHome(t)
 		where := map[string]string{"keys": h.write("gateway.jwks", h.ok("guard", "key")), "directory": h.console}[source]
@@ -109,6 +111,7 @@ func TestAGuardedAppSeesTheGatewayAsAVerifiedAgent(t *testing.T) {
 }
 
 func TestAChallengeIsExplainedToTheAgent(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="export:bulk"`)

@@ -11,6 +11,7 @@ import (
 )
 
 func TestSigV4UploadToARealStore(t *testing.T) {
+	t.Parallel()
 	h, store := newHome(t), testenv.SeaweedFS(t)
 	h.feed(store.AccessKeyID+":"+store.SecretKey, "credential", "add", "s3", "--kind", "sigv4", "--url", store.URL,
 		"--region", "us-east-1", "--aws-service", "s3", "--env", "AWS_ACCESS_KEY_ID,AWS_SECRET_ACCESS_KEY")
@@ -28,6 +29,7 @@ func TestSigV4UploadToARealStore(t *testing.T) {
 }
 
 func TestOAuthTokensFromARealIssuer(t *testing.T) {
+	t.Parallel()
 	h, issuer := newHome(t), testenv.OAuth(t)
 	var tokens testenv.Output
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

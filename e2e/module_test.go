@@ -32,6 +32,7 @@ func within(pkg string, trees ...string) bool {
 }
 
 func TestAnotherModuleImportsTheGuardAlone(t *testing.T) {
+	t.Parallel()
 	h := emptyHome(t)
 	sums, err := os.ReadFile(filepath.Join(testenv.Root(), "go.sum"))
 	if err != nil {
@@ -89,6 +90,7 @@ func short(path string) string {
 }
 
 func TestImportsPointDown(t *testing.T) {
+	t.Parallel()
 	for _, system := range []string{"linux", "darwin"} {
 		listing := goTool(t, testenv.Root(), []string{"GOOS=" + system}, "list", "-e", "-f", `{{.ImportPath}} {{join .Imports " "}} | {{join .Deps " "}}`, "./...")
 		for line := range strings.Lines(listing) {
@@ -142,6 +144,7 @@ func mayNotLink(pkg, path string) (why string) {
 }
 
 func TestOnlyCredentialCommandsImportAChannel(t *testing.T) {
+	t.Parallel()
 	files, _ := filepath.Glob(filepath.Join(testenv.Root(), "internal", "cli", "*.go"))
 	if len(files) == 0 {
 		t.Fatal("found no commands")

@@ -9,6 +9,7 @@ import (
 )
 
 func TestInstallWritesAUserUnitAndStartsIt(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("this is systemd's half")
 	}
@@ -37,6 +38,7 @@ func TestInstallWritesAUserUnitAndStartsIt(t *testing.T) {
 }
 
 func TestBackupAndRestoreReplaceNothingElse(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	for range 2 {
 		h.start(h.command("backup", "saved")).succeeds()
@@ -62,6 +64,7 @@ func TestBackupAndRestoreReplaceNothingElse(t *testing.T) {
 }
 
 func TestAWrongUnlockKeyStopsTheStart(t *testing.T) {
+	t.Parallel()
 	h := emptyHome(t)
 	h.createVault("")
 	if p := h.start(h.command("serve", "--listen", "127.0.0.1:0", "--unlock-with", h.pass)); p.wait() != 1 || strings.Contains(p.output(), passphrase) {

@@ -8,6 +8,7 @@ import (
 )
 
 func TestRunGivesAnUndumpableAgentItsOwnTrafficAndNoCredential(t *testing.T) {
+	t.Parallel()
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1")
 	h.env = []string{"SSL_CERT_FILE=" + s.ca.File}

@@ -29,6 +29,7 @@ func (h *home) noise(name string, size int) string {
 }
 
 func TestRunStreamsLargeBodies(t *testing.T) {
+	t.Parallel()
 	const size, ceiling = 256 << 20, 96 << 20
 	h, s, sh := grantedShell(t)
 	s.HandleFunc("/v1/large", func(w http.ResponseWriter, _ *http.Request) {
@@ -49,6 +50,7 @@ func TestRunStreamsLargeBodies(t *testing.T) {
 }
 
 func TestRunPassesEventsAsTheyCome(t *testing.T) {
+	t.Parallel()
 	_, s, sh := grantedShell(t)
 	for _, path := range []string{"/v1/events", "/events"} {
 		next := make(chan struct{})
@@ -67,6 +69,7 @@ func TestRunPassesEventsAsTheyCome(t *testing.T) {
 }
 
 func TestRunWebSocket(t *testing.T) {
+	t.Parallel()
 	node := testenv.Program(t, "node", "Node.js 22")
 	h, s, sh := grantedShell(t)
 	s.Handle("/v1/socket", websocket.Server{Handler: func(ws *websocket.Conn) {
@@ -89,6 +92,7 @@ ws.onerror = () => process.exit(1);`)
 }
 
 func TestRunNeverPassesAPartForTheWhole(t *testing.T) {
+	t.Parallel()
 	h, s, sh := grantedShell(t)
 	s.HandleFunc("/v1/cut", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = w.Write(bytes.Repeat([]byte("part\n"), 10_000))
@@ -110,6 +114,7 @@ func TestRunNeverPassesAPartForTheWhole(t *testing.T) {
 }
 
 func TestRunRecordsARequestThatTheGatewayDiesIn(t *testing.T) {
+	t.Parallel()
 	h, s, sh := grantedShell(t)
 	s.HandleFunc("/v1/slow", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	wait := sh.begin("curl -sSi %s/v1/slow", s.url)
@@ -122,6 +127,7 @@ func TestRunRecordsARequestThatTheGatewayDiesIn(t *testing.T) {
 }
 
 func TestRunCancelsWhenTheClientHangsUp(t *testing.T) {
+	t.Parallel()
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1")
 	h.bindSite(s, "strict", "/v2", "--per-call")
@@ -152,12 +158,14 @@ func TestRunCancelsWhenTheClientHangsUp(t *testing.T) {
 }
 
 func TestRunRefusalReachesAClientThatIsStillSending(t *testing.T) {
+	t.Parallel()
 	h, s, sh := grantedShell(t)
 	h.ok("lock")
 	mentions(t, sh.fails(`%s -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1], bytes(32 << 20))' %s/v1/up`, python(t), s.url), "HTTP Error 403")
 }
 
 func TestRunKeepsTheUsersProxy(t *testing.T) {
+	t.Parallel()
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1")
 	var asked testenv.Output
@@ -186,6 +194,7 @@ func TestRunKeepsTheUsersProxy(t *testing.T) {
 }
 
 func TestRunCutsATunnelToAHostThatBecomesBound(t *testing.T) {
+	t.Parallel()
 	h, s := newHome(t), newSite(t)
 	h.env = []string{"SSL_CERT_FILE=" + s.ca.File}
 	sh := h.agentShell()

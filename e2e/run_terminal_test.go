@@ -12,6 +12,7 @@ import (
 )
 
 func TestRunPassesStatusAndSignals(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	for script, want := range map[string]int{"exit 0": 0, "exit 7": 7, "kill -TERM $$": 143} {
 		if p := h.under("sh", "-c", script); p.wait() != want || p.output() != "" {
@@ -66,6 +67,7 @@ func (p *pane) press(text string, times int, keys ...string) {
 }
 
 func TestRunJobControl(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	h.write("agent.py", `import os, signal
 count, line = 0, "nothing"
@@ -95,6 +97,7 @@ exit(5)`)
 }
 
 func TestRunLeavesAFullScreenProgramAlone(t *testing.T) {
+	t.Parallel()
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1", "--per-call")
 	h.write("agent.sh", "stty raw -echo; echo drawn; curl -so /dev/null $1; echo answered; head -c 1 >/dev/null; stty sane")

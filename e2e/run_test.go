@@ -181,6 +181,7 @@ func python(t *testing.T) string { return testenv.Program(t, "python3", "python3
 const authorized, anonymous = `"authorized": true`, `"echo": ""`
 
 func TestRunServesUnmodifiedTools(t *testing.T) {
+	t.Parallel()
 	h, s, sh := grantedShell(t)
 	h.bindSite(s, "gh", "/api/v3")
 	sh.approved(h, "curl -sS %s/api/v3/first", s.url)
@@ -230,6 +231,7 @@ print(r.urlopen(sys.argv[1], context=c).read().decode())' ` + url
 }
 
 func TestRunMasksHeadersAndKeepsConnections(t *testing.T) {
+	t.Parallel()
 	_, s, sh := grantedShell(t)
 	output := sh.ok("curl -sSi %[1]s/v1/a; curl -sSi %[1]s/v1/b", s.url)
 	mentions(t, output, "X-Echo: Bearer ", authorized)
@@ -240,6 +242,7 @@ func TestRunMasksHeadersAndKeepsConnections(t *testing.T) {
 }
 
 func TestRunSendsNoCredentialElsewhere(t *testing.T) {
+	t.Parallel()
 	_, s, sh := grantedShell(t)
 	output := sh.ok("curl -sSi -H 'X-Forwarded-For: a' -H 'Yett-Purpose: b' '%s/v1x/a%%2Fb?x=1;y=%%zz'", s.url)
 	mentions(t, output, anonymous)
@@ -261,6 +264,7 @@ func TestRunSendsNoCredentialElsewhere(t *testing.T) {
 }
 
 func TestRunChecksUnboundPathsAgainstTheUsersRoots(t *testing.T) {
+	t.Parallel()
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1")
 	sh := h.agentShell()
@@ -274,6 +278,7 @@ func TestRunChecksUnboundPathsAgainstTheUsersRoots(t *testing.T) {
 }
 
 func TestRunEnvironment(t *testing.T) {
+	t.Parallel()
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1", "--env", "API_TOKEN,UNSET_TOKEN")
 	config := h.write(".config/gh/config.yml", "editor: ed\n")
@@ -304,6 +309,7 @@ func TestRunEnvironment(t *testing.T) {
 }
 
 func TestRunServesOnlyItsOwnTree(t *testing.T) {
+	t.Parallel()
 	h, s, sh := grantedShell(t)
 	h.env = strings.Fields(sh.ok(`env | grep -E '^(https_proxy|CURL_CA_BUNDLE|YETT_RUN_SOCKET)='`))
 	for _, copied := range []*exec.Cmd{h.program("curl", "-sS", s.url+"/v1/a"), h.command("http", "GET", s.url+"/v1/a")} {
@@ -315,6 +321,7 @@ func TestRunServesOnlyItsOwnTree(t *testing.T) {
 }
 
 func TestRunHoldsAndRefuses(t *testing.T) {
+	t.Parallel()
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1", "--per-call")
 	sh := h.agentShell("--purpose", "tidy the notes")
@@ -342,6 +349,7 @@ func TestRunHoldsAndRefuses(t *testing.T) {
 }
 
 func TestRunAsksOnceForParallelRequests(t *testing.T) {
+	t.Parallel()
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1")
 	sh := h.agentShell()
@@ -354,6 +362,7 @@ func TestRunAsksOnceForParallelRequests(t *testing.T) {
 }
 
 func TestRunFollowsTheGateway(t *testing.T) {
+	t.Parallel()
 	h, s, sh := grantedShell(t)
 	mentions(t, sh.ok("curl -sS %s/v2/a", s.url), anonymous)
 	h.bindSite(s, "later", "/v2")

@@ -28,6 +28,7 @@ id_in() {
 `
 
 func TestTheServicesGuideWorksAsWritten(t *testing.T) {
+	t.Parallel()
 	testenv.Program(t, "curl", "curl")
 	h, target, slack := newHome(t), newTally(t), newTally(t)
 	guide, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "services.md"))
@@ -63,6 +64,7 @@ func TestTheServicesGuideWorksAsWritten(t *testing.T) {
 }
 
 func TestServiceFilesAreCheckedAndAppliedWithConsent(t *testing.T) {
+	t.Parallel()
 	const file = "service: billing\nactive_owner: oncall\ncredentials: [api]\napproval_rules: {read: session}\nactions: {read: {match: 'GET /v1/'}}\n---\nrole: oncall\ncalendar: oncall.ics\n"
 	next := time.Now().AddDate(0, 0, 7).UTC()
 	calendar := "BEGIN:VCALENDAR\nVERSION:2.0\nBEGIN:VEVENT\nUID:1\nDTSTART:" + next.Format("20060102T150405Z") + "\nDURATION:PT1H\nSUMMARY:On call - stranger\nEND:VEVENT\nEND:VCALENDAR\n"
@@ -94,6 +96,7 @@ func TestServiceFilesAreCheckedAndAppliedWithConsent(t *testing.T) {
 }
 
 func TestJoiningAndNotifications(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	invite := decode[map[string]string](t, h.ok("approver", "add", "sre-one", "--json"))["invite"]
 	k := h.atKeyboard("approver", "join").whispers("Invite", invite).whispers("Choose", passphrase).whispers("again", passphrase)

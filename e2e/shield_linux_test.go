@@ -15,6 +15,7 @@ import (
 )
 
 func TestTheGatewayShieldsItsMemoryFromItsOwnUser(t *testing.T) {
+	t.Parallel()
 	h := emptyHome(t)
 	h.createVault("")
 	binary, err := os.ReadFile(testenv.Yett(t))

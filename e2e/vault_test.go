@@ -12,6 +12,7 @@ import (
 )
 
 func TestFirstRun(t *testing.T) {
+	t.Parallel()
 	h := emptyHome(t)
 	status := func() string {
 		return decode[wire.VaultStatus](t, h.start(h.command("status", "--json")).succeeds()).Vault
@@ -54,6 +55,7 @@ func TestFirstRun(t *testing.T) {
 }
 
 func TestMistakesOfUsageExitWithTwo(t *testing.T) {
+	t.Parallel()
 	h := emptyHome(t)
 	for _, args := range [][]string{{"frobnicate"}, {"status", "extra"}, {"lock", "--nope"}, {"serve", "--approval-timeout", "1h"}} {
 		if p := h.start(h.command(args...)); p.wait() != 2 {
