@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,11 +35,6 @@ type app struct {
 
 // Main runs the command and returns its exit status.
 func Main(args []string) int {
-	if os.Getenv("GOGC") == "" {
-		// The heap is a few MiB, so by default a busy gateway would collect it
-		// a hundred times a second.
-		debug.SetGCPercent(300)
-	}
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
 	root.SetArgs(args)

@@ -48,7 +48,7 @@ func (w world) planFile(file service.File) wire.Plan {
 	plan.Changes = file.Diff(all)
 	for _, r := range file.Roles {
 		for _, stranger := range r.Strangers(all.People, w.now) {
-			plan.Warnings = append(plan.Warnings, r.Name+": "+action.Visible(stranger))
+			plan.Warnings = append(plan.Warnings, r.Name+": no approver is named by the calendar entry "+action.Visible(stranger))
 		}
 	}
 	return plan

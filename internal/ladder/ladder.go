@@ -54,7 +54,7 @@ func Decide(f Facts) Verdict {
 	case !f.SessionLive:
 		return deny(action.SessionRevoked, action.Stop, "A person denied or revoked this session, and it stays so. Tell the user; do not try another way.")
 	case !f.Bound:
-		return deny(action.NoCredential, action.Stop, "No credential is bound to this target. access_list shows what is, and credential_request asks a person to add one.")
+		return deny(action.NoCredential, action.Stop, "No credential is bound to this target. A person adds one with `yett credential add`; over MCP, access_list shows what is bound and credential_request asks for one.")
 	case f.Terms.Rule != action.Session && f.Terms.Rule != action.PerCall:
 		return deny(action.IsProhibited, action.Stop, "The service's owners prohibit this action for agents, and nobody can approve it. Tell the user; do not try another way.")
 	case f.Terms.NeedsPurpose && !f.HasPurpose:
