@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -71,9 +72,17 @@ func (q *queue) add(j *job) bool {
 }
 
 // take waits until jobs are due and returns them all, with whether more may come.
+// It yields for as long as that brings in more: callers that are ready to run
+// then share this commit, and nothing waits for one that is not.
 func (q *queue) take() (jobs []*job, more bool) {
-	for {
+	for seen := -1; ; {
 		q.mu.Lock()
+		if n := len(q.jobs); q.due && n > seen && n < maxBatch {
+			seen = n
+			q.mu.Unlock()
+			runtime.Gosched()
+			continue
+		}
 		if q.due {
 			defer q.mu.Unlock()
 			q.timer.Stop()
