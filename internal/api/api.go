@@ -59,6 +59,7 @@ func (s *server) routes() {
 	handle(s, wire.ConfirmDevice, g.ConfirmDevice)
 	handle(s, wire.ListDevices, g.ListDevices)
 	handle(s, wire.RevokeDevice, g.RevokeDevice)
+	handle(s, wire.LeaveDevice, g.LeaveDevice)
 	handle(s, wire.AddRunner, g.AddRunner)
 
 	handle(s, wire.Pending, g.Pending)

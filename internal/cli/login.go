@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -115,8 +116,8 @@ func (a *app) enrol(ctx context.Context, login client.Login, enrolling wire.Enro
 
 func logoutCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "logout", Short: "Delete this machine's device key", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		Use: "logout", Short: "Revoke and delete this machine's device key", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			home, err := client.Home()
 			if err != nil {
 				return err
@@ -125,13 +126,17 @@ func logoutCommand(a *app) *cobra.Command {
 			if errors.Is(unreadable, client.ErrNoLogin) {
 				return a.say(done, "This machine is not logged in.")
 			}
+			_, unrevoked := call(cmd.Context(), a, wire.LeaveDevice, wire.None{})
 			if err := os.Remove(client.LoginFile(home)); err != nil {
 				return err
 			}
 			if unreadable != nil {
 				return a.say(done, "The damaged login is deleted.")
 			}
-			return a.say(done, "The device key is deleted. A copy, or an agent that still runs, can ask until %s is revoked at %s/#/devices.", login.Device.ID, login.URL)
+			if unrevoked != nil && !wire.Is(unrevoked, wire.Unauthenticated) {
+				return fmt.Errorf("the device key is deleted, but could not be revoked (%w): revoke %s at %s/#/devices", unrevoked, login.Device.ID, login.URL)
+			}
+			return a.say(done, "This machine's key is revoked and deleted.")
 		},
 	}
 }

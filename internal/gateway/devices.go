@@ -145,6 +145,16 @@ func (g *Gateway) RevokeDevice(_ context.Context, c Caller, in wire.Named) (wire
 	})
 }
 
+// LeaveDevice lets a machine give up its own key, and with it any copy.
+func (g *Gateway) LeaveDevice(_ context.Context, c Caller, _ wire.None) (wire.None, error) {
+	return wire.None{}, g.change(c, func(t *txn) error {
+		if d, ok := devices.Get(t.State, c.deviceKey); ok {
+			t.dropDevice(c.deviceKey, d)
+		}
+		return nil
+	})
+}
+
 func (t *txn) dropDevice(key string, d device) {
 	devices.Delete(t.tx, key)
 	t.note("config.device_removed", d.ID, d.Name+", of "+d.Requester)

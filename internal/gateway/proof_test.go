@@ -30,7 +30,7 @@ var (
 	openToAnyone = []string{"status", "unlock", "sign-in", "join", "challenge", "enrol"}
 	openOnSocket = []string{
 		"lock", "cards/deny", "sessions/revoke", "cards", "sessions", "doctor", "slots", "credentials", "hints", "access",
-		"requests/nudges", "services/plan", "services/oncall", "services/explain", "audit/checkpoint", "audit/adopt", "guard/record", "guard/key",
+		"requests/nudges", "services/plan", "services/oncall", "services/explain", "audit/checkpoint", "audit/adopt", "guard/record", "guard/key", "devices/leave",
 	}
 )
 

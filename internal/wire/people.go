@@ -28,6 +28,8 @@ var (
 	ConfirmDevice = Route[DeviceCode, Device]{"devices/confirm", Approvers}
 	ListDevices   = Route[None, []Device]{"devices", Approvers}
 	RevokeDevice  = Route[Named, None]{"devices/revoke", Approvers}
+	// LeaveDevice revokes the device whose key calls it.
+	LeaveDevice = Route[None, None]{"devices/leave", Agents}
 	AddRunner     = Route[NewRunner, RunnerToken]{"devices/token", Admins}
 )
 
