@@ -63,7 +63,7 @@ func VerifyExport(r io.Reader, cp *Checkpoint) (Report, error) {
 	if header.Version != exportVersion {
 		return Report{}, fmt.Errorf("this export has format %d, and this Yett reads format %d: upgrade Yett", header.Version, exportVersion)
 	}
-	log := Log{End: header.End, Scan: in.scan}
+	log := Log{End: header.End, Scan: func(_ uint64, add func(Record)) error { return ReadAhead(in.scan, add) }}
 	if json.Unmarshal(in.next(), &log.Checkpoint) != nil {
 		return Report{Problem: "the export's signed head is missing"}, in.err()
 	}
@@ -102,7 +102,7 @@ func (in *exportReader) err() error {
 	return in.lines.Err()
 }
 
-func (in *exportReader) scan(_ uint64, add func(Record)) error {
+func (in *exportReader) scan(add func(Record)) error {
 	var r Record
 	for line := in.next(); line != nil; line = in.next() {
 		if parseRecord(line, &r) {

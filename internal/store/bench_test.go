@@ -84,7 +84,7 @@ func BenchmarkVerify(b *testing.B) {
 	for range records / 1000 {
 		f.update(func(tx *store.Tx) error {
 			for range 1000 {
-				tx.Record(audit.Entry{Event: audit.ActionStarted, Action: strings.Repeat("x", 200)})
+				tx.Record(audit.Entry{Event: audit.ActionStarted, Action: strings.Repeat("x", 360)})
 			}
 			return nil
 		})

@@ -65,30 +65,9 @@ func (s snapshot) log(ctx context.Context) audit.Log {
 	}}
 }
 
-// scan passes the records in r to add. It reads ahead on another core, since
-// fetching a record costs about as much as checking it.
-func (s snapshot) scan(ctx context.Context, r audit.Range, add func(audit.Record)) (err error) {
-	const handfulBytes = 256 << 10
-	handfuls := make(chan []audit.Record, 1)
-	go func() {
-		defer close(handfuls)
-		var handful []audit.Record
-		size := 0
-		err = database.ScanRecords(ctx, s, r, func(rec audit.Record) {
-			handful, size = append(handful, rec), size+len(rec.Chain)+len(rec.Sealed)
-			if size >= handfulBytes {
-				handfuls <- handful
-				handful, size = make([]audit.Record, 0, len(handful)+1), 0
-			}
-		})
-		handfuls <- handful
-	}()
-	for handful := range handfuls {
-		for _, rec := range handful {
-			add(rec)
-		}
-	}
-	return err
+// scan passes the records in r to add, which must not keep them.
+func (s snapshot) scan(ctx context.Context, r audit.Range, add func(audit.Record)) error {
+	return audit.ReadAhead(func(add func(audit.Record)) error { return database.ScanRecords(ctx, s, r, add) }, add)
 }
 
 // A Query picks records. Its zero value picks all, oldest first.

@@ -66,10 +66,9 @@ func openSQLite(home string, mode Mode) (DB, error) {
 
 const (
 	readSetup = `PRAGMA query_only = 1`
-	// A commit rewrites a page of each of four tables, so small pages halve what
-	// must reach the disk. macOS needs fullfsync for a sync to be durable.
-	writeSetup = `PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = 1;
-		PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 16777216`
+	// macOS needs fullfsync for a sync to be durable.
+	writeSetup = `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = 1;
+		PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 16777216`
 )
 
 func (db *sqliteDB) dialect() dialect { return sqliteDialect }
