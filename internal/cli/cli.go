@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,6 +36,10 @@ type app struct {
 
 // Main runs the command and returns its exit status.
 func Main(args []string) int {
+	if os.Getenv("GOGC") == "" {
+		// The heap is a few MiB, so collecting it is a tenth of a busy gateway's work.
+		debug.SetGCPercent(200)
+	}
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
 	root.SetArgs(args)

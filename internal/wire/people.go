@@ -30,7 +30,7 @@ var (
 	RevokeDevice  = Route[Named, None]{"devices/revoke", Approvers}
 	// LeaveDevice revokes the device whose key calls it.
 	LeaveDevice = Route[None, None]{"devices/leave", Agents}
-	AddRunner     = Route[NewRunner, RunnerToken]{"devices/token", Admins}
+	AddRunner   = Route[NewRunner, RunnerToken]{"devices/token", Admins}
 )
 
 // A SignInProof is a passphrase or an assertion. With a passphrase, an empty
