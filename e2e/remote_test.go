@@ -239,3 +239,19 @@ func TestOwnUserServesAnotherUsersAgents(t *testing.T) {
 		t.Error("the agent's user can list the gateway's home")
 	}
 }
+
+func TestLogoutRevokesEveryCopyOfTheKey(t *testing.T) {
+	t.Parallel()
+	tm, _ := newRelayedTeam(t)
+	agent, thief := tm.adminLogin(), emptyHome(t)
+	key, err := os.ReadFile(client.LoginFile(agent.state))
+	if err != nil {
+		t.Fatal(err)
+	}
+	thief.write(filepath.Join(".yett", filepath.Base(client.LoginFile(agent.state))), string(key))
+	thief.ok("credential", "list")
+	agent.start(agent.command("logout")).succeeds()
+	if got := tm.fails(thief, "/api/after"); got.Reason != action.SessionRevoked {
+		t.Errorf("a copy of the key got %+v", got)
+	}
+}

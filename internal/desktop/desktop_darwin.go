@@ -21,8 +21,6 @@ func notify(ctx context.Context, title, body string) error {
 		"-e", "end run", "--", title, body).Run()
 }
 
-func open(address string) error { return launch(exec.Command("/usr/bin/open", address)) }
-
 // bind loads a system framework and points each function at its symbol.
 func bind(framework string, functions map[string]any) bool {
 	lib, err := purego.Dlopen("/System/Library/Frameworks/"+framework+".framework/"+framework, purego.RTLD_NOW)

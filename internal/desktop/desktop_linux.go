@@ -3,10 +3,7 @@ package desktop
 import (
 	"context"
 	"errors"
-	"os"
-	"os/exec"
 	"strings"
-	"syscall"
 
 	"github.com/godbus/dbus/v5"
 )
@@ -43,13 +40,4 @@ func notify(ctx context.Context, title, body string) error {
 	return bus.Object(name, "/org/freedesktop/Notifications").CallWithContext(ctx, name+".Notify", 0,
 		"Yett", replacesNone, "dialog-password", bluntTags.Replace(title), escapeMarkup.Replace(body),
 		[]string{}, map[string]dbus.Variant{}, usualTime).Err
-}
-
-func open(address string) error {
-	if os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY")+os.Getenv("BROWSER") == "" {
-		return errors.New("there is no display")
-	}
-	cmd := exec.Command("xdg-open", address)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C here must not close the browser
-	return launch(cmd)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -43,31 +42,6 @@ func TestNotifyShowsPlainText(t *testing.T) {
 	if got := <-shown; got[1] != strings.Repeat("é", maxBody)+"…" {
 		t.Errorf("a long body is shown as %q", got[1])
 	}
-}
-
-func TestOpenBrowser(t *testing.T) {
-	dir := t.TempDir()
-	opener := filepath.Join(dir, "xdg-open")
-	must(t, os.WriteFile(opener, []byte("#!/bin/sh\necho \"$@\" >>\"$0.log\"\n"), 0o700))
-	t.Setenv("PATH", dir)
-	for _, name := range []string{"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} {
-		t.Setenv(name, "")
-	}
-	const console = "http://localhost:7777/inbox?a=1&b=2"
-	if OpenBrowser(console) == nil {
-		t.Error("no error without a display")
-	}
-	t.Setenv("DISPLAY", ":9")
-	for _, address := range []string{"", "--help", "file:///tmp/x", "javascript:1", "http:"} {
-		if OpenBrowser(address) == nil {
-			t.Errorf("%q was opened", address)
-		}
-	}
-	must(t, OpenBrowser(console))
-	testenv.Eventually(t, "the console alone to be opened", func() bool {
-		opened, _ := os.ReadFile(opener + ".log")
-		return string(opened) == console+"\n"
-	})
 }
 
 // watch runs Watch. Each call of its handler lasts until the event is received.

@@ -1,0 +1,53 @@
+package e2e_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/godbus/dbus/v5"
+
+	"example.com/yett/internal/testenv"
+	"example.com/yett/internal/wire"
+)
+
+func TestTheDesktopHearsOfCardsAndSleepLocksTheVault(t *testing.T) {
+	t.Parallel()
+	const notifications, logind, manager = "org.freedesktop.Notifications", "org.freedesktop.login1", "org.freedesktop.login1.Manager"
+	bus, shown := testenv.StartBus(t), new(testenv.Output)
+	desktop := bus.Connect(t, notifications, logind)
+	testenv.Export(t, desktop, "/org/freedesktop/Notifications", notifications, map[string]any{
+		"Notify": func(_ string, _ uint32, _, title, body string, _ []string, _ map[string]dbus.Variant, _ int32) (uint32, *dbus.Error) {
+			_, _ = shown.Write([]byte(title + ": " + body + "\n"))
+			return 1, nil
+		},
+	})
+	testenv.Export(t, desktop, "/org/freedesktop/login1", manager, map[string]any{
+		"Inhibit": func(_, _, _, _ string) (dbus.UnixFD, *dbus.Error) { return dbus.UnixFD(os.Stderr.Fd()), nil },
+	})
+	h := emptyHome(t)
+	h.env = []string{"DBUS_SYSTEM_BUS_ADDRESS=" + bus.Address, "DBUS_SESSION_BUS_ADDRESS=" + bus.Address}
+	h.createVault("")
+	h.serve()
+	h.ok("unlock")
+	url, _ := h.echoAPI()
+	awaitShown := func(text string) {
+		testenv.Eventually(t, "the notification "+text, func() bool { return strings.Contains(shown.String(), text) })
+	}
+
+	waiting := h.start(h.command("http", "GET", url+"/private-path"))
+	awaitShown("Approval needed")
+	testenv.Eventually(t, "sleep to lock the vault", func() bool {
+		_ = desktop.Emit("/org/freedesktop/login1", manager+".PrepareForSleep", true)
+		return decode[wire.VaultStatus](t, h.ok("status", "--json")).Vault == wire.VaultLocked
+	})
+	waiting.wait()
+	mentions(t, waiting.output(), "cancelled, lock")
+
+	for range 3 {
+		h.start(h.command("http", "GET", url)).wait()
+	}
+	if awaitShown("Vault locked"); strings.Count(shown.String(), "\n") != 2 || strings.Contains(shown.String(), "private-path") {
+		t.Errorf("the desktop showed:\n%s", shown)
+	}
+}
