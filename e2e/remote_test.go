@@ -199,7 +199,6 @@ func TestRemoteRunnerEnrolsByToken(t *testing.T) {
 }
 
 func TestOwnUserServesAnotherUsersAgents(t *testing.T) {
-	t.Parallel()
 	if os.Geteuid() != 0 {
 		t.Skip("only root can run programs as other users")
 	}
