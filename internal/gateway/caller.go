@@ -44,14 +44,15 @@ type Caller struct {
 }
 
 // Identify adds to c what its token and device key prove, and checks that the
-// result may use a route with the given access.
+// result may use a route with the given access. Among several nodes it catches
+// up first, so that the caller finds here what they have just done on another.
 func (g *Gateway) Identify(c Caller, token, deviceKey string, access wire.Access) (Caller, error) {
 	known, err := g.view().identify(c, token, deviceKey, access)
-	if err != nil && !c.Flooding && (token != "" || deviceKey != "") {
-		// Another node may have made the proof a moment ago.
-		if g.update(func(*txn) error { return nil }) == nil {
-			return g.view().identify(c, token, deviceKey, access)
-		}
+	// A proof may come from a node that is too new to be among the peers.
+	unknownProof := err != nil && (token != "" || deviceKey != "")
+	mayLag := len(g.store.Peers()) > 0 && g.store.Healthy() == nil
+	if (unknownProof || mayLag) && !c.Flooding && g.update(func(*txn) error { return nil }) == nil {
+		return g.view().identify(c, token, deviceKey, access)
 	}
 	return known, err
 }

@@ -2,6 +2,8 @@ package gateway_test
 
 import (
 	"crypto/rand"
+	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -173,5 +175,19 @@ func TestANodeWithoutItsStoreLeavesAnothersRequestAlone(t *testing.T) {
 	r.ApproveNext()
 	if got := <-first; got.Status != action.Completed {
 		t.Fatalf("the request that the other node held: %+v", got)
+	}
+}
+
+func TestANodeShowsWhatWasJustDoneOnAnother(t *testing.T) {
+	r, peer, _ := twoNodes(t, 200*time.Millisecond)
+	peer.Restart()
+	testenv.Eventually(t, "the peer to be seen", func() bool { return r.Gateway.LockedNodes() == 1 })
+	peer.Unlock()
+	for i := range 10 {
+		name := fmt.Sprint("sre-", i)
+		must(r, peer.Admin, wire.AddApprover, wire.NewApprover{Name: name})
+		if got := must(r, r.Admin, wire.ListApprovers, wire.None{}); !strings.Contains(fmt.Sprint(got), name) {
+			t.Fatalf("%s is missing from %v", name, got)
+		}
 	}
 }
