@@ -113,6 +113,10 @@ func (s *server) routes() {
 	handle(s, wire.Archive, g.Archive)
 	handle(s, wire.RecordGuard, g.RecordGuard)
 	handle(s, wire.SigningKey, g.SigningKey)
+
+	s.mux.HandleFunc("POST /v1/", func(w http.ResponseWriter, _ *http.Request) {
+		s.refuse(w, wire.Errorf(wire.Invalid, "this gateway has no such route: use the same version of yett on both sides, and restart the gateway after an upgrade"))
+	})
 }
 
 func handle[In, Out any](s *server, route wire.Route[In, Out], fn func(context.Context, gateway.Caller, In) (Out, error)) {
@@ -127,6 +131,9 @@ func handle[In, Out any](s *server, route wire.Route[In, Out], fn func(context.C
 			return
 		}
 		out, err := fn(r.Context(), caller, in)
+		if route.Access == wire.Anyone && !caller.Local && wire.Is(err, wire.Unavailable) {
+			err = errors.New(err.Error()) // It may name the database's host and user, so it goes to the log.
+		}
 		if err != nil {
 			s.refuse(w, err)
 			return
@@ -160,12 +167,15 @@ func decode(w http.ResponseWriter, r *http.Request, access wire.Access, in any) 
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
-	_ = control.SetReadDeadline(time.Time{})
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return wire.Errorf(wire.Invalid, "the request is over the limit of %d KiB", limit>>10)
+	} else if err != nil {
+		return wire.Errorf(wire.Invalid, "the request's body did not arrive whole within %s", bodyTimeout)
 	}
+	// Only now: net/http reads on through an unfinished body, for as long as it may.
+	_ = control.SetReadDeadline(time.Time{})
 	// The parser's own words may quote a secret.
-	if err != nil || json.Unmarshal(body, in) != nil {
+	if json.Unmarshal(body, in) != nil {
 		return wire.Errorf(wire.Invalid, "the request is not the JSON that this route takes")
 	}
 	return nil

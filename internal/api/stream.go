@@ -93,14 +93,20 @@ func (s *server) converse(caller gateway.Caller, stream *wire.Stream) {
 			if !more {
 				return
 			}
-			// An ask that goes unanswered is made again on a new stream, which a node
-			// that is ready will take.
-			if ended == nil || reused && !caller.Local && s.gateway.OtherIsReady() || s.answer(session, p) != nil {
-				p.finish()
+			if ended == nil || reused && !caller.Local && s.gateway.OtherIsReady() {
+				s.decline(p)
+			} else if s.answer(session, p) != nil {
 				_ = stream.Close()
 			}
 		}
 	}
+}
+
+// decline withdraws the stream's welcome, which tells the agent that its ask was
+// not taken. It asks again on a new stream, and so reaches a node that is ready.
+func (s *server) decline(p *port) {
+	p.finish()
+	_ = errors.Join(p.stream.WriteJSON(wire.WelcomeFrame, wire.Welcome{Error: s.refusal(errNotReady)}), p.stream.Flush(), p.stream.Close())
 }
 
 func (s *server) answer(session *gateway.Session, p *port) error {

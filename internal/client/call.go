@@ -103,14 +103,19 @@ func (s *Session) Do(ctx context.Context, call Call) action.Result {
 			return result
 		}
 		_ = stream.Close()
-		if x.answered {
+		if errors.Is(err, errDeclined) {
+			x.sent = again
+		} else if x.answered {
 			break
 		}
 	}
 	return x.lost(ctx, err)
 }
 
-var errTimedOut = errors.New("timed out")
+var (
+	errTimedOut = errors.New("timed out")
+	errDeclined = errors.New("no node was ready to take the call")
+)
 
 // isText reports whether a comes through JSON unchanged.
 func isText(a action.Action) bool {
@@ -181,6 +186,9 @@ func (x *exchange) run(ctx context.Context, stream *wire.Stream, ask []byte) (ac
 		frame, payload, err := stream.Read()
 		if err != nil {
 			return action.Result{}, err
+		}
+		if frame == wire.WelcomeFrame && !x.answered {
+			return action.Result{}, errDeclined
 		}
 		x.answered = true
 		switch {

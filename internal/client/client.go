@@ -21,6 +21,8 @@ import (
 // ErrNoGateway means that nothing was sent, because no gateway answered.
 var ErrNoGateway = errors.New("no gateway is running: start one with `yett serve`")
 
+var errSilent = errors.New("the gateway does not answer: see whether its process is suspended")
+
 // Home returns the directory that holds Yett's state.
 func Home() (string, error) {
 	if home := os.Getenv("YETT_HOME"); home != "" {
@@ -114,6 +116,12 @@ func Do[In, Out any](ctx context.Context, c *Client, route wire.Route[In, Out], 
 	body, err := json.Marshal(in)
 	if err != nil {
 		return out, err
+	}
+	// Other routes may wait for a person, or work through the whole log.
+	if route.Name == wire.Status.Name {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, patience, errSilent)
+		defer cancel()
 	}
 	resp, err := c.seek(ctx, http.MethodPost, route.Path(), http.Header{"Content-Type": {"application/json"}}, body)
 	if err != nil {

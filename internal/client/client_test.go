@@ -1,9 +1,16 @@
 package client
 
 import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
+
+	"example.com/yett/internal/wire"
 )
 
 func TestTheSystemSocketIsOnlyForAHomeWithNoGateway(t *testing.T) {
@@ -25,4 +32,16 @@ func TestTheSystemSocketIsOnlyForAHomeWithNoGateway(t *testing.T) {
 	if home := t.TempDir(); ownOrShared(home, shared+".absent") != Socket(home) {
 		t.Error("a system socket that is not there was chosen")
 	}
+}
+
+func TestStatusGivesUpOnASuspendedGateway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := Local("")
+		near, far := net.Pipe()
+		defer far.Close()
+		c.http.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return near, nil }}
+		if _, err := Do(t.Context(), c, wire.Status, wire.None{}); !errors.Is(err, errSilent) {
+			t.Errorf("got %v", err)
+		}
+	})
 }

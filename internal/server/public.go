@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"errors"
@@ -108,7 +109,8 @@ func (c *certificate) refresh() error {
 		return nil
 	}
 	c.read = now
-	pair, err := tls.X509KeyPair(cert, key)
+	bom := []byte("\ufeff")
+	pair, err := tls.X509KeyPair(bytes.TrimPrefix(cert, bom), bytes.TrimPrefix(key, bom))
 	if err = cmp.Or(certErr, keyErr, err); err != nil {
 		return err
 	}

@@ -43,6 +43,8 @@ type Server struct {
 	store   *store.Store
 	servers []*http.Server
 	witness *witness
+	// stopWatching ends watchStore.
+	stopWatching context.CancelFunc
 	// busy counts the requests under way, with the streams that net/http forgets.
 	busy atomic.Int64
 }
@@ -86,6 +88,9 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 	s.serve(network, on.ports)
 	s.serve(api.Metrics(s.Gateway, s.log), on.metrics)
 	s.witness.start()
+	var watching context.Context
+	watching, s.stopWatching = context.WithCancel(context.Background())
+	go s.watchStore(watching)
 	s.log.Info("listening", "url", s.URL, "address", on.ports[0].Addr().String(), "socket", o.Socket, "node", s.Gateway.Node()[:6])
 	return s, nil
 }
@@ -110,10 +115,29 @@ func (s *Server) serve(server *http.Server, listeners []net.Listener) {
 	}
 }
 
+// watchStore logs the start and the end of each stretch in which nothing can be recorded.
+func (s *Server) watchStore(ctx context.Context) {
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(250 * time.Millisecond):
+		}
+		err := s.store.Healthy()
+		if err != nil && !failing {
+			s.log.Error("actions are refused, since they cannot be recorded", "error", err)
+		} else if err == nil && failing {
+			s.log.Warn("actions can be recorded again")
+		}
+		failing = err != nil
+	}
+}
+
 // Close cancels the node's cards, lets running actions go on until ctx ends,
 // and stops.
 func (s *Server) Close(ctx context.Context) error {
 	s.log.Info("stopping")
+	s.stopWatching()
 	err := s.Gateway.Close(ctx)
 	answers, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
 	defer cancel()

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/yett/internal/action"
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/client"
 	"example.com/yett/internal/credential"
@@ -79,6 +81,10 @@ func get(ca *testenv.CA, url string) (*http.Response, string, error) {
 func TestTheCertificateFollowsItsFiles(t *testing.T) {
 	n, old := served(t)
 	renewed := testenv.NewCA(t)
+	chain, _ := os.ReadFile(renewed.CertFile)
+	if err := os.WriteFile(renewed.CertFile, []byte("\ufeff"+strings.ReplaceAll(string(chain), "\n", "\r\n")), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for i, step := range []struct {
 		from, to string
 		trusted  *testenv.CA
@@ -94,7 +100,14 @@ func TestTheCertificateFollowsItsFiles(t *testing.T) {
 
 func TestHealthAndMetrics(t *testing.T) {
 	faults, metrics := new(storetest.Faults), testenv.FreeAddr(t)
-	n, ca := served(t, func(o *server.Options) { o.Store, o.Metrics = faults.Options(), metrics })
+	var log testenv.Output
+	n, ca := served(t, func(o *server.Options) {
+		o.Store, o.Metrics, o.Gateway.Log = faults.Options(), metrics, slog.New(slog.NewTextHandler(&log, nil))
+	})
+	logs := func(text string) {
+		t.Helper()
+		testenv.Eventually(t, "the log to say "+text, func() bool { return strings.Contains(log.String(), text) })
+	}
 	want := func(when, codes string) {
 		t.Helper()
 		testenv.Eventually(t, "the health of a node that is "+when, func() bool {
@@ -118,24 +131,70 @@ func TestHealthAndMetrics(t *testing.T) {
 	}
 	faults.Down()
 	want("without its store", "200 503 503")
+	logs("actions are refused")
+	stranger, key := remote(t, n, ca)
+	if _, err := client.Do(t.Context(), stranger, wire.Enrol, wire.Enrolling{Key: key}); !wire.Is(err, wire.Unavailable) || strings.Contains(err.Error(), "database") {
+		t.Errorf("a stranger was told: %v", err)
+	}
 	faults.Heal()
+	logs("recorded again")
 	gatewaytest.Must(t, n.Local, wire.Lock, wire.None{})
 	want("locked", "200 200 503")
 }
 
+// remote is a machine that has yet to enrol, and its key.
+func remote(t *testing.T, n *gatewaytest.Node, ca *testenv.CA) (*client.Client, string) {
+	key := rand.Text()
+	c, err := client.Remote(client.Login{URL: n.URL, Key: key, CA: ca.PEM})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c, key
+}
+
+func enrolled(t *testing.T, n *gatewaytest.Node, ca *testenv.CA) *client.Client {
+	device, key := remote(t, n, ca)
+	gatewaytest.Must(t, n.Admin, wire.ConfirmDevice, wire.DeviceCode{Code: gatewaytest.Must(t, device, wire.Enrol, wire.Enrolling{Key: key}).Code})
+	return device
+}
+
+func TestACallThatANodeDeclinesIsKnownNotToHaveRun(t *testing.T) {
+	faults := new(storetest.Faults)
+	n, ca := served(t, func(o *server.Options) {
+		o.Location, o.Store = storetest.Postgres(t), faults.Options()
+		o.Store.Heartbeat = 200 * time.Millisecond
+	})
+	t.Cleanup(faults.Heal)
+	session := enrolled(t, n, ca).Session(wire.MCP, 0)
+	defer session.Close()
+	ask := func() action.Result {
+		return gatewaytest.Ask(t, session, gatewaytest.HTTP("GET", "https://unbound.example.com/", "")).Result(t)
+	}
+	ask() // This leaves a stream in the pool.
+	n.Options.Store.Writer, n.Options.Listen = nil, testenv.FreeAddr(t)
+	peer := n.Peer()
+	peer.Restart()
+	testenv.Eventually(t, "the peer to be seen", func() bool { return n.Gateway.LockedNodes() == 1 })
+	peer.Unlock()
+	gatewaytest.Must(t, n.Local, wire.Status, wire.None{})
+	faults.Down()
+	testenv.Eventually(t, "the node to lose its store", n.Gateway.OtherIsReady)
+	if got := ask(); got.Status != action.Denied || got.Reason != action.AuditUnavailable {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnUnknownRouteNamesItsCause(t *testing.T) {
+	newer := wire.Route[wire.None, wire.None]{Name: "of/a/later/release"}
+	if _, err := client.Do(t.Context(), gatewaytest.Start(t).Local, newer, wire.None{}); !strings.Contains(fmt.Sprint(err), "same version") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestStrangersHoldUpNobody(t *testing.T) {
 	n, ca := served(t)
-	remote := func() (*client.Client, string) {
-		key := rand.Text()
-		c, err := client.Remote(client.Login{URL: n.URL, Key: key, CA: ca.PEM})
-		if err != nil {
-			t.Fatal(err)
-		}
-		return c, key
-	}
-	device, key := remote()
-	gatewaytest.Must(t, n.Admin, wire.ConfirmDevice, wire.DeviceCode{Code: gatewaytest.Must(t, device, wire.Enrol, wire.Enrolling{Key: key}).Code})
-	stranger, _ := remote()
+	device := enrolled(t, n, ca)
+	stranger, _ := remote(t, n, ca)
 	if _, err := client.Do(t.Context(), stranger, wire.SignIn, wire.SignInProof{Passphrase: strings.Repeat("x", 65<<10)}); !wire.Is(err, wire.Invalid) {
 		t.Errorf("a large body gave %v", err)
 	}
