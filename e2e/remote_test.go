@@ -239,18 +239,23 @@ func TestOwnUserServesAnotherUsersAgents(t *testing.T) {
 	}
 }
 
-func TestLogoutRevokesEveryCopyOfTheKey(t *testing.T) {
+func TestLoginAndLogoutRevokeEveryCopyOfTheOldKey(t *testing.T) {
 	t.Parallel()
 	tm, _ := newRelayedTeam(t)
 	agent, thief := tm.adminLogin(), emptyHome(t)
-	key, err := os.ReadFile(client.LoginFile(agent.state))
-	if err != nil {
-		t.Fatal(err)
-	}
-	thief.write(filepath.Join(".yett", filepath.Base(client.LoginFile(agent.state))), string(key))
-	thief.ok("credential", "list")
-	agent.start(agent.command("logout")).succeeds()
-	if got := tm.fails(thief, "/api/after"); got.Reason != action.SessionRevoked {
-		t.Errorf("a copy of the key got %+v", got)
+	token := agent.write("token", tm.nodes[0].ok("device", "token", "runner"))
+	// The key is revoked where it is good, though commands go elsewhere.
+	agent.env = []string{"YETT_SOCKET=" + client.Socket(tm.nodes[0].state)}
+	for _, args := range [][]string{{"login", tm.url, "--ca", tm.ca.File, "--token-file", token}, {"logout"}} {
+		key, err := os.ReadFile(client.LoginFile(agent.state))
+		if err != nil {
+			t.Fatal(err)
+		}
+		thief.write(filepath.Join(".yett", filepath.Base(client.LoginFile(agent.state))), string(key))
+		thief.ok("credential", "list")
+		agent.start(agent.command(args...)).succeeds()
+		if got := tm.fails(thief, "/unbound"); got.Reason != action.SessionRevoked {
+			t.Errorf("after %s, a copy of the key got %+v", args[0], got)
+		}
 	}
 }

@@ -71,8 +71,14 @@ func (a *app) login(ctx context.Context, login client.Login, enrolling wire.Enro
 	if login.Device, login.Key, err = a.enrol(ctx, login, enrolling); err != nil {
 		return err
 	}
+	old, noOld := client.ReadLogin(home)
 	if err := replaceFile(client.LoginFile(home), 0o600, func(file *os.File) error { return json.NewEncoder(file).Encode(login) }); err != nil {
 		return err
+	}
+	if noOld == nil {
+		if err := revokeKey(ctx, old); err != nil {
+			a.note("From the earlier login, %v", err)
+		}
 	}
 	if os.Getenv("YETT_SOCKET") != "" {
 		a.note("YETT_SOCKET is set, and commands go there until it is unset.")
@@ -92,7 +98,9 @@ func (a *app) enrol(ctx context.Context, login client.Login, enrolling wire.Enro
 	}
 	defer c.Close()
 	first, err := client.Do(ctx, c, wire.Enrol, enrolling)
-	if err != nil {
+	if wire.Is(err, wire.Locked) {
+		return wire.Device{}, "", fmt.Errorf("the vault is locked: have it opened at %s, and run `yett login` again", login.URL)
+	} else if err != nil {
 		return wire.Device{}, "", err
 	}
 	if first.Device == nil {
@@ -126,17 +134,30 @@ func logoutCommand(a *app) *cobra.Command {
 			if errors.Is(unreadable, client.ErrNoLogin) {
 				return a.say(done, "This machine is not logged in.")
 			}
-			_, unrevoked := call(cmd.Context(), a, wire.LeaveDevice, wire.None{})
 			if err := os.Remove(client.LoginFile(home)); err != nil {
 				return err
 			}
 			if unreadable != nil {
 				return a.say(done, "The damaged login is deleted.")
 			}
-			if unrevoked != nil && !wire.Is(unrevoked, wire.Unauthenticated) {
-				return fmt.Errorf("the device key is deleted, but could not be revoked (%w): revoke %s at %s/#/devices", unrevoked, login.Device.ID, login.URL)
+			if err := revokeKey(cmd.Context(), login); err != nil {
+				return err
 			}
 			return a.say(done, "This machine's key is revoked and deleted.")
 		},
 	}
+}
+
+// revokeKey ends a login that was deleted here, at its own gateway, whichever
+// one this home's commands go to.
+func revokeKey(ctx context.Context, login client.Login) error {
+	c, err := client.Remote(login)
+	if err == nil {
+		defer c.Close()
+		_, err = client.Do(ctx, c, wire.LeaveDevice, wire.None{})
+	}
+	if err != nil && !wire.Is(err, wire.Unauthenticated) {
+		return fmt.Errorf("the device key is deleted, but could not be revoked (%w): revoke %s at %s/#/devices", err, login.Device.ID, login.URL)
+	}
+	return nil
 }
