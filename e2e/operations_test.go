@@ -5,7 +5,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
+
+	"example.com/yett/internal/testenv"
 )
 
 func TestInstallWritesAUserUnitAndStartsIt(t *testing.T) {
@@ -69,5 +72,20 @@ func TestAWrongUnlockKeyStopsTheStart(t *testing.T) {
 	h.createVault("")
 	if p := h.start(h.command("serve", "--listen", "127.0.0.1:0", "--unlock-with", h.pass)); p.wait() != 1 || strings.Contains(p.output(), passphrase) {
 		t.Errorf("it said: %s", p.output())
+	}
+}
+
+func TestAHangUpStopsNeitherAServerNorAGatewayUnderNohup(t *testing.T) {
+	t.Parallel()
+	for _, script := range []string{
+		"exec nohup yett serve --listen 127.0.0.1:0",
+		"exec yett serve --listen 127.0.0.1:0 --url https://yett.example.com --trusted-proxy 127.0.0.1",
+	} {
+		h := emptyHome(t)
+		h.createVault("")
+		gateway := h.start(h.program("sh", "-c", script))
+		testenv.Eventually(t, "the gateway", func() bool { return gateway.ended() || strings.Contains(gateway.output(), "Yett is running") })
+		_ = gateway.Process.Signal(syscall.SIGHUP)
+		h.ok("unlock")
 	}
 }

@@ -37,6 +37,8 @@ type Setup struct {
 	Files []File
 	// The commands to run, in this order. Stop may fail.
 	Stop, Enable, Start [][]string
+	// Stopping is a command that succeeds for as long as Stop has not taken effect.
+	Stopping []string
 	// Undo is what a person types to take it all back.
 	Undo string
 }
@@ -129,8 +131,10 @@ func (s Service) LaunchAgent(userHome string, uid int) (Setup, error) {
 	domain := fmt.Sprint("gui/", uid)
 	return Setup{
 		Files: []File{plist},
-		Stop:  [][]string{{"launchctl", "bootout", domain + "/" + label}},
-		Start: [][]string{{"launchctl", "bootstrap", domain, plist.Path}},
-		Undo:  "launchctl bootout " + domain + "/" + label + ", and delete that file",
+		// bootout returns before the job has gone, and until then bootstrap fails.
+		Stopping: []string{"launchctl", "print", domain + "/" + label},
+		Stop:     [][]string{{"launchctl", "bootout", domain + "/" + label}},
+		Start:    [][]string{{"launchctl", "bootstrap", domain, plist.Path}},
+		Undo:     "launchctl bootout " + domain + "/" + label + ", and delete that file",
 	}, err
 }

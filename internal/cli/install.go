@@ -9,13 +9,12 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -42,7 +41,7 @@ func (a *app) install(ctx context.Context, f serveFlags, flags *pflag.FlagSet) e
 		return a.print(map[string]string{"file": unit.Path, "text": unit.Text}, func(w io.Writer) { fmt.Fprint(w, unit.Text) })
 	}
 	if f.system {
-		err = cmp.Or(needRoot(), onlyRootWrites(s.Command[0]))
+		err = cmp.Or(needRoot(), onlyRootWrites(s.Command[0]), outsideHiddenFolders(f))
 	} else {
 		err = hasVault(ctx, s.Home)
 	}
@@ -54,8 +53,8 @@ func (a *app) install(ctx context.Context, f serveFlags, flags *pflag.FlagSet) e
 	}
 	result := map[string]any{"file": unit.Path, "started": false}
 	if f.system {
-		if err := makeSystemHome(); err != nil {
-			return err
+		if err := prepareSystemUser(ctx, f); err != nil {
+			return fmt.Errorf("%s is written, but not started: %w", unit.Path, err)
 		}
 		if errors.Is(hasVault(ctx, s.Home), store.ErrNoVault) {
 			return a.say(result, "Installed %s. It has no vault yet. Next:\n  %s\n  sudo systemctl start yett\n%s", unit.Path, initAsSystemUser(s), joinGroup)
@@ -67,17 +66,6 @@ func (a *app) install(ctx context.Context, f serveFlags, flags *pflag.FlagSet) e
 	}
 	result["started"] = true
 	return a.say(result, "Installed and started %s. `yett status` says whether it needs unlocking.\nTo remove it: %s", unit.Path, setup.Undo)
-}
-
-const joinGroup = "Let each user's agents reach it with `sudo usermod -aG yett USER`, which holds from their next login."
-
-// initAsSystemUser is a command to show, so it leaves out the database's password.
-func initAsSystemUser(s packaging.Service) string {
-	env := "YETT_HOME=" + s.Home
-	if s.Database != "" {
-		env += " YETT_DATABASE=URL"
-	}
-	return "sudo -u yett " + env + " " + s.Command[0] + " init --name YOUR-USER-NAME"
 }
 
 // serviceOf carries over the flags that were given, with whole paths for files.
@@ -103,6 +91,8 @@ func serviceOf(f serveFlags, flags *pflag.FlagSet) (s packaging.Service, err err
 	s.Home, s.Socket, s.Path, s.Database = at.Home, os.Getenv("YETT_SOCKET"), os.Getenv("PATH"), at.DatabaseURL
 	if f.system {
 		s.Home, s.Socket, s.Path = packaging.SystemHome, client.SystemSocket, ""
+	} else if s.Socket != "" && err == nil {
+		s.Socket, err = filepath.Abs(s.Socket)
 	}
 	_, port, _ := net.SplitHostPort(f.options.Address())
 	number, _ := strconv.Atoi(port)
@@ -154,34 +144,6 @@ func hasVault(ctx context.Context, home string) error {
 	return nil
 }
 
-func needRoot() error {
-	if os.Geteuid() != 0 {
-		return errors.New("--system adds a user and a service, which takes root: run it with sudo")
-	}
-	return nil
-}
-
-// onlyRootWrites refuses a program that an agent could replace, and so run as
-// the gateway's user.
-func onlyRootWrites(program string) error {
-	target, err := filepath.EvalSymlinks(program)
-	if err != nil {
-		return err
-	}
-	for _, path := range []string{program, target} {
-		for ; path != "/"; path = filepath.Dir(path) {
-			info, err := os.Stat(path)
-			if err != nil {
-				return err
-			}
-			if stat := info.Sys().(*syscall.Stat_t); stat.Uid != 0 || info.Mode()&0o002 != 0 || info.Mode()&0o020 != 0 && stat.Gid != 0 || info.Mode()&0o001 == 0 {
-				return fmt.Errorf("%s must be root's alone to change, and anyone's to run: use `sudo install %s /usr/local/bin/yett`, and run that copy", path, program)
-			}
-		}
-	}
-	return nil
-}
-
 func apply(ctx context.Context, setup packaging.Setup) error {
 	for _, file := range setup.Files {
 		if err := os.MkdirAll(filepath.Dir(file.Path), 0o755); err != nil {
@@ -193,6 +155,9 @@ func apply(ctx context.Context, setup packaging.Setup) error {
 	}
 	if setup.Stop != nil {
 		_ = runAll(ctx, setup.Stop) // It fails where nothing was installed before.
+		for deadline := time.Now().Add(2 * shutdownGrace); runAll(ctx, [][]string{setup.Stopping}) == nil && time.Now().Before(deadline); {
+			time.Sleep(100 * time.Millisecond)
+		}
 	}
 	if err := runAll(ctx, setup.Enable); err != nil {
 		return fmt.Errorf("%s is written, but not enabled: %w", setup.Files[0].Path, err)
@@ -207,15 +172,4 @@ func runAll(ctx context.Context, commands [][]string) error {
 		}
 	}
 	return nil
-}
-
-// makeSystemHome does early what systemd does at the first start, for `yett init`.
-func makeSystemHome() error {
-	account, err := user.Lookup("yett")
-	if err != nil {
-		return err
-	}
-	uid, _ := strconv.Atoi(account.Uid)
-	gid, _ := strconv.Atoi(account.Gid)
-	return errors.Join(os.MkdirAll(packaging.SystemHome, 0o700), os.Chown(packaging.SystemHome, uid, gid))
 }

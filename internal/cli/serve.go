@@ -84,7 +84,14 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 		return err
 	}
 	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// A hang-up stops a gateway with its terminal. Sent to a server, as after a
+	// certificate's renewal, it asks for a reload, and none is needed.
+	if signal.Ignored(syscall.SIGHUP) || served && !attended {
+		signal.Ignore(syscall.SIGHUP)
+	} else {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	if err := a.begin(ctx, node, f, attended, o.Gateway.Log); err != nil {
 		return errors.Join(err, node.Close(ctx))
 	}
