@@ -8,10 +8,8 @@ package service
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -102,13 +100,6 @@ type Subject struct {
 	Body []byte
 }
 
-// NeedsBody reports whether a posts a form or JSON, so that its terms may depend
-// on Subject.Body.
-func NeedsBody(a action.Action) bool {
-	return a.Channel == action.HTTP && (a.Body.Streamed || a.Body.Size > 0) &&
-		strings.EqualFold(a.Operation, http.MethodPost) && (spelling.IsForm(a.Header) || spelling.IsJSON(a.Header))
-}
-
 // Rules lists the named actions in the order of the file.
 func (s *Service) Rules() []Rule {
 	rules := make([]Rule, len(s.Actions))
@@ -135,7 +126,7 @@ func (s *Service) Terms(sub Subject) action.Terms {
 	case sub.Action.Channel == action.SSH:
 		found = set.SSH(sub.Action.Operation, sub.Body)
 	case sub.Action.Channel == action.HTTP && sub.URL != nil:
-		found = set.HTTP(sub.Action.Operation, sub.URL, sub.Action.Header, sub.Body)
+		found = set.HTTP(sub.Action.Operation, sub.URL, sub.Action.Header, sub.bodyMethods())
 	default:
 		found.Unnamed = true
 	}
@@ -147,25 +138,10 @@ func (s *Service) Terms(sub Subject) action.Terms {
 		return stricter(stricter(s.gitTerms(set, sub.Git, found), terms), s.unnamed())
 	case sub.Action.Channel == action.SSH && match.ReceivesPack(sub.Action.Operation):
 		return stricter(s.strictest(set.AnyPush()), terms)
-	case terms.Rule == action.Session && s.bodyMayOverride(set, sub):
+	case terms.Rule == action.Session && sub.unread() && spelling.HasFields(sub.Action.Header) && !s.covers(terms, sub, spelling.AnyMethod):
 		return s.unnamed()
 	}
 	return terms
-}
-
-// bodyMayOverride reports whether a body that is not all read could ask for a
-// stricter action. Few servers look in JSON and much of it is streamed, so there
-// only an action that the service names counts.
-func (s *Service) bodyMayOverride(set *match.Set, sub Subject) bool {
-	a := sub.Action
-	if whole := !a.Body.Streamed && int64(len(sub.Body)) >= a.Body.Size; whole || !NeedsBody(a) {
-		return false
-	}
-	return spelling.IsForm(a.Header) || slices.ContainsFunc([]string{http.MethodPut, http.MethodPatch, http.MethodDelete}, func(method string) bool {
-		return slices.ContainsFunc(set.HTTP(method, sub.URL, a.Header, nil).Patterns, func(p *match.Pattern) bool {
-			return s.Actions[p.ID].Rule != action.Session
-		})
-	})
 }
 
 // gitTerms combines the git patterns with carrier, which is what the HTTP or

@@ -162,7 +162,7 @@ func TestOverridingBodies(t *testing.T) {
 		{"", "_method=DELETE", "never", ""},
 		{parts, part("file"), "read", ""},
 		{parts, part("_method"), "never", ""},
-		{parts, "--B\r\nbroken", "", ""},
+		{parts, "--B\r\nbroken", "never", ""},
 		{"application/json", `{"a": "&_method=DELETE&"}`, "read", ""},
 		{"application/json", `{"_method": "DELETE"}`, "never", ""},
 	} {
@@ -180,7 +180,8 @@ func TestABodyReadOnlyInPart(t *testing.T) {
 	s := mustParse(t, shop).Services[0]
 	for _, c := range [][3]string{
 		{"POST /v1/search", "application/x-www-form-urlencoded", ""},
-		{"POST /v1/search", "application/json", "read"},
+		{"POST /v1/search", "application/json", ""},
+		{"POST /v1/open/a/b", "application/json", "read"},
 		{"POST /v1/open/7", "application/json", ""},
 		{"POST /v1/open/7", "image/png", "read"},
 	} {

@@ -1,11 +1,6 @@
 package spelling
 
 import (
-	"bytes"
-	"encoding/json"
-	"io"
-	"mime"
-	"mime/multipart"
 	"net/http"
 	"slices"
 	"strings"
@@ -30,10 +25,13 @@ func HeaderMethods(h http.Header) []string {
 	return Header(h, "X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Method", "X-Forwarded-Method")
 }
 
+// padding is what some server skips before a field's name.
+const padding = " []"
+
 // namesMethod reports whether a field is one that frameworks take the method
 // from. PHP reads ".method" as "_method", and Rack "[_method]".
 func namesMethod(field string) bool {
-	field, _, _ = strings.Cut(strings.TrimLeft(field, " []"), "\x00")
+	field, _, _ = strings.Cut(strings.TrimLeft(field, padding), "\x00")
 	field, _, _ = strings.Cut(field, "[")
 	switch strings.ToLower(strings.TrimRight(field, "]")) {
 	case "_method", ".method", "_httpmethod", "$httpmethod", "x-http-method-override", "x-http-method", "x-method-override":
@@ -57,7 +55,11 @@ func FormMethods(form string) (found []string) {
 // for one that states no type.
 func IsForm(h http.Header) bool {
 	types := Header(h, "Content-Type")
-	return len(types) == 0 || slices.Contains(types, "") || mentions(types, "x-www-form-urlencoded") || mentions(types, "multipart/")
+	return isURLEncoded(types) || mentions(types, "multipart/")
+}
+
+func isURLEncoded(types []string) bool {
+	return len(types) == 0 || slices.Contains(types, "") || mentions(types, "x-www-form-urlencoded")
 }
 
 // IsJSON reports whether a server may read a POST's body as JSON.
@@ -65,51 +67,4 @@ func IsJSON(h http.Header) bool { return mentions(Header(h, "Content-Type"), "js
 
 func mentions(types []string, word string) bool {
 	return slices.ContainsFunc(types, func(t string) bool { return strings.Contains(strings.ToLower(t), word) })
-}
-
-// BodyMethods returns the methods that a POST's body asks for, read in every way
-// that its types allow. Unless it is readable, the body may ask for others.
-func BodyMethods(h http.Header, body []byte) (found []string, readable bool) {
-	var object map[string]json.RawMessage
-	if json.Unmarshal(body, &object) == nil {
-		for name, value := range object {
-			var text string
-			if namesMethod(name) && json.Unmarshal(value, &text) == nil {
-				found = append(found, text)
-			}
-		}
-	}
-	readable = len(Header(h, "Content-Encoding")) == 0
-	if !IsForm(h) {
-		return found, readable
-	}
-	found = append(found, FormMethods(string(body))...)
-	for _, contentType := range Header(h, "Content-Type") {
-		if strings.Contains(strings.ToLower(contentType), "multipart/") {
-			more, ok := partMethods(contentType, body)
-			found, readable = append(found, more...), readable && ok
-		}
-	}
-	return found, readable
-}
-
-func partMethods(contentType string, body []byte) (found []string, ok bool) {
-	_, params, err := mime.ParseMediaType(contentType)
-	if err != nil {
-		return nil, false
-	}
-	for parts := multipart.NewReader(bytes.NewReader(body), params["boundary"]); ; {
-		part, err := parts.NextPart()
-		if err != nil {
-			return found, err == io.EOF //nolint:errorlint // a wrapped EOF is a body cut short
-		}
-		_, disposition, err := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
-		if err != nil || disposition["name"] == "" {
-			return found, false
-		}
-		if namesMethod(disposition["name"]) {
-			value, _ := io.ReadAll(part) // NextPart reports the same failure
-			found = append(found, string(value))
-		}
-	}
 }

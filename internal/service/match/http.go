@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -12,19 +13,20 @@ import (
 // maxOverrides bounds the combinations of method, host and path in a request.
 const maxOverrides = 16
 
-// HTTP matches a request. body may be nil. A request with more readings than
-// can be followed falls under every HTTP pattern.
-func (s *Set) HTTP(method string, u *url.URL, header http.Header, body []byte) Result {
+// HTTP matches a request whose body asks for the methods in asked. A request with
+// more readings than can be followed falls under every HTTP pattern.
+func (s *Set) HTTP(method string, u *url.URL, header http.Header, asked []string) Result {
 	c := claims{methods: []string{method}, hosts: []string{foldHost(u.Host)}, paths: []string{escapedPath(u)}}
 	c.method(method)
 	c.readHeader(header)
 	c.method(spelling.FormMethods(u.RawQuery)...)
-	var found Result
-	if len(body) > 0 && strings.EqualFold(method, http.MethodPost) {
-		methods, readable := spelling.BodyMethods(header, body)
-		c.method(methods...)
-		found.Unnamed = !readable && spelling.IsForm(header)
+	c.method(asked...)
+	if slices.Contains(asked, spelling.AnyMethod) {
+		for _, p := range s.byKind[HTTP] {
+			c.method(cmp.Or(p.route.method, method))
+		}
 	}
+	var found Result
 	everything := Result{Patterns: slices.Clone(s.byKind[HTTP]), Unnamed: true}
 	if len(c.methods)*len(c.hosts)*len(c.paths) > maxOverrides {
 		return everything

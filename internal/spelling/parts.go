@@ -1,0 +1,84 @@
+package spelling
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	boundaryName  = regexp.MustCompile(`(?i)boundary[\s*\d]*=`)
+	boundaryValue = regexp.MustCompile(`^boundary="?([^\s";,\\]{1,200})`)
+	// splitName is RFC 2231's way to encode a name, or to give it in pieces.
+	splitName = regexp.MustCompile(`(?i)\bname\s*\*|\bname\s*=\s*"?=\?`)
+	unfold    = strings.NewReplacer("\r", "", "\n", "")
+)
+
+// delimiterOf returns how every server's delimiter between parts starts, if they agree.
+func delimiterOf(contentType string) ([]byte, bool) {
+	first := strings.Index(strings.ToLower(contentType), "boundary")
+	if first < 0 || first != strings.Index(contentType, "boundary") || len(boundaryName.FindAllString(contentType, 2)) != 1 {
+		return nil, false
+	}
+	value := boundaryValue.FindStringSubmatch(contentType[first:])
+	if value == nil {
+		return nil, false
+	}
+	return []byte("--" + value[1]), true
+}
+
+// partsFormat reads a multipart body. It does not use mime/multipart, which skips
+// parts that others read: those after a bare LF, or after the closing delimiter.
+type partsFormat struct {
+	add       func(method string)
+	delimiter []byte
+	// rest may be the start of a delimiter.
+	rest  []byte
+	part  field
+	begun bool
+}
+
+func (f *partsFormat) scan(p []byte) {
+	f.rest = append(f.rest, p...)
+	rest := f.rest
+	for {
+		before, after, found := bytes.Cut(rest, f.delimiter)
+		if !found {
+			break
+		}
+		f.part.write(before, f.judge)
+		f.part.close(f.judge)
+		rest, f.begun = after, true
+	}
+	certain := max(len(rest)-len(f.delimiter)+1, 0)
+	f.part.write(rest[:certain], f.judge)
+	f.rest = append(f.rest[:0], rest[certain:]...)
+}
+
+func (f *partsFormat) end() {
+	f.part.write(f.rest, f.judge)
+	f.part.close(f.judge)
+}
+
+func (f *partsFormat) judge() {
+	text, blankLine := string(f.part.text), "\r\n\r\n"
+	if strings.HasPrefix(text, "\n") {
+		blankLine = "\n\n"
+	}
+	head, value, ok := strings.Cut(text, blankLine)
+	switch named := hasMethodWord(head) || hasMethodWord(unfold.Replace(head)); {
+	case !f.begun && !named, strings.TrimSpace(text) == "--": // before the first part, or after the last
+	case !ok, splitName.MatchString(head), named && (f.part.full || strings.Contains(strings.ToLower(head), "encoding")):
+		f.add(AnyMethod)
+	case named:
+		f.add(value)
+	}
+}
+
+// hasMethodWord looks at every word of a part's headers, since servers differ on
+// which of them is its name.
+func hasMethodWord(head string) bool {
+	words := strings.FieldsFunc(strings.ReplaceAll(head, `\`, ""), func(r rune) bool { return strings.ContainsRune("=;:,\"' \t\r\n", r) })
+	return slices.ContainsFunc(words, func(word string) bool { return namesMethod(Unescape(word)) })
+}
