@@ -94,8 +94,10 @@ func (t *txn) send(names []string, m notify.Message) {
 // announce tells those above the level told that r's card is theirs to decide.
 func (t *txn) announce(r request, a authority, told int) {
 	title := "Approval needed: " + r.Service
-	text := fmt.Sprintf("An agent of %s asks for %s. The card expires at %s.", action.Visible(r.Requester), r.gist(), r.State.Expires.Format("15:04:05 UTC"))
 	deciders := a.between(told, r.Card.level(t.now))
+	// A route may be a channel that a whole team reads, so the text says who is meant.
+	text := fmt.Sprintf("An agent of %s asks for %s. It is for %s to decide, by %s.",
+		action.Visible(r.Requester), r.gist(), list(deciders), r.State.Expires.Format("15:04:05 UTC"))
 	t.send(deciders, notify.Message{Event: "approval.pending", Title: title, Text: text, Link: t.g.cardURL(r.ID), Urgent: true})
 	if a.incident.Reference != "" && !slices.Contains(deciders, a.owner) {
 		t.tell([]string{a.owner}, "incident.card", "Incident "+a.incident.Reference+": "+list(deciders)+" is being asked", text, t.g.cardURL(r.ID))

@@ -131,6 +131,7 @@ func (g *Gateway) RemoveApprover(_ context.Context, c Caller, in wire.Named) (wi
 		}
 		people.Delete(t.tx, name)
 		t.note("config.approver_removed", name, "")
+		t.then(func() { g.herald.sender.Forget(name) })
 		for key, d := range devices.All(t.State) {
 			if d.Requester == name {
 				t.dropDevice(key, d)
@@ -153,6 +154,7 @@ func (g *Gateway) SetRoute(_ context.Context, c Caller, in notify.Route) (wire.N
 		}
 		people.Put(t.tx, t.by.Name, t.by)
 		t.note("config.notifications_set", t.by.Name, detail)
+		t.then(func() { g.herald.sender.Forget(t.by.Name) })
 		return nil
 	})
 }
@@ -164,7 +166,7 @@ func (g *Gateway) ConfirmRoute(ctx context.Context, c Caller, _ wire.None) (wire
 		return wire.None{}, wire.Errorf(wire.Conflict, "you have no notification route: set one with `yett approver notify`")
 	}
 	message := notify.Message{Event: "shift.route_confirmed", Title: "Yett can reach you here", Text: "Cards for " + c.Approver + " will be announced this way.", Link: g.cfg.URL}
-	if err := g.herald.sender.Try(ctx, *route, message); err != nil {
+	if err := g.herald.sender.Try(ctx, c.Approver, *route, message); err != nil {
 		return wire.None{}, wire.Errorf(wire.Conflict, "the notification did not go through: %v", err)
 	}
 	return wire.None{}, g.change(c, func(t *txn) error {

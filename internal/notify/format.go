@@ -113,6 +113,7 @@ type letter struct {
 	Message
 	to, id  string
 	written time.Time
+	health  *Health // under the Sender's mu
 }
 
 func (r Route) request(ctx context.Context, l letter) (*http.Request, error) {

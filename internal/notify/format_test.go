@@ -56,7 +56,7 @@ func received(t *testing.T, kind Kind, key credential.Secret, m Message) (req *h
 	defer server.Close()
 	s := New()
 	defer s.Close(t.Context())
-	if err := s.Try(t.Context(), Route{kind, credential.Secret(server.URL + "/base/topic"), key}, m); err != nil {
+	if err := s.Try(t.Context(), "", Route{kind, credential.Secret(server.URL + "/base/topic"), key}, m); err != nil {
 		t.Fatal(err)
 	}
 	return req, body

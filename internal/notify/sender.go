@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -72,8 +73,13 @@ func New() *Sender {
 	}
 }
 
-func newLetter(to string, m Message) letter {
-	return letter{Message: m, to: to, id: "msg_" + rand.Text(), written: time.Now()}
+// newLetter needs s.mu.
+func (s *Sender) newLetter(to string, r Route, m Message) letter {
+	key := [2]string{to, r.String()}
+	if s.health[key] == nil {
+		s.health[key] = &Health{To: key[0], Route: key[1]}
+	}
+	return letter{Message: m, to: to, id: "msg_" + rand.Text(), written: time.Now(), health: s.health[key]}
 }
 
 // Send queues m for the person named to, and never blocks. A full queue drops
@@ -81,15 +87,16 @@ func newLetter(to string, m Message) letter {
 func (s *Sender) Send(to string, r Route, m Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if health := s.healthOf(to, r); s.closed {
-		health.Dropped++
+	l := s.newLetter(to, r, m)
+	if s.closed {
+		l.health.Dropped++
 		return
 	}
 	queue, working := s.queues[r]
-	queue = append(queue, newLetter(to, m))
+	queue = append(queue, l)
 	if len(queue) > maxQueued {
 		oldest := max(slices.IndexFunc(queue, func(l letter) bool { return !l.Urgent }), 0)
-		s.healthOf(queue[oldest].to, r).Dropped++
+		queue[oldest].health.Dropped++
 		queue = slices.Delete(queue, oldest, oldest+1)
 	}
 	s.queues[r] = queue
@@ -99,14 +106,29 @@ func (s *Sender) Send(to string, r Route, m Message) {
 }
 
 // Try sends m now, once, and says how that went.
-func (s *Sender) Try(ctx context.Context, r Route, m Message) error {
-	if err := s.attempt(ctx, r, newLetter("", m)); err != nil {
+func (s *Sender) Try(ctx context.Context, to string, r Route, m Message) error {
+	s.mu.Lock()
+	l := s.newLetter(to, r, m)
+	s.mu.Unlock()
+	err := s.attempt(ctx, r, l)
+	if s.note(l.health, err, false); err != nil {
 		return fmt.Errorf("%s: %w", r, err)
 	}
 	return nil
 }
 
-// Health reports on every route that Send has been given, by person.
+// Forget drops a person's Health and the messages that wait for them, for when
+// their route is no longer theirs.
+func (s *Sender) Forget(to string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.health, func(_ [2]string, h *Health) bool { return h.To == to })
+	for r, queue := range s.queues {
+		s.queues[r] = slices.DeleteFunc(queue, func(l letter) bool { return l.to == to })
+	}
+}
+
+// Health reports on every route that has been used, by person.
 func (s *Sender) Health() []Health {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -126,15 +148,6 @@ func (s *Sender) Close(ctx context.Context) {
 	defer s.abandon()
 	defer context.AfterFunc(ctx, s.abandon)()
 	s.workers.Wait()
-}
-
-// healthOf needs s.mu.
-func (s *Sender) healthOf(to string, r Route) *Health {
-	key := [2]string{to, r.String()}
-	if s.health[key] == nil {
-		s.health[key] = &Health{To: key[0], Route: key[1]}
-	}
-	return s.health[key]
 }
 
 func (s *Sender) work(r Route) {
@@ -167,7 +180,7 @@ func (s *Sender) deliver(r Route, l letter) {
 			wait = max(wait, refusal.RetryAfter)
 		}
 		again = again && wait <= longestRetry
-		s.note(r, l, err, again)
+		s.note(l.health, err, again)
 		if !again {
 			return
 		}
@@ -183,10 +196,9 @@ func (s *Sender) attempt(ctx context.Context, r Route, l letter) error {
 	return webhook.Deliver(s.client, req)
 }
 
-func (s *Sender) note(r Route, l letter, err error, again bool) {
+func (s *Sender) note(health *Health, err error, again bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	health := s.healthOf(l.to, r)
 	if err == nil {
 		health.LastOK, health.LastError = time.Now(), ""
 		return
