@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 const askBriefly = 10 * time.Second
 
 func serviceCommand(a *app) *cobra.Command {
-	remove := a.byName("remove NAME", "Remove a service that owns no credential", wire.RemoveService, "Removed %s.")
+	remove := a.byName("remove NAME", "Remove a service that owns no credential, or a role that no service names", wire.RemoveService, "Removed %s.")
 	return parent("service", "Say who decides on what",
 		checkServiceCommand(a), a.offerConsole(applyServiceCommand(a)), listServicesCommand(a), remove, onCallCommand(a), explainCommand(a))
 }
@@ -43,6 +44,7 @@ func checkServiceCommand(a *app) *cobra.Command {
 				return a.refuseFile(problems)
 			}
 			found := checked{OK: true, Problems: []service.Problem{}, Unbound: append([]string{}, file.Unbound()...), Warnings: a.gatewayWarnings(cmd.Context(), file)}
+			found.Warnings = slices.DeleteFunc(found.Warnings, func(w string) bool { return slices.Contains(found.Unbound, w) })
 			return a.print(found, func(w io.Writer) {
 				s := sheet(w)
 				s.Text(fmt.Sprintf("%s is well formed: %s and %s.", args[0], plural(len(file.Services), "service"), plural(len(file.Roles), "role")))
@@ -108,10 +110,19 @@ func applyServiceCommand(a *app) *cobra.Command {
 					return err
 				}
 			}
-			if err := change(ctx, a, wire.ApplyServices, wire.Application{File: file, Changes: plan.Changes}); err != nil {
+			applied, application := plan, wire.Application{File: file, Changes: plan.Changes}
+			if a.onConsole {
+				err = change(ctx, a, wire.ApplyServices, application)
+			} else {
+				applied, err = call(ctx, a, wire.ApplyServices, application)
+			}
+			if err != nil {
 				return err
 			}
-			plan = wire.Plan{Problems: []service.Problem{}, Changes: append([]service.Change{}, plan.Changes...), Warnings: append([]string{}, plan.Warnings...)}
+			if !a.json { // Live schedules are read only once they are applied.
+				showPlan(a.stdout, wire.Plan{Warnings: slices.DeleteFunc(applied.Warnings, func(w string) bool { return slices.Contains(plan.Warnings, w) })})
+			}
+			plan = wire.Plan{Problems: []service.Problem{}, Changes: append([]service.Change{}, plan.Changes...), Warnings: append([]string{}, applied.Warnings...)}
 			return a.say(plan, "Applied %s: %s.", args[0], plural(len(plan.Changes), "change"))
 		},
 	}

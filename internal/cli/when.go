@@ -19,7 +19,7 @@ type when struct {
 }
 
 var (
-	errWhen = errors.New("give a time such as 2026-03-01T09:00:00Z, \"2026-03-01 09:00\" or 2026-03-01, or a duration such as 90m or 7d")
+	errWhen = errors.New("give a time such as 2026-03-01T09:00:00Z, \"2026-03-01 09:00\", 2026-03-01 or 17:00, or a duration such as 90m or 7d")
 	inDays  = regexp.MustCompile(`^(\d{1,4})([dw])(.*)$`)
 )
 
@@ -48,6 +48,9 @@ func (w *when) parse(text string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
+	if t, err := time.Parse("15:04", text); err == nil {
+		return w.onTheClock(t, now), nil
+	}
 	span, ok := parseSpan(strings.ToLower(text))
 	if !ok {
 		return time.Time{}, errWhen
@@ -56,6 +59,18 @@ func (w *when) parse(text string, now time.Time) (time.Time, error) {
 		span = -span
 	}
 	return now.Add(span), nil
+}
+
+// onTheClock gives the next moment at which the clock shows t's time, or the last.
+func (w *when) onTheClock(t, now time.Time) time.Time {
+	t = time.Date(now.Year(), now.Month(), now.Day(), t.Hour(), t.Minute(), 0, 0, now.Location())
+	switch {
+	case w.past && t.After(now):
+		return t.AddDate(0, 0, -1)
+	case !w.past && t.Before(now):
+		return t.AddDate(0, 0, 1)
+	}
+	return t
 }
 
 // parseSpan is time.ParseDuration with days and weeks, and with no sign.

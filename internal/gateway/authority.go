@@ -179,6 +179,19 @@ func (w world) concerned(name, svc string) bool {
 	return slices.ContainsFunc(others, func(s seat) bool { return s.Name == name })
 }
 
+// endWithin checks an end that someone chose. Their clock may be a little ahead,
+// so one that is just over the limit is brought back to it.
+func (w world) endWithin(end time.Time, longest time.Duration, limit string) (time.Time, error) {
+	switch life := end.Sub(w.now); {
+	case life <= 0:
+		return end, wire.Errorf(wire.Invalid, "that end time, %s, has already passed", end.Format(time.RFC3339))
+	case life > longest+time.Minute:
+		return end, wire.Errorf(wire.Invalid, "%s", limit)
+	default:
+		return w.now.Add(min(life, longest)), nil
+	}
+}
+
 // level is how far up a card has gone: by being passed on, or with time.
 func (c *card) level(now time.Time) int {
 	return max(c.Level, min(topLevel, int(now.Sub(c.Created)*3/c.Lasts)))

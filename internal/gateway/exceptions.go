@@ -37,8 +37,6 @@ func (g *Gateway) OpenException(_ context.Context, c Caller, in wire.NewExceptio
 			return e, wire.Errorf(wire.Invalid, "an exception needs a service, an approver, a reason, an end time and a review date")
 		case len(e.Reason) > 1000:
 			return e, wire.Errorf(wire.Invalid, "the reason is over the limit of 1,000 bytes")
-		case !e.Until.After(t.now) || e.Until.Sub(t.now) > maxException:
-			return e, wire.Errorf(wire.Invalid, "an exception ends within 7 days")
 		case e.ReviewBy.Before(t.now):
 			return e, wire.Errorf(wire.Invalid, "the review date is in the past")
 		}
@@ -47,6 +45,9 @@ func (g *Gateway) OpenException(_ context.Context, c Caller, in wire.NewExceptio
 			return e, err
 		}
 		e.Approver = p.Name
+		if e.Until, err = t.endWithin(e.Until, maxException, "an exception ends within 7 days"); err != nil {
+			return e, err
+		}
 		emergency, err := t.mayIntervene([]string{e.Service}, in.Assertion)
 		if err != nil {
 			return e, err

@@ -41,7 +41,21 @@ func (g *Gateway) refreshFeedsSoon() {
 
 func (w world) feedIsDue(r *service.Role) bool {
 	f, _ := feeds.Get(w.State, r.Name)
-	return w.open() && (r.Feed != "" || r.PagerDuty != nil) && w.now.Sub(f.Tried).Abs() >= feedEvery
+	return w.open() && r.Live() && w.hasSource(r) && w.now.Sub(f.Tried).Abs() >= feedEvery
+}
+
+// hasSource reports whether the role of r's name is still read as r is.
+func (w world) hasSource(r *service.Role) bool {
+	current, ok := roles.Get(w.State, r.Name)
+	return ok && current.SameSource(r)
+}
+
+// awaitsFeed reports whether a role is vacant only because its feed has yet to
+// be tried: since it was applied, or since a long lock.
+func (w world) awaitsFeed(role string) bool {
+	r, ok := roles.Get(w.State, role)
+	f, _ := feeds.Get(w.State, role)
+	return ok && r.Live() && f.Problem == "" && f.Schedule.Stale(w.now)
 }
 
 // refreshFeeds reads the live schedules that are due. They are kept in the
@@ -80,10 +94,10 @@ func (g *Gateway) refreshFeed(ctx context.Context, r *service.Role) error {
 	}
 	schedule, problem := g.readSchedule(ctx, r, held)
 	return g.change(Caller{}, func(t *txn) error {
-		f, ok := feeds.Get(t.State, r.Name)
-		if !ok {
-			return nil // The role was given another source meanwhile.
+		if !t.hasSource(r) {
+			return nil
 		}
+		f, _ := feeds.Get(t.State, r.Name)
 		if problem != nil {
 			f.Problem = action.Visible(clip(problem.Error(), 300))
 			t.note("shift.feed_failed", r.Name, f.Problem)
@@ -107,16 +121,16 @@ func (g *Gateway) readSchedule(ctx context.Context, r *service.Role, held heldCr
 		if err != nil {
 			return service.Schedule{}, err
 		}
-		return service.ReadFeed(calendar, g.now())
+		return r.ReadFeed(calendar, g.now())
 	}
-	return service.ReadPagerDuty(ctx, *r.PagerDuty, g.now(), func(ctx context.Context, url string) (int, http.Header, []byte, error) {
+	return service.ReadPagerDuty(ctx, *r.PagerDuty, g.now(), func(ctx context.Context, url string) (int, []byte, error) {
 		get := action.Action{Channel: action.HTTP, Operation: http.MethodGet, Target: url, Header: http.Header{"Accept": {service.PagerDutyAccept}}}
 		resp, err := g.http.Do(ctx, httpcall.Call{Credential: held.Credential, Secret: held.Secret, Action: get})
 		if err != nil {
-			return 0, nil, nil, err
+			return 0, nil, err
 		}
 		defer resp.Body.Close()
 		body, err := io.ReadAll(io.LimitReader(resp.Body, maxFeedPage))
-		return resp.StatusCode, resp.Header, body, err
+		return resp.StatusCode, body, err
 	})
 }

@@ -84,12 +84,15 @@ func (g *Gateway) OpenIncident(_ context.Context, c Caller, opening wire.NewInci
 	return changeTo(g, c, func(t *txn) (wire.Incident, error) {
 		in := opening.Incident
 		in.Services = slices.Compact(slices.Sorted(slices.Values(in.Services)))
-		in.OpenedBy, in.Delegate, in.ExpiresAt = t.by.Name, "", cmp.Or(in.ExpiresAt, t.now.Add(defaultIncident))
+		in.OpenedBy, in.Delegate = t.by.Name, ""
 		commander, err := t.approver(cmp.Or(in.Commander, t.by.Name))
 		if err != nil {
 			return in, err
 		}
 		in.Commander = commander.Name
+		if in.ExpiresAt, err = t.endWithin(cmp.Or(in.ExpiresAt, t.now.Add(defaultIncident)), maxIncident, "an incident lasts 4 hours at most"); err != nil {
+			return in, err
+		}
 		emergency, err := t.mayIntervene(in.Services, opening.Assertion)
 		if err = cmp.Or(err, t.checkIncident(in)); err != nil {
 			return in, err
@@ -101,15 +104,13 @@ func (g *Gateway) OpenIncident(_ context.Context, c Caller, opening wire.NewInci
 }
 
 func (w world) checkIncident(in wire.Incident) error {
-	switch life := in.ExpiresAt.Sub(w.now); {
+	switch {
 	case !incidentReference.MatchString(in.Reference):
 		return wire.Errorf(wire.Invalid, "an incident needs a reference such as INC-482")
 	case incidents.Has(w.State, in.Reference):
 		return wire.Errorf(wire.Conflict, "%s is already open", in.Reference)
 	case len(in.Services) == 0 || len(in.Actions) == 0:
 		return wire.Errorf(wire.Invalid, "an incident names its services and its actions (%s for all)", wire.EveryAction)
-	case life <= 0 || life > maxIncident:
-		return wire.Errorf(wire.Invalid, "an incident lasts 4 hours at most")
 	}
 	for _, name := range in.Actions {
 		if name != wire.EveryAction && !slices.ContainsFunc(in.Services, func(svc string) bool { return w.namesAction(svc, name) }) {

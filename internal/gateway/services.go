@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/audit"
@@ -47,9 +48,7 @@ func (w world) planFile(file service.File) wire.Plan {
 	}
 	plan.Changes = file.Diff(all)
 	for _, r := range file.Roles {
-		for _, stranger := range r.Strangers(all.People, w.now) {
-			plan.Warnings = append(plan.Warnings, r.Name+": no approver is named by the calendar entry "+action.Visible(stranger))
-		}
+		plan.Warnings = append(plan.Warnings, r.Warnings(all.People, w.now)...)
 	}
 	return plan
 }
@@ -73,16 +72,19 @@ func (w world) checkApplication(in wire.Application) (wire.Plan, error) {
 	return plan, nil
 }
 
-// ApplyServices puts a file's services and roles in place of those of the same names.
+// ApplyServices puts a file's services and roles in place of those of the same
+// names, and reads their live schedules anew.
 func (g *Gateway) ApplyServices(ctx context.Context, c Caller, in wire.Application) (wire.Plan, error) {
 	plan, err := changeTo(g, c, func(t *txn) (wire.Plan, error) {
-		before := t.serviceWorld()
 		plan, err := t.checkApplication(in)
 		if err != nil {
 			return plan, err
 		}
 		for _, r := range in.File.Roles {
-			if old := before.Roles[r.Name]; old != nil && !sameSource(old, r) {
+			if f, ok := feeds.Get(t.State, r.Name); ok && t.hasSource(r) {
+				f.Tried = time.Time{}
+				feeds.Put(t.tx, r.Name, f)
+			} else if ok {
 				feeds.Delete(t.tx, r.Name)
 			}
 			roles.Put(t.tx, r.Name, r)
@@ -96,12 +98,21 @@ func (g *Gateway) ApplyServices(ctx context.Context, c Caller, in wire.Applicati
 	})
 	if err == nil {
 		g.refreshFeeds(ctx)
+		plan.Warnings = append(plan.Warnings, g.view().feedWarnings(in.File.Roles)...)
 	}
 	return plan, err
 }
 
-func sameSource(a, b *service.Role) bool {
-	return a.Feed == b.Feed && (a.PagerDuty == nil) == (b.PagerDuty == nil) && (a.PagerDuty == nil || *a.PagerDuty == *b.PagerDuty)
+// feedWarnings says what is amiss with the live schedules of some roles.
+func (w world) feedWarnings(of []*service.Role) (warnings []string) {
+	for _, r := range of {
+		if f, _ := feeds.Get(w.State, r.Name); f.Problem != "" {
+			warnings = append(warnings, r.Name+": its schedule cannot be read: "+f.Problem)
+		} else if f.Schedule != nil {
+			warnings = append(warnings, f.Schedule.Warnings(r.Name, w.catalog().people)...)
+		}
+	}
+	return warnings
 }
 
 func changesTo(name string, changes []service.Change) string {
@@ -114,11 +125,14 @@ func changesTo(name string, changes []service.Change) string {
 	return clip(strings.Join(texts, "; "), 16<<10)
 }
 
-// RemoveService refuses while its credentials would fall to looser rules.
+// RemoveService removes a service, or else a role. It refuses while a service's
+// credentials would fall to looser rules.
 func (g *Gateway) RemoveService(_ context.Context, c Caller, in wire.Named) (wire.None, error) {
 	return wire.None{}, g.change(c, func(t *txn) error {
 		s, err := t.service(in.Name)
-		if err != nil {
+		if err != nil && roles.Has(t.State, in.Name) {
+			return t.removeRole(in.Name)
+		} else if err != nil {
 			return err
 		}
 		if i := slices.IndexFunc(s.Credentials, func(name string) bool { return credentials.Has(t.State, name) }); i >= 0 {
@@ -129,6 +143,18 @@ func (g *Gateway) RemoveService(_ context.Context, c Caller, in wire.Named) (wir
 		t.note("config.service_removed", s.Name, "")
 		return nil
 	})
+}
+
+func (t *txn) removeRole(name string) error {
+	for _, s := range services.All(t.State) {
+		if slices.Contains([]string{s.ActiveOwner, s.BackupOwner, s.Escalation}, name) {
+			return wire.Errorf(wire.Conflict, "%s still names the role %s: change that with `yett service apply`", s.Name, name)
+		}
+	}
+	roles.Delete(t.tx, name)
+	feeds.Delete(t.tx, name)
+	t.note("config.role_removed", name, "")
+	return nil
 }
 
 // ListServices lists the services, with their rules and who is on call.

@@ -67,7 +67,7 @@ func newTeam(t testing.TB, adjust ...func(*server.Options)) *team {
 	return m
 }
 
-func (m *team) apply(yaml string) {
+func (m *team) apply(yaml string) wire.Plan {
 	m.t.Helper()
 	dir := m.t.TempDir()
 	for name, content := range map[string]string{"billing.yaml": yaml, "oncall.ics": calendar(m.turn)} {
@@ -79,7 +79,7 @@ func (m *team) apply(yaml string) {
 	if len(problems) > 0 {
 		m.t.Fatal(problems)
 	}
-	must(m.rig, m.Admin, wire.ApplyServices, wire.Application{File: file, Changes: must(m.rig, m.Admin, wire.PlanServices, file).Changes})
+	return must(m.rig, m.Admin, wire.ApplyServices, wire.Application{File: file, Changes: must(m.rig, m.Admin, wire.PlanServices, file).Changes})
 }
 
 func (m *team) turnShift() { m.Clock.Advance(m.turn.Sub(m.Clock.Now())) }
@@ -256,7 +256,10 @@ func TestIncident(t *testing.T) {
 	tooLong := opening
 	tooLong.ExpiresAt = m.Clock.Now().Add(5 * time.Hour)
 	refused(m.rig, wire.Invalid, m.escalation, wire.OpenIncident, tooLong)
-	must(m.rig, m.escalation, wire.OpenIncident, opening)
+	opening.ExpiresAt = m.Clock.Now().Add(4*time.Hour + 20*time.Second) // four hours, by a clock that is ahead
+	if opened := must(m.rig, m.escalation, wire.OpenIncident, opening); opened.ExpiresAt.After(m.Clock.Now().Add(4 * time.Hour)) {
+		t.Errorf("it lasts until %s", opened.ExpiresAt)
+	}
 	m.want(m.ask("POST /api/keys"), action.Denied, action.IsProhibited)
 
 	m.ask("PATCH /api/not-in-the-incident")
@@ -319,13 +322,38 @@ func TestALiveFeedThatGoesStaleFallsToTheBackup(t *testing.T) {
 	if duty := must(m.rig, m.Local, wire.OnCall, wire.OnCallQuery{Name: "billing"}); *duty.Owner != "sre-one" || !duty.Until.Equal(m.turn) {
 		t.Fatalf("on call: %+v", duty)
 	}
-	down.Store(true)
+
+	// A lock outlasts what the feed gave, which is no reason to end a handover.
+	m.turnShift()
+	must(m.rig, m.two, wire.OfferShift, wire.Offer{Service: "billing", To: "escalation"})
+	must(m.rig, m.escalation, wire.AcceptShift, wire.Named{Name: "billing"})
+	must(m.rig, m.Local, wire.Lock, wire.None{})
 	m.Clock.Advance(2 * time.Hour)
+	m.Unlock()
+	testenv.Eventually(t, "the handover to hold again", func() bool {
+		owner := must(m.rig, m.Local, wire.OnCall, wire.OnCallQuery{Name: "billing"}).Owner
+		return owner != nil && *owner == "escalation"
+	})
+	if turns := m.Log(wire.LogQuery{Search: "to backup"}); len(turns) > 0 {
+		t.Errorf("while the feed was on its way, the log says %+v", turns)
+	}
+
+	down.Store(true)
+	if warnings := m.apply(fmt.Sprintf(billing, "{credential: rota}")).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "answered 502") {
+		t.Errorf("applying a dead feed warns of %q", warnings)
+	}
+	m.Clock.Advance(2 * time.Hour)
+	m.backup = m.SignIn("backup")
 	m.ask("PATCH /api/a")
 	m.approve(m.backup)
 	if problems := strings.Join(must(m.rig, m.Local, wire.Doctor, wire.None{}).Problems, "\n"); !strings.Contains(problems, "backup decides") || strings.Contains(problems, "secret-path") {
 		t.Errorf("doctor says %q", problems)
 	}
+
+	refused(m.rig, wire.Conflict, m.Admin, wire.RemoveService, wire.Named{Name: "oncall"})
+	m.apply(strings.NewReplacer("active_owner: oncall", "active_owner: SRE-One", "calendar: %s", "person: SRE-Two").Replace(billing))
+	must(m.rig, m.Admin, wire.RemoveService, wire.Named{Name: "oncall"})
+	refused(m.rig, wire.NotFound, m.Local, wire.OnCall, wire.OnCallQuery{Name: "oncall"})
 }
 
 func TestPagerDutyNamesTheOwner(t *testing.T) {
@@ -360,7 +388,7 @@ func TestNotificationsGoToWhoCanDecideAndCarryNoBody(t *testing.T) {
 		must(m.rig, c, wire.SetRoute, notify.Route{Kind: notify.Webhook, URL: credential.Secret(hook.URL + name), Key: "a-signing-key-of-some-length"})
 	}
 	call := m.ask("PATCH /api/private-path?key=private-query private-body")
-	if first := <-received; !strings.HasPrefix(first, "/two") || !strings.Contains(first, call.ID) || strings.Contains(first, "private") {
+	if first := <-received; !strings.HasPrefix(first, "/two") || !strings.Contains(first, call.ID) || !strings.Contains(first, "for sre-two to decide") || strings.Contains(first, "private") {
 		t.Errorf("first sent: %s", first)
 	}
 	m.Clock.Advance(3 * time.Minute)
@@ -372,11 +400,19 @@ func TestNotificationsGoToWhoCanDecideAndCarryNoBody(t *testing.T) {
 	m.want(call, action.Completed, "")
 }
 
-func TestADeadRouteShowsInDoctor(t *testing.T) {
+func TestADeadRouteShowsInDoctorUntilItIsReplaced(t *testing.T) {
 	r := newRig(t)
-	must(r, r.Admin, wire.SetRoute, notify.Route{Kind: notify.Slack, URL: credential.Secret("http://" + testenv.FreeAddr(t) + "/hook")})
-	r.grant()
-	testenv.Eventually(t, "doctor to name the route", func() bool {
+	fails := func() bool {
 		return strings.Contains(strings.Join(must(r, r.Local, wire.Doctor, wire.None{}).Problems, ""), "Notifications to admin")
-	})
+	}
+	dead := notify.Route{Kind: notify.Slack, URL: credential.Secret("http://" + testenv.FreeAddr(t) + "/hook")}
+	must(r, r.Admin, wire.SetRoute, dead)
+	if refused(r, wire.Conflict, r.Admin, wire.ConfirmRoute, wire.None{}); !fails() {
+		t.Error("doctor does not know of the failed test")
+	}
+	if must(r, r.Admin, wire.SetRoute, dead); fails() {
+		t.Error("doctor names a route that was replaced")
+	}
+	r.grant()
+	testenv.Eventually(t, "doctor to name the route", fails)
 }

@@ -20,6 +20,9 @@ const (
 // reconcileShifts records each change of owner, however it came about.
 func (t *txn) reconcileShifts() {
 	for name, s := range services.All(t.State) {
+		if t.awaitsFeed(s.ActiveOwner) {
+			continue // The backup decides for these seconds, but no shift has turned.
+		}
 		row, known := shifts.Get(t.State, name)
 		a, scheduled := t.rota(name), t.holder(s.ActiveOwner, t.now).Person
 		if row.Handover != nil && !t.holds(row.Handover, scheduled, t.now) || row.Offer != nil && !t.holds(row.Offer, scheduled, t.now) {
@@ -101,14 +104,14 @@ func (g *Gateway) OfferShift(_ context.Context, c Caller, in wire.Offer) (wire.N
 		if err != nil {
 			return err
 		}
-		until := cmp.Or(in.Until, t.now.Add(defaultHandover))
+		until, err := t.endWithin(cmp.Or(in.Until, t.now.Add(defaultHandover)), maxHandover, "a handover ends within 7 days: for longer, change the schedule")
 		switch owner := t.rota(s.Name).owner; {
 		case owner != t.by.Name:
 			return wire.Errorf(wire.Forbidden, "only %s, who answers for %s now, can hand it over", cmp.Or(owner, "its owner"), s.Name)
 		case to.Name == owner:
 			return wire.Errorf(wire.Invalid, "you already answer for %s", s.Name)
-		case !until.After(t.now) || until.Sub(t.now) > maxHandover:
-			return wire.Errorf(wire.Invalid, "a handover ends within 7 days: for longer, change the schedule")
+		case err != nil:
+			return err
 		}
 		row, _ := shifts.Get(t.State, s.Name)
 		row.Offer = &handover{To: to.Name, Instead: t.holder(s.ActiveOwner, t.now).Person, Until: until}

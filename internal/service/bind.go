@@ -74,7 +74,7 @@ func (r *report) bindService(at place, s *Service, w World) {
 		}
 	}
 	for _, o := range s.owners() {
-		if o.name != "" && w.Roles[o.name] == nil && !isPerson(w.People, o.name) {
+		if o.name != "" && w.Roles[o.name] == nil && !isPerson(w.People, strings.ToLower(o.name)) {
 			r.at(at.in(o.key), "%.80q is neither a role nor an approver; define the role, or run `yett approver add`", o.name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/credential"
+	"example.com/yett/internal/service/ical"
 	"example.com/yett/internal/service/match"
 )
 
@@ -118,7 +119,12 @@ func (r *report) checkRole(at place, role *Role) {
 	if role.sources() != 1 && !slices.Contains(r.explained, at) {
 		r.at(at, "a role needs exactly one of person, calendar and pagerduty")
 	}
-	if role.Calendar != "" {
+	switch {
+	case role.TimeZone != "" && !ical.IsZone(role.TimeZone):
+		r.at(at.in("time_zone"), "unknown time zone %.60q; use a name such as Europe/Berlin", role.TimeZone)
+	case role.TimeZone != "" && (role.Person != "" || role.PagerDuty != nil):
+		r.at(at.in("time_zone"), "time_zone is only for a role with a calendar")
+	case role.Calendar != "":
 		if _, err := role.parsed(); err != nil {
 			r.at(at.in("calendar"), "bad calendar: %v", err)
 		}
@@ -166,8 +172,7 @@ func (f File) Unbound() (open []string) {
 	}
 	for _, r := range f.Roles {
 		if c, err := r.parsed(); err == nil && c.Zoneless != 0 {
-			open = append(open, fmt.Sprintf("%s: the calendar has no time zone, so the all-day entry on line %d changes at midnight UTC; "+
-				"for another zone add a line such as X-WR-TIMEZONE:Europe/Berlin after BEGIN:VCALENDAR", r.Name, c.Zoneless))
+			open = append(open, zoneless(r.Name, c.Zoneless))
 		}
 	}
 	return open

@@ -175,6 +175,9 @@ func summary(t action.Terms) string {
 }
 
 func (d *differ) role(old, r *Role) {
+	if old != nil {
+		d.field(false, "time_zone", old.TimeZone, r.TimeZone)
+	}
 	switch {
 	case old == nil:
 		d.add(false, "new: %s", r.source())

@@ -166,14 +166,16 @@ func (l *loader) role(n *yaml.Node) {
 	r, at := new(Role), rolePlace(len(l.file.Roles))
 	l.file.Roles, l.file.Lines[at] = append(l.file.Roles, r), n.Line
 	before := len(l.problems)
+	var file string
 	l.fields(n, at, fields{
-		"role":   l.into(&r.Name),
-		"person": l.into(&r.Person),
+		"role":      l.into(&r.Name),
+		"person":    func(n *yaml.Node, _ place) { r.Person = l.word(n) },
+		"time_zone": l.into(&r.TimeZone),
 		"calendar": func(n *yaml.Node, at place) {
 			if n.Kind == yaml.MappingNode {
 				l.fields(n, at, fields{"credential": l.into(&r.Feed)})
-			} else if name := l.text(n); name != "" {
-				r.Calendar = l.calendar(name, n.Line)
+			} else {
+				file = l.text(n)
 			}
 		},
 		"pagerduty": func(n *yaml.Node, at place) {
@@ -182,12 +184,15 @@ func (l *loader) role(n *yaml.Node) {
 			l.fields(n, at, fields{"schedule": l.into(&p.Schedule), "credential": l.into(&p.Credential), "url": l.into(&p.URL)})
 		},
 	})
+	if file != "" {
+		r.Calendar = l.calendar(file, r.TimeZone, l.file.Lines[at.in("calendar")])
+	}
 	if len(l.problems) > before && r.sources() == 0 {
 		l.explained = append(l.explained, at)
 	}
 }
 
-func (l *loader) calendar(name string, line int) string {
+func (l *loader) calendar(name, zone string, line int) string {
 	if strings.Contains(name, "://") {
 		l.atLine(line, "a feed's URL is a secret: store it as a credential, and write calendar: {credential: NAME}")
 		return ""
@@ -208,7 +213,7 @@ func (l *loader) calendar(name string, line int) string {
 		l.atLine(line, "cannot read the calendar %s: %v", path, err)
 		return ""
 	}
-	if _, err := ical.Parse(data); err != nil {
+	if _, err := ical.Parse(data, zone); err != nil {
 		mistake, _ := errors.AsType[*ical.Error](err)
 		l.problems = append(l.problems, Problem{path, mistake.Line, mistake.Message})
 		return ""

@@ -20,8 +20,7 @@ const PagerDutyAccept = "application/vnd.pagerduty+json;version=2"
 const (
 	pagerDutyPage = 100 // the most that PagerDuty gives at once
 	// pagerDutyMax is the offset past which PagerDuty refuses to page.
-	pagerDutyMax     = 10000
-	pagerDutyRetries = 2
+	pagerDutyMax = 10000
 )
 
 // PagerDuty names a schedule, and the credential that may read it.
@@ -37,7 +36,7 @@ func (p PagerDuty) endpoint() string {
 }
 
 // A Getter makes an authenticated GET request.
-type Getter = func(ctx context.Context, url string) (status int, h http.Header, body []byte, err error)
+type Getter = func(ctx context.Context, url string) (status int, body []byte, err error)
 
 type onCall struct {
 	Level    int                             `json:"escalation_level"`
@@ -48,7 +47,7 @@ type onCall struct {
 }
 
 // ReadPagerDuty reads a schedule's on-calls, from a day before now to six weeks
-// after. If it is rate limited it waits as told, for up to a minute at a time.
+// after.
 func ReadPagerDuty(ctx context.Context, p PagerDuty, now time.Time, get Getter) (Schedule, error) {
 	query := url.Values{
 		"schedule_ids[]": {p.Schedule},
@@ -61,7 +60,7 @@ func ReadPagerDuty(ctx context.Context, p PagerDuty, now time.Time, get Getter) 
 	var all []onCall
 	for len(all)+pagerDutyPage <= pagerDutyMax {
 		query.Set("offset", strconv.Itoa(len(all)))
-		body, err := getPatiently(ctx, get, p.endpoint()+"?"+query.Encode())
+		body, err := getPage(ctx, get, p.endpoint()+"?"+query.Encode())
 		if err != nil {
 			return Schedule{}, err
 		}
@@ -97,25 +96,15 @@ func shiftsOf(all []onCall, schedule string) (shifts []Shift) {
 	return shifts
 }
 
-func getPatiently(ctx context.Context, get Getter, url string) ([]byte, error) {
-	for try := 0; ; try++ {
-		status, header, body, err := get(ctx, url)
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("asking PagerDuty: %w", err)
-		case status == http.StatusOK:
-			return body, nil
-		case status != http.StatusTooManyRequests:
-			return nil, fmt.Errorf("PagerDuty answered %d; check the schedule's id, and that the credential sends the header Authorization: Token token=KEY", status)
-		}
-		seconds, err := strconv.Atoi(header.Get("Ratelimit-Reset"))
-		if err != nil || seconds > 60 || try == pagerDutyRetries {
-			return nil, errors.New("PagerDuty answered 429: the key is over its rate limit")
-		}
-		select {
-		case <-time.After(time.Duration(seconds) * time.Second):
-		case <-ctx.Done():
-			return nil, fmt.Errorf("waiting out PagerDuty's rate limit: %w", ctx.Err())
-		}
+func getPage(ctx context.Context, get Getter, url string) ([]byte, error) {
+	switch status, body, err := get(ctx, url); {
+	case err != nil:
+		return nil, fmt.Errorf("asking PagerDuty: %w", err)
+	case status == http.StatusOK:
+		return body, nil
+	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
+		return nil, fmt.Errorf("PagerDuty answered %d %s", status, http.StatusText(status))
+	default:
+		return nil, fmt.Errorf("PagerDuty answered %d; check the schedule's id, and that the credential sends the header Authorization: Token token=KEY", status)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/yett/internal/action"
 	"example.com/yett/internal/service/ical"
 )
 
@@ -30,6 +31,8 @@ type Role struct {
 	// Feed names the credential that holds a live calendar's URL.
 	Feed      string     `json:"feed,omitempty"`
 	PagerDuty *PagerDuty `json:"pagerduty,omitempty"`
+	// TimeZone, if set, takes the place of the calendar's own.
+	TimeZone string `json:"time_zone,omitempty"`
 
 	once     sync.Once
 	calendar *ical.Calendar
@@ -60,7 +63,12 @@ type Shift = ical.Event
 type Schedule struct {
 	Shifts  []Shift   `json:"shifts,omitempty"`
 	Fetched time.Time `json:"fetched"`
+	// Zoneless is as for an ical.Calendar.
+	Zoneless int `json:"zoneless,omitempty"`
 }
+
+// Stale reports whether s, which may be nil, is too old to be believed.
+func (s *Schedule) Stale(now time.Time) bool { return s == nil || now.Sub(s.Fetched) > StaleAfter }
 
 // A Duty says who holds a role at some moment.
 type Duty struct {
@@ -72,9 +80,17 @@ type Duty struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// ReadFeed reads a live calendar, from a day before now to six weeks after.
-func ReadFeed(ics []byte, now time.Time) (Schedule, error) {
-	calendar, err := ical.Parse(ics)
+// Live reports whether the role's schedule has to be fetched.
+func (r *Role) Live() bool { return r.Feed != "" || r.PagerDuty != nil }
+
+// SameSource reports whether what was fetched for one role holds for the other.
+func (r *Role) SameSource(other *Role) bool {
+	return r.source() == other.source() && r.TimeZone == other.TimeZone
+}
+
+// ReadFeed reads the role's live calendar, from a day before now to six weeks after.
+func (r *Role) ReadFeed(ics []byte, now time.Time) (Schedule, error) {
+	calendar, err := ical.Parse(ics, r.TimeZone)
 	if err != nil {
 		return Schedule{}, err
 	}
@@ -82,7 +98,7 @@ func ReadFeed(ics []byte, now time.Time) (Schedule, error) {
 	if err != nil {
 		return Schedule{}, err
 	}
-	return Schedule{Shifts: shifts, Fetched: now}, nil
+	return Schedule{Shifts: shifts, Fetched: now, Zoneless: calendar.Zoneless}, nil
 }
 
 // At says who holds the role at t. feed is the last Schedule fetched for a role
@@ -104,41 +120,54 @@ func (r *Role) At(t time.Time, feed *Schedule, now time.Time, people []Person) D
 		return duty
 	case feed == nil || feed.Fetched.IsZero():
 		return Duty{Why: "stale feed: it has never been fetched"}
-	case now.Sub(feed.Fetched) > StaleAfter:
+	case feed.Stale(now):
 		return Duty{Why: "stale feed: last fetched " + feed.Fetched.UTC().Format(time.RFC3339)}
+	case t.Before(feed.Fetched.Add(-lookBack)) || !t.Before(feed.Fetched.Add(lookAhead)):
+		return Duty{Why: "not known: a live schedule is read from a day ago to six weeks ahead"}
 	default:
 		return dutyAt(feed.Shifts, t, people)
 	}
 }
 
-// Strangers lists the entries of the role's calendar file, from now to a year
-// ahead, that name no one approver.
-func (r *Role) Strangers(people []Person, now time.Time) []string {
+// Warnings is Schedule.Warnings for the role's calendar file, from now to a year ahead.
+func (r *Role) Warnings(people []Person, now time.Time) []string {
 	calendar, err := r.parsed()
 	if err != nil {
 		return nil // Load and Bind report it
 	}
 	shifts, _, err := calendar.Between(now, now.AddDate(1, 0, 0))
 	if err != nil {
-		return []string{err.Error()}
+		return []string{r.Name + ": " + err.Error()}
 	}
-	return Schedule{Shifts: shifts}.Strangers(people)
+	return Schedule{Shifts: shifts, Zoneless: calendar.Zoneless}.Warnings(r.Name, people)
 }
 
-// Strangers lists, once each, the entries that name no one approver.
-func (s Schedule) Strangers(people []Person) (entries []string) {
+// Warnings says why a role's schedule may not name whom its owners expect. It is
+// safe to print on a terminal.
+func (s Schedule) Warnings(role string, people []Person) (warnings []string) {
+	if s.Zoneless != 0 {
+		warnings = append(warnings, zoneless(role, s.Zoneless))
+	}
+	if len(s.Shifts) == 0 {
+		warnings = append(warnings, role+": the schedule has no shift to come, so nobody will hold the role")
+	}
 	seen := map[string]bool{}
 	for _, shift := range s.Shifts {
-		if label := describe(shift); !seen[label] && len(holders(shift, people)) != 1 {
+		if label, found := describe(shift), holders(shift, people); !seen[label] && len(found) != 1 {
 			seen[label] = true
-			entries = append(entries, fmt.Sprintf("%s, from %s", label, shift.Start.UTC().Format(time.RFC3339)))
+			warnings = append(warnings, action.Visible(fmt.Sprintf("%s: the calendar entry %s, from %s, names %s",
+				role, label, shift.Start.UTC().Format(time.RFC3339), cmp.Or(strings.Join(found, " and "), "no approver"))))
 		}
 	}
-	return entries
+	return warnings
+}
+
+func zoneless(role string, line int) string {
+	return fmt.Sprintf("%s: the calendar has no time zone, so the all-day entry on line %d changes at midnight UTC; give the role a time_zone, such as Europe/Berlin", role, line)
 }
 
 func (r *Role) parsed() (*ical.Calendar, error) {
-	r.once.Do(func() { r.calendar, r.err = ical.Parse([]byte(r.Calendar)) })
+	r.once.Do(func() { r.calendar, r.err = ical.Parse([]byte(r.Calendar), r.TimeZone) })
 	return r.calendar, r.err
 }
 

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 )
 
@@ -57,7 +56,7 @@ func TestCalendars(t *testing.T) {
 				if got := role.At(now, nil, now, people); answer(got) != m[1] || !got.Until.Equal(at(t, m[2])) {
 					t.Errorf("%s at %s: got %+v, want %s until %s", file, m[0], got, m[1], m[2])
 				}
-				feed, err := ReadFeed([]byte(text), now)
+				feed, err := role.ReadFeed([]byte(text), now)
 				if got := (&Role{Feed: "rota"}).At(now, &feed, now, people); err != nil || answer(got) != m[1] {
 					t.Errorf("%s as a feed at %s: got %+v, %v; want %s", file, m[0], got, err, m[1])
 				}
@@ -72,13 +71,24 @@ func TestAllDayEntriesWithoutAZoneAreInUTCAndCheckSaysSo(t *testing.T) {
 	if got := role.At(now, nil, now, people); got.Person != "sre-one" || !got.Until.Equal(at(t, "01-05T00:00")) {
 		t.Errorf("got %+v", got)
 	}
-	expect(t, File{Roles: []*Role{role}}.Unbound(), "r: the calendar has no time zone, so the all-day entry on line 3")
+	const warning = "r: the calendar has no time zone, so the all-day entry on line 3"
+	expect(t, File{Roles: []*Role{role}}.Unbound(), warning)
+	feed, _ := role.ReadFeed([]byte(role.Calendar), now)
+	expect(t, feed.Warnings("r", people), warning)
+
+	zoned, problems := parse("s.yaml", []byte("role: r\ncalendar: r.ics\ntime_zone: America/Chicago"), func(string) ([]byte, error) { return []byte(role.Calendar), nil })
+	if got := zoned.Roles[0].At(now, nil, now, people); len(problems)+len(zoned.Unbound()) > 0 || !got.Until.Equal(at(t, "01-04T06:00")) {
+		t.Errorf("with a time_zone, got %+v, %v", got, problems)
+	}
+	if _, problems := parse("s.yaml", []byte("role: r\ncalendar: {credential: c}\ntime_zone: Chicago"), nil); !strings.Contains(fmt.Sprint(problems), "s.yaml:3: unknown time zone") {
+		t.Errorf("got %v", problems)
+	}
 }
 
-func TestStrangers(t *testing.T) {
-	role := &Role{Calendar: readTestdata(t, "summary.ics")}
-	expect(t, role.Strangers(people, at(t, "01-01T00:00")), `"sre-one-contractor", from 2027-01-18T09:00:00Z`)
-	expect(t, role.Strangers(people, at(t, "02-01T00:00")))
+func TestWarnings(t *testing.T) {
+	role := &Role{Name: "r", Calendar: readTestdata(t, "summary.ics")}
+	expect(t, role.Warnings(people, at(t, "01-01T00:00")), `r: the calendar entry "sre-one-contractor", from 2027-01-18T09:00:00Z, names no approver`)
+	expect(t, role.Warnings(people, at(t, "02-01T00:00")), "r: the schedule has no shift to come")
 }
 
 func TestNamesAreNeverGuessed(t *testing.T) {
@@ -115,10 +125,11 @@ func TestStaleFeedsAndRemovedPeople(t *testing.T) {
 	expect(t, []string{
 		answer(role.At(fetched.AddDate(0, 0, 7), feed, fetched.Add(time.Hour), people)),
 		answer(role.At(fetched, feed, fetched.Add(time.Hour+time.Second), people)),
+		answer(role.At(fetched.AddDate(0, 2, 0), feed, fetched, people)),
 		answer(role.At(fetched, nil, fetched, people)),
 		answer((&Role{Person: "sre-one"}).At(fetched, nil, fetched, people)),
 		answer((&Role{Person: "sre-one"}).At(fetched, nil, fetched, nil)),
-	}, "sre-one", "stale feed", "stale feed", "sre-one", "unknown name")
+	}, "sre-one", "stale feed", "not known", "stale feed", "sre-one", "unknown name")
 }
 
 func TestPagerDuty(t *testing.T) {
@@ -133,34 +144,29 @@ func TestPagerDuty(t *testing.T) {
 	}
 	entries = append(entries, entry(1, ours, "sre-two", change, "null"))
 
-	synctest.Test(t, func(t *testing.T) {
-		now, open := at(t, "01-05T00:00"), time.Now().Add(30*time.Second)
-		get := func(_ context.Context, target string) (int, http.Header, []byte, error) {
-			root, rawQuery, _ := strings.Cut(target, "?")
-			query, _ := url.ParseQuery(rawQuery)
-			if root != "https://api.pagerduty.com/oncalls" || query.Get("schedule_ids[]") != "P1" || query.Get("include[]") != "users" {
-				t.Errorf("asked for %s", target)
-			}
-			if time.Now().Before(open) {
-				return http.StatusTooManyRequests, http.Header{"Ratelimit-Reset": {"30"}}, nil, nil
-			}
-			offset, _ := strconv.Atoi(query.Get("offset"))
-			end := min(offset+100, len(entries))
-			body, err := json.Marshal(map[string]any{"oncalls": entries[offset:end], "more": end < len(entries)})
-			return http.StatusOK, nil, body, err
+	now := at(t, "01-05T00:00")
+	get := func(_ context.Context, target string) (int, []byte, error) {
+		root, rawQuery, _ := strings.Cut(target, "?")
+		query, _ := url.ParseQuery(rawQuery)
+		if root != "https://api.pagerduty.com/oncalls" || query.Get("schedule_ids[]") != "P1" || query.Get("include[]") != "users" {
+			t.Errorf("asked for %s", target)
 		}
-		role := &Role{PagerDuty: &PagerDuty{Schedule: "P1"}}
-		feed, err := ReadPagerDuty(t.Context(), *role.PagerDuty, now, get)
-		if err != nil || len(feed.Shifts) != 2 {
-			t.Fatalf("got %+v, %v", feed, err)
-		}
-		if got := role.At(now, &feed, now, people); got.Person != "sre-one" || !got.Until.Equal(at(t, "01-11T09:00")) {
-			t.Errorf("got %+v", got)
-		}
-		if got := role.At(at(t, "01-12T00:00"), &feed, now, people); got != (Duty{Person: "sre-two"}) {
-			t.Errorf("got %+v", got)
-		}
-	})
+		offset, _ := strconv.Atoi(query.Get("offset"))
+		end := min(offset+100, len(entries))
+		body, err := json.Marshal(map[string]any{"oncalls": entries[offset:end], "more": end < len(entries)})
+		return http.StatusOK, body, err
+	}
+	role := &Role{PagerDuty: &PagerDuty{Schedule: "P1"}}
+	feed, err := ReadPagerDuty(t.Context(), *role.PagerDuty, now, get)
+	if err != nil || len(feed.Shifts) != 2 {
+		t.Fatalf("got %+v, %v", feed, err)
+	}
+	if got := role.At(now, &feed, now, people); got.Person != "sre-one" || !got.Until.Equal(at(t, "01-11T09:00")) {
+		t.Errorf("got %+v", got)
+	}
+	if got := role.At(at(t, "01-12T00:00"), &feed, now, people); got != (Duty{Person: "sre-two"}) {
+		t.Errorf("got %+v", got)
+	}
 }
 
 func TestPagerDutyFailuresGiveNoSchedule(t *testing.T) {
@@ -168,8 +174,8 @@ func TestPagerDutyFailuresGiveNoSchedule(t *testing.T) {
 		status int
 		body   string
 	}{{401, "the-key"}, {429, ""}, {200, "<html>the-key"}, {200, "{}"}, {200, `{"oncalls": [], "more": true}`}, {200, `{"oncalls": [{}], "more": true}`}} {
-		_, err := ReadPagerDuty(t.Context(), PagerDuty{Schedule: "P1"}, time.Now(), func(context.Context, string) (int, http.Header, []byte, error) {
-			return c.status, http.Header{"Ratelimit-Reset": {"0"}}, []byte(c.body), nil
+		_, err := ReadPagerDuty(t.Context(), PagerDuty{Schedule: "P1"}, time.Now(), func(context.Context, string) (int, []byte, error) {
+			return c.status, []byte(c.body), nil
 		})
 		if err == nil || strings.Contains(err.Error(), "the-key") {
 			t.Errorf("%d %s: got %v", c.status, c.body, err)

@@ -40,15 +40,16 @@ type Calendar struct {
 	entries  []*entry
 }
 
-// Parse reads a calendar. Its errors are of type *Error.
-func Parse(data []byte) (*Calendar, error) {
+// Parse reads a calendar. If local names a zone, it takes the place of the
+// calendar's own. Its errors are of type *Error.
+func Parse(data []byte, local string) (*Calendar, error) {
 	root, err := parseTree(data)
 	if err != nil {
 		return nil, err
 	}
 	c, work := new(Calendar), budget(maxDays)
 	for _, calendar := range root.children {
-		r := reader{calendar: calendar, zones: map[string]zone{}, work: &work}
+		r := reader{calendar: calendar, zones: map[string]zone{}, local: namedZone(local), work: &work}
 		entries, err := r.entries()
 		if err != nil {
 			return nil, err
@@ -114,13 +115,18 @@ type entry struct {
 // skips are occurrences that were excluded, or replaced by an entry of their own.
 type skips struct{ instants, dates map[int64]bool }
 
-func (s *skips) add(m moment) {
+func (e *entry) skip(m moment) {
+	s := &e.skipped
 	if s.instants == nil {
 		s.instants, s.dates = map[int64]bool{}, map[int64]bool{}
 	}
-	if m.date {
-		s.dates[m.wall.Unix()] = true
-	} else {
+	// Outlook names an all-day occurrence by its midnight, in a zone or in UTC.
+	switch {
+	case e.start.date && m.zone == utc && !m.wall.Equal(m.wall.Truncate(day)):
+		s.dates[m.wall.Add(e.start.zone.offset(m.wall)).Round(day).Unix()] = true
+	case e.start.date || m.date:
+		s.dates[m.wall.Truncate(day).Unix()] = true
+	default:
 		s.instants[m.instant().Unix()] = true
 	}
 }
@@ -137,6 +143,9 @@ func (e *entry) end(start moment) time.Time {
 func (e *entry) occurrences(from, to time.Time, work *budget) (events []Event) {
 	starts := append([]moment{e.start}, e.extra...)
 	if e.rule != nil {
+		if last := e.rule.last; !last.IsZero() && last.Before(e.start.wall) {
+			starts = starts[1:] // A series is deleted by ending it before it starts.
+		}
 		// No zone is a day away from UTC, so these bounds serve for wall times.
 		for wall := range e.rule.between(from.UTC().Add(-e.onWall).Add(-e.exactly-day), to.UTC().Add(day), work) {
 			if starts = append(starts, moment{wall: wall, zone: e.start.zone}); len(starts) > maxEvents {

@@ -19,7 +19,7 @@ var newYear = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func expand(t *testing.T, data []byte, from, to time.Time) []Event {
 	t.Helper()
-	c, err := Parse(data)
+	c, err := Parse(data, "")
 	if err != nil {
 		t.Fatalf("%s: %v", data, err)
 	}
@@ -110,7 +110,7 @@ func TestRefusals(t *testing.T) {
 		"line 2: this BEGIN has no END":           []byte("BEGIN:VCALENDAR\nBEGIN:VEVENT\n" + start),
 		"line 9: components are nested":           []byte(strings.Repeat("BEGIN:VCALENDAR\n", 100)),
 		"line 2: this event has no DTSTART":       calendar(length),
-		"line 2: this event has neither":          calendar(start),
+		"line 5: a BYDAY with a number":           calendar(start, length, "RRULE:FREQ=WEEKLY;BYDAY=1FR"),
 		"line 3: DTSTART needs a time":            calendar("DTSTART:2027-01-01", length),
 		"line 3: DTSTART has no time zone":        calendar("DTSTART:20270101T090000", length),
 		"line 3: unknown time zone":               calendar("DTSTART;TZID=Local:20270101T090000", length),
@@ -120,7 +120,7 @@ func TestRefusals(t *testing.T) {
 		`line 5: the RRULE part "BYWEEKNO=1"`:     calendar(start, length, "RRULE:FREQ=YEARLY;BYWEEKNO=1"),
 		"line 5: the calendar's rules take too l": calendar("DTSTART:00010101T000000Z", length, "RRULE:FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30;COUNT=2"),
 	} {
-		if _, err := Parse(data); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := Parse(data, ""); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -131,7 +131,7 @@ func TestExpansionIsBounded(t *testing.T) {
 	if got := expand(t, never, newYear, newYear.AddDate(1, 0, 0)); len(got) > 0 {
 		t.Errorf("got %v", got)
 	}
-	c, err := Parse(calendar("DTSTART:20000101T000000Z", "DURATION:P9999D", "RRULE:FREQ=HOURLY"))
+	c, err := Parse(calendar("DTSTART:20000101T000000Z", "DURATION:P9999D", "RRULE:FREQ=HOURLY"), "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -145,7 +145,7 @@ func FuzzParse(f *testing.F) {
 		"BEGIN:VTIMEZONE", "TZID:Z", "BEGIN:STANDARD", "DTSTART:16010101T000000", "TZOFFSETFROM:+0100", "TZOFFSETTO:+0100", "END:STANDARD", "END:VTIMEZONE",
 		"BEGIN:VEVENT", "STATUS:CANCELLED"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		c, err := Parse(data)
+		c, err := Parse(data, "")
 		if err != nil {
 			return
 		}

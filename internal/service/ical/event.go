@@ -34,37 +34,74 @@ func (r *reader) entries() (entries []*entry, err error) {
 	if err := r.readLocalZone(); err != nil {
 		return nil, err
 	}
-	series, events := map[string]*entry{}, latest(r.calendar.children)
-	for _, c := range events {
-		if status := strings.ToUpper(c.get("STATUS").value); status == "CANCELLED" || status == "CANCELED" {
+	// A series that was cancelled is here too, as nil.
+	series := map[string]*entry{}
+	var changes []*component
+	for _, c := range latest(r.calendar.children) {
+		uid := c.get("UID").value
+		if c.get("RECURRENCE-ID").present() {
+			changes = append(changes, c)
 			continue
 		}
-		e, err := r.entry(c)
-		if err != nil {
-			return nil, err
+		var e *entry
+		if !cancelled(c) {
+			if e, err = r.entry(c); err != nil {
+				return nil, err
+			}
+			entries = append(entries, e)
 		}
-		entries = append(entries, e)
-		if !c.get("RECURRENCE-ID").present() {
-			series[c.get("UID").value] = e
+		if e != nil || series[uid] == nil && uid != "" {
+			series[uid] = e
 		}
 	}
-	for _, c := range events {
-		id, master := c.get("RECURRENCE-ID"), series[c.get("UID").value]
-		if !id.present() || master == nil {
+	for _, c := range changes {
+		master, known := series[c.get("UID").value]
+		if known && master == nil {
 			continue
 		}
-		if id.params["RANGE"] != "" {
-			return nil, errorAt(id.line, "RANGE is not supported: end the series and start another")
+		e, err := r.change(c, master)
+		if err != nil {
+			return nil, err
+		} else if e != nil {
+			entries = append(entries, e)
 		}
+	}
+	return entries, nil
+}
+
+func cancelled(c *component) bool {
+	status := strings.ToUpper(c.get("STATUS").value)
+	return status == "CANCELLED" || status == "CANCELED"
+}
+
+// change takes one occurrence out of master, which may be nil, and returns what
+// takes its place, if anything does.
+func (r *reader) change(c *component, master *entry) (*entry, error) {
+	id := c.get("RECURRENCE-ID")
+	if id.params["RANGE"] != "" {
+		return nil, errorAt(id.line, "RANGE is not supported: end the series and start another")
+	}
+	if master != nil {
 		m, err := r.moment(id, id.value, master.start.zone)
 		if err != nil {
 			return nil, err
 		}
-		// Outlook names an all-day occurrence by its midnight.
-		m.date = m.date || master.start.date && m.wall.Equal(m.wall.Truncate(day))
-		master.skipped.add(m)
+		master.skip(m)
 	}
-	return entries, nil
+	if cancelled(c) {
+		return nil, nil
+	}
+	e, err := r.entry(c)
+	if err != nil {
+		return nil, err
+	}
+	// Some programs copy the series' rule into each changed occurrence, and others
+	// leave out whatever did not change.
+	e.rule, e.extra, e.skipped = nil, nil, skips{}
+	if master != nil && !c.get("SUMMARY").present() && !c.get("ATTENDEE").present() {
+		e.Summary, e.Who, e.Organiser, e.Priority = master.Summary, master.Who, master.Organiser, cmp.Or(e.Priority, master.Priority)
+	}
+	return e, nil
 }
 
 // latest returns the VEVENTs, without those of which there is a later revision.
@@ -130,7 +167,7 @@ func (e *entry) readPeople(c *component) {
 			return strings.Contains(" "+strings.Join(values, " ")+" ", " "+strings.ToUpper(p.params[param])+" ")
 		}
 		switch {
-		case has("CUTYPE", "ROOM", "RESOURCE"), has("ROLE", "NON-PARTICIPANT"):
+		case has("CUTYPE", "ROOM", "RESOURCE"), has("ROLE", "NON-PARTICIPANT", "OPT-PARTICIPANT"):
 		case has("PARTSTAT", "DECLINED", "DELEGATED"):
 			// Still listed, so that the summary cannot put them back on call.
 			e.Who = append(e.Who, address(p)+" (declined)")
@@ -167,14 +204,16 @@ func (r *reader) readLength(c *component, e *entry) error {
 		}
 		for i, unit := range []time.Duration{7 * day, day, time.Hour, time.Minute, time.Second} {
 			n, _ := strconv.Atoi(parts[i+1]) // empty counts as none
-			e.onWall += time.Duration(n) * unit
+			if unit >= day || c.get("RRULE").present() {
+				e.onWall += time.Duration(n) * unit
+			} else {
+				e.exactly += time.Duration(n) * unit
+			}
 		}
 	case e.start.date:
 		e.onWall = day
-	default:
-		return errorAt(c.line, "this event has neither DTEND nor DURATION")
 	}
-	return nil
+	return nil // With no end at all, it takes no time.
 }
 
 func (r *reader) readRecurrence(c *component, e *entry) (err error) {
@@ -193,7 +232,7 @@ func (r *reader) readRecurrence(c *component, e *entry) (err error) {
 					return err
 				}
 				if p.name == "EXDATE" {
-					e.skipped.add(m)
+					e.skip(m)
 					continue
 				}
 				if m.date {
@@ -218,7 +257,7 @@ func (r *reader) moment(p property, value string, implied zone) (moment, error) 
 	case m.date:
 		m.zone, r.zoneless = utc, cmp.Or(r.zoneless, p.line)
 	default:
-		err = errorAt(p.line, "%s has no time zone; give it a TZID, or add a line such as X-WR-TIMEZONE:Europe/Berlin after BEGIN:VCALENDAR", p.name)
+		err = errorAt(p.line, "%s has no time zone; give the role a time_zone, such as Europe/Berlin", p.name)
 	}
 	return m, err
 }

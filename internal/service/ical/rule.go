@@ -54,6 +54,12 @@ func parseRule(p property, start moment, work *budget) (*rule, error) {
 	if r.frequency == "" {
 		return nil, errorAt(p.line, "this RRULE has no FREQ")
 	}
+	if r.frequency != "MONTHLY" && r.frequency != "YEARLY" && slices.ContainsFunc(r.weekdays, func(w weekday) bool { return w.nth != 0 }) {
+		return nil, errorAt(p.line, "a BYDAY with a number needs FREQ=MONTHLY or YEARLY")
+	}
+	if start.date {
+		r.hours, r.minutes = nil, nil
+	}
 	r.fillFromStart()
 	if count > 0 {
 		r.endAfter(count, work)

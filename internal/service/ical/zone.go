@@ -50,7 +50,7 @@ func (r *reader) readLocalZone() (err error) {
 	if stated.value == "" && len(r.defined) == 1 {
 		stated = only
 	}
-	if stated.value != "" {
+	if stated.value != "" && r.local == nil {
 		r.local, err = r.zone(stated.text(), stated.line)
 	}
 	return err
@@ -62,25 +62,35 @@ func (r *reader) readLocalZone() (err error) {
 //go:embed windows.tsv
 var windowsZones string
 
-// zone prefers the tz database, which knows of changes in the law since the
-// file was saved. But Outlook reuses its names for zones that a user has
-// altered, so there the file's own definition comes first.
+// zone prefers the tz database for its AREA/PLACE names, since it knows of changes
+// in the law since the file was saved. Programs use other names, such as EST, as
+// they please, so for those the file's own definition comes first.
 func (r *reader) zone(name string, line int) (z zone, err error) {
 	key := strings.ToLower(name)
 	if z = r.zones[key]; z != nil {
 		return z, nil
 	}
-	if location, err := time.LoadLocation(name); err == nil && key != "local" && key != "localtime" {
-		z = located(location)
-	} else if c := r.defined[key]; c != nil {
+	z = namedZone(name)
+	if c := r.defined[key]; c != nil && (z == nil || !strings.Contains(name, "/")) {
 		if z, err = r.define(c); err != nil {
 			return nil, err
 		}
-	} else if z = windowsZone(name); z == nil {
+	}
+	if z == nil {
 		return nil, errorAt(line, "unknown time zone %.60q; use a name such as Europe/Berlin", name)
 	}
 	r.zones[key] = z
 	return z, nil
+}
+
+// IsZone reports whether the tz database or Windows has a zone of that name.
+func IsZone(name string) bool { return namedZone(name) != nil }
+
+func namedZone(name string) zone {
+	if location, err := time.LoadLocation(name); err == nil && !slices.Contains([]string{"", "local", "localtime"}, strings.ToLower(name)) {
+		return located(location)
+	}
+	return windowsZone(name)
 }
 
 func windowsZone(name string) zone {
