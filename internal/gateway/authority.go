@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/yett/internal/service"
@@ -56,6 +57,23 @@ func (a authority) between(from, to int) (names []string) {
 		}
 	}
 	return names
+}
+
+// inTurn says who may decide, in the order in which a card reaches them.
+func (a authority) inTurn() string {
+	var turns []string
+	for level := range topLevel + 1 {
+		var who []string
+		for _, s := range a.seats {
+			if first, _ := a.seatOf(s.Name, topLevel); s == first && s.Level == level {
+				who = append(who, s.Name+" ("+s.Role+")")
+			}
+		}
+		if len(who) > 0 {
+			turns = append(turns, list(who))
+		}
+	}
+	return strings.Join(turns, ", then ")
 }
 
 // rota is a service's standing authority, with no incident or exception.

@@ -223,18 +223,11 @@ func (g *Gateway) Explain(_ context.Context, _ Caller, in action.Action) (wire.E
 	} else if p.terms.Name == "" {
 		what = "is not named by " + p.service
 	}
-	var who []string
-	for _, d := range out.Deciders {
-		who = append(who, d.Name+" ("+d.Role+")")
-	}
-	asked := strings.Join(who, ", then ")
-	if len(a.between(0, topLevel)) == 0 {
-		asked = list(who)
-	}
+	asked := a.inTurn()
 	switch {
 	case p.terms.Rule == action.Prohibited:
 		asked = "prohibited, so nobody is asked"
-	case len(who) == 0:
+	case asked == "":
 		asked = string(p.terms.Rule) + ", but nobody is on call, so it would be denied"
 	case p.terms.Rule == action.Session:
 		asked = fmt.Sprintf("session, so %s would be asked once for the session, by %s", asked, p.terms.Confirm)

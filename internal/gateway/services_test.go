@@ -291,6 +291,10 @@ func TestException(t *testing.T) {
 	opening.ReviewBy = now.Add(72 * time.Hour)
 	refused(m.rig, wire.Forbidden, m.one, wire.OpenException, opening)
 	e := must(m.rig, m.two, wire.OpenException, opening)
+	explained := must(m.rig, m.Local, wire.Explain, action.Action{Channel: action.HTTP, Operation: "PATCH", Target: m.target.URL + "/api/x"})
+	if !strings.Contains(explained.Sentence, "sre-two (owner) or sre-one (exception), then backup") {
+		t.Errorf("explain says %q", explained.Sentence)
+	}
 	m.grantBy(m.one)
 	m.want(m.ask("POST /api/keys"), action.Denied, action.IsProhibited)
 

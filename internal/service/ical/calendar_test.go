@@ -115,6 +115,7 @@ func TestRefusals(t *testing.T) {
 		"line 3: DTSTART has no time zone":        calendar("DTSTART:20270101T090000", length),
 		"line 3: unknown time zone":               calendar("DTSTART;TZID=Local:20270101T090000", length),
 		"line 4: this event ends before":          calendar(start, "DTEND:20260101T000000Z"),
+		"line 5: expected NAME:VALUE":             calendar(start, length, "\u200bSTATUS:CANCELLED"),
 		"line 4: expected NAME:VALUE":             calendar(start, "ple.com"),
 		`line 5: the RRULE part "FREQ=SECONDLY"`:  calendar(start, length, "RRULE:FREQ=SECONDLY"),
 		`line 5: the RRULE part "BYWEEKNO=1"`:     calendar(start, length, "RRULE:FREQ=YEARLY;BYWEEKNO=1"),

@@ -144,7 +144,7 @@ func parseProperty(line int, text string) (property, bool) {
 		}
 		if r == ':' && !quoted {
 			p.value = strings.TrimSpace(text[i+1:])
-			return p, !strings.ContainsAny(p.name, " =")
+			return p, !strings.ContainsFunc(p.name, func(r rune) bool { return r <= ' ' || r > '~' || r == '=' })
 		}
 	}
 	return p, false
