@@ -27,7 +27,7 @@ func (g *Guard) AuthRequest(handOver bool) http.Handler {
 			return
 		}
 		v := g.newVisit(r)
-		v.r.Method, v.r.URL, v.r.ContentLength, v.blind = method[0], u, -1, true
+		v.r.Method, v.r.RequestURI, v.r.URL, v.r.ContentLength, v.blind = method[0], uri[0], u, -1, true
 		v.findRules()
 		// nginx cannot drop headers by prefix.
 		v.forged = slices.ContainsFunc(slices.Collect(maps.Keys(r.Header)), func(name string) bool { return reserved(name, nil) })

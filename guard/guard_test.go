@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os/exec"
 	"reflect"
 	"regexp"
@@ -240,12 +241,15 @@ func TestNoSpellingReachesALowerTier(t *testing.T) {
 		"POST /password%00", "POST /password%3Fa/b", "POST /password;a/b", "POST /pa%C5%BFsword", "POST /password#x", "DELETE /Projects/a%2Fb", "DELETE /projects%2F1",
 		"GET /password?_method=post", "GET /password?a;%5Fmethod=POST", "HEAD /reports", "GET /Reports",
 		"POST /%EF%BD%90assword", "POST /%25u0070assword", "POST /appl%C4%B1cat%C4%B0ons", "POST /password.en.json", "GET /password?[_method]=POST",
+		"DELETE /projects/1%2F|",
 	} {
 		g.expect(reauth, line, user)
 	}
 	for _, line := range []string{"POST /a/../password", "POST /a/%2e%2E/password", "POST /a/..;/password", "POST /./password", "POST /a%2F..%2Fpassword", "POST /%2525252570assword"} {
 		g.expect("invalid_request", line, user)
 	}
+	g.expect("invalid_request", "POST /", user, func(r *http.Request) { r.URL = must(url.ParseRequestURI("x:" + appURL + "/password")) })
+	g.expect("invalid_request", "POST /", slices.Repeat([]option{header("X-Original-URL", "/a.b")}, 5)...)
 	const form, multipart = "application/x-www-form-urlencoded", "--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--\r\n"
 	for _, with := range []option{
 		header("X-HTTP-Method-Override", "delete"), header("X_HTTP_METHOD_OVERRIDE", "DELETE"), header("X-Method-Override", "GET, DELETE"),
@@ -253,6 +257,7 @@ func TestNoSpellingReachesALowerTier(t *testing.T) {
 		body("multipart/form-data; boundary=b", multipart), body("multipart/form-data", multipart), body(form, strings.Repeat("a", maxPeekBytes+1)),
 		body("application/json", `{"_method": "DELETE", "_METHOD": "POST"}`), body(form+"; a=json", `{"a": "&_method=DELETE&"}`),
 		body("application/json", `{"_method": "DELETE"}`+strings.Repeat(" ", maxPeekBytes)), header("X-Original-URL", "/projects/1?_method=DELETE"),
+		header("X-Original-URL", "//password"),
 	} {
 		g.expect(reauth, "POST /projects/1", user, with)
 	}

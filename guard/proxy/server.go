@@ -111,6 +111,7 @@ func (s *Server) rewrite(p *httputil.ProxyRequest) {
 	p.Out.URL.RawQuery = p.In.URL.RawQuery // as it was judged, not as net/url would tidy it
 	p.SetURL(s.file.upstream)
 	p.Out.Host = p.In.Host
+	p.Out.Trailer = nil // some servers read trailers as headers, and none was judged
 	p.SetXForwarded()
 	if s.file.trusts(p.In.RemoteAddr) {
 		for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {

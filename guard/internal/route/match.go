@@ -14,7 +14,10 @@ import (
 )
 
 // ErrAmbiguous refuses a path whose meaning depends on who resolves it.
-var ErrAmbiguous = errors.New("the path has a dot segment, or is encoded more than three times")
+var ErrAmbiguous = errors.New("the path has a dot segment, is encoded more than three times, or is not one plain path")
+
+// maxOverrides keeps the readings of one request few.
+const maxOverrides = 4
 
 // A Match is one way to read a request. Value is zero if no pattern matched.
 type Match[T any] struct {
@@ -33,15 +36,32 @@ type reading struct {
 
 // ReadPath reads r's path, and any that a header asks to put in its place.
 func ReadPath(r *http.Request) (Path, error) {
-	path, err := make(Path, 0, 2).read(r.URL.EscapedPath())
-	for _, override := range otherTargets(r) {
+	overrides := otherTargets(r)
+	path, err := make(Path, 0, 2).readURL(r.URL)
+	for _, override := range overrides {
 		u, parseErr := url.Parse(override)
-		if err != nil || parseErr != nil {
+		if err != nil || parseErr != nil || len(overrides) > maxOverrides {
 			return nil, ErrAmbiguous
 		}
-		path, err = path.read(u.EscapedPath())
+		if path, err = path.readURL(u); err == nil && strings.HasPrefix(override, "//") {
+			written, _, _ := strings.Cut(override, "?")
+			path, err = path.read(written) // what looks like a host may be a segment
+		}
 	}
 	return path, err
+}
+
+func (p Path) readURL(u *url.URL) (Path, error) {
+	if u.Opaque != "" {
+		return nil, ErrAmbiguous // "x:http://host/path" has no path here, and has one when passed on
+	}
+	escaped := u.EscapedPath()
+	p, err := p.read(escaped)
+	// One character such as "|" makes net/url spell the path anew, with "/" for "%2F".
+	if err == nil && u.RawPath != "" && u.RawPath != escaped {
+		return p.read(u.RawPath)
+	}
+	return p, err
 }
 
 // otherTargets leaves out X-Original-URI and its like, which only proxies act on,
