@@ -87,7 +87,12 @@ func (v *visit) signer() (string, error) {
 		if v.rerouted() {
 			return "", errors.New("the signature is for another route than the one that an override leads to")
 		}
-		terms.Route, terms.Since = true, v.started
+		// Another node may have seen the signature. So it counts no longer than the
+		// sign-in that it stands in for, which a captured request also carries.
+		terms.Route, terms.Since = true, terms.Now.Add(-max(v.config.Reauth.MaxAge, time.Minute))
+		if v.started.After(terms.Since) {
+			terms.Since = v.started
+		}
 		terms.Body = func() ([]byte, error) { return v.peek(maxPeekBytes) }
 	}
 	return v.signers.Verify(v.r, terms)

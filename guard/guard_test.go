@@ -67,6 +67,19 @@ func TestStepUp(t *testing.T) {
 	}
 }
 
+func agentKeyID() string {
+	return regexp.MustCompile(`;keyid=".*?"`).FindString(request("GET /", verified).Header.Get("Signature-Input"))
+}
+
+// signature signs the given lines of a signature base with the assistant's key.
+func signature(input, lines string) option {
+	value := ed25519.Sign(agentKey, []byte(lines+`"@signature-params": `+input))
+	return func(r *http.Request) {
+		r.Header.Set("Signature-Input", "a="+input)
+		r.Header.Set("Signature", "a=:"+base64.StdEncoding.EncodeToString(value)+":")
+	}
+}
+
 func TestAHighRouteTakesASignatureOnlyForWhatWasSigned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		token := accessToken(stale, "export")
@@ -80,13 +93,10 @@ func TestAHighRouteTakesASignatureOnlyForWhatWasSigned(t *testing.T) {
 
 		sum := sha256.Sum256([]byte("mine"))
 		digest := "sha-256=:" + base64.StdEncoding.EncodeToString(sum[:]) + ":"
-		keyID := regexp.MustCompile(`;keyid=".*?"`).FindString(signed.Get("Signature-Input"))
-		input := fmt.Sprintf(`("@target-uri" "@method" "content-digest");created=%d;expires=%d;tag="web-bot-auth"%s`, time.Now().Unix(), time.Now().Unix()+60, keyID)
-		base := fmt.Appendf(nil, "%q: %s/exports\n%q: POST\n%q: %s\n%q: %s", "@target-uri", appURL, "@method", "content-digest", digest, "@signature-params", input)
+		input := fmt.Sprintf(`("@target-uri" "@method" "content-digest");created=%d;expires=%d;tag="web-bot-auth"%s`, time.Now().Unix(), time.Now().Unix()+60, agentKeyID())
 		withDigest := func(r *http.Request) {
 			r.Header.Set("Content-Digest", digest)
-			r.Header.Set("Signature-Input", "a="+input)
-			r.Header.Set("Signature", "a=:"+base64.StdEncoding.EncodeToString(ed25519.Sign(agentKey, base))+":")
+			signature(input, fmt.Sprintf("%q: %s/exports\n%q: POST\n%q: %s\n", "@target-uri", appURL, "@method", "content-digest", digest))(r)
 		}
 		g.expect(reauth, "POST /exports", token, withDigest, body("text/plain", "swapped"))
 		if r := g.expect(allowed, "POST /exports", token, withDigest, body("text/plain", "mine")); r.Body != "mine" {
@@ -95,6 +105,42 @@ func TestAHighRouteTakesASignatureOnlyForWhatWasSigned(t *testing.T) {
 
 		time.Sleep(time.Second)
 		newRig(t).expect(reauth, "POST /exports", replay) // after a restart
+	})
+}
+
+func TestAnotherProcessGivesAReplayNoWeakerCheck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		token := accessToken(stale, "export")
+		dated := func(ahead time.Duration) option {
+			at := time.Now().Add(ahead).Unix()
+			input := fmt.Sprintf(`("@target-uri" "@method");created=%d;expires=%d;tag="web-bot-auth"%s`, at, at+3600, agentKeyID())
+			return signature(input, fmt.Sprintf("%q: %s/exports\n%q: POST\n", "@target-uri", appURL, "@method"))
+		}
+		g, replica := newRig(t), newRig(t)
+		g.guard.config.ActorTimeout = time.Second
+
+		// Used now, it would still look new to a process that starts in a moment.
+		g.expect(reauth, "POST /exports", token, dated(30*time.Second))
+		early := dated(time.Second)
+		g.expect(allowed, "POST /exports", token, early)
+		time.Sleep(time.Second)
+		newRig(t).expect(reauth, "POST /exports", token, early)
+
+		signed, signedIn := dated(0), accessToken(0, "export")
+		g.expect(allowed, "POST /exports", token, signed)
+		time.Sleep(5*time.Minute + time.Second)
+		replica.expect(reauth, "POST /exports", signedIn)
+		replica.expect(reauth, "POST /exports", token, signed)
+
+		g.expect(awaiting, "POST /password", token, verified)
+		link := (<-g.inbox).URL
+		_, proof := g.signIn(link, nil)
+		if replica.send("GET "+strings.TrimPrefix(link, appURL)).raw.Code != http.StatusGone || replica.answer(proof, "answer=allow", browser) != http.StatusForbidden {
+			t.Error("another process took the link or the proof")
+		}
+		g.answer(proof, "answer=allow", browser)
+		replica.expect(awaiting, "POST /password", token, verified)
+		g.expect(allowed, "POST /password", token, verified)
 	})
 }
 

@@ -2,6 +2,8 @@ package botauth
 
 import (
 	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -176,6 +178,32 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestComponents(t *testing.T) {
+	// The first three values are RFC 9421's.
+	r := httptest.NewRequest(http.MethodGet, "/a|b%2Fc?var=this%20is%20a%20big%0Amultiline%20value&bar=with+plus+whitespace&fa%C3%A7ade%22%3A%20=something&x=1&x=2&y=~*&z", nil)
+	r.Header.Set("Date", "today")
+	for id, want := range map[string]string{
+		`"@query-param";name="var"`:                  "this%20is%20a%20big%0Amultiline%20value",
+		`"@query-param";name="bar"`:                  "with%20plus%20whitespace",
+		`"@query-param";name="fa%C3%A7ade%22%3A%20"`: "something",
+		`"@query-param";name="y"`:                    "%7E*",
+		`"@query-param";name="z"`:                    "",
+		`"@query-param";name="x"`:                    "refused",
+		`"@query-param";name="absent"`:               "refused",
+		`"@path"`:                                    "/a|b%2Fc",
+		`"date"`:                                     "today",
+		`"Date"`:                                     "refused",
+	} {
+		got, err := component(r, "https", must(httpsfv.UnmarshalItem([]string{id})))
+		if err != nil {
+			got = "refused"
+		}
+		if got != want {
+			t.Errorf("%s is %q, want %q", id, got, want)
+		}
+	}
+}
+
 func FuzzVerify(f *testing.F) {
 	s := newSigner()
 	h, v := signed(s).Header, trusting(s.JWKS())
@@ -310,6 +338,30 @@ func TestDirectories(t *testing.T) {
 		expect(old, "", 2)
 		time.Sleep(time.Minute)
 	})
+}
+
+func TestAKeyBelongsToTheDirectoryThatTheRequestNames(t *testing.T) {
+	s, v := newSigner(), new(Verifier)
+	client := &http.Client{Transport: web(s.ServeHTTP)}
+	v.AddKeys("copier", must(ParseKeys(s.JWKS())))
+	_ = v.AddDirectory("assistant", "https://Agent.example.com:443/", client)
+	patient := terms(true)
+	patient.Patience = time.Minute
+	if name, err := v.Verify(signed(s), patient); name != "assistant" {
+		t.Errorf("got %q, %v", name, err)
+	}
+}
+
+func TestTheDirectorySignsItsKeys(t *testing.T) {
+	s, w := newSigner(), httptest.NewRecorder()
+	s.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "https://agent.example.com"+DirectoryPath, nil))
+	sum := sha256.Sum256(w.Body.Bytes())
+	digest, input := "sha-256=:"+base64.StdEncoding.EncodeToString(sum[:])+":", strings.TrimPrefix(w.Header().Get("Signature-Input"), "sig1=")
+	base := "\"@authority\";req: agent.example.com\n\"content-digest\": " + digest + "\n\"@signature-params\": " + input
+	value := must(base64.StdEncoding.DecodeString(strings.Split(w.Header().Get("Signature"), ":")[1]))
+	if w.Header().Get("Content-Digest") != digest || !strings.HasPrefix(input, `("@authority";req "content-digest");`) || !signedBy(s.key.Public(), []byte(base), value) {
+		t.Errorf("the answer has %v", w.Header())
+	}
 }
 
 func TestCheckURL(t *testing.T) {

@@ -5,6 +5,7 @@ package botauth
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -123,7 +124,11 @@ var errComponent = errors.New("the signature covers a component that is absent o
 func component(r *http.Request, scheme string, item httpsfv.Item) (string, error) {
 	name, _ := item.Value.(string)
 	switch params := item.Params.Names(); {
-	case len(params) == 1 && params[0] == "key":
+	case name != strings.ToLower(name):
+		return "", errComponent
+	case name == "@query-param" && slices.Equal(params, []string{"name"}):
+		return queryParameter(r.URL.RawQuery, param[string](item.Params, "name"))
+	case slices.Equal(params, []string{"key"}):
 		return dictionaryMember(r.Header.Values(name), param[string](item.Params, "key"))
 	case len(params) > 0:
 		return "", errComponent
@@ -136,11 +141,11 @@ func component(r *http.Request, scheme string, item httpsfv.Item) (string, error
 	case "@authority":
 		return Authority(r, scheme), nil
 	case "@target-uri":
-		return scheme + "://" + Authority(r, scheme) + r.URL.RequestURI(), nil
+		return scheme + "://" + Authority(r, scheme) + requestTarget(r), nil
 	case "@request-target":
-		return r.URL.RequestURI(), nil
+		return requestTarget(r), nil
 	case "@path":
-		path, _, _ := strings.Cut(r.URL.RequestURI(), "?")
+		path, _, _ := strings.Cut(requestTarget(r), "?")
 		return path, nil
 	case "@query":
 		return "?" + r.URL.RawQuery, nil
@@ -152,6 +157,27 @@ func component(r *http.Request, scheme string, item httpsfv.Item) (string, error
 		return "", errComponent
 	}
 	return strings.Join(values, ", "), nil
+}
+
+// requestTarget returns the path and query as they travel. A server's r.URL
+// would spell some characters anew, and may have lost a prefix to a router.
+func requestTarget(r *http.Request) string {
+	if strings.HasPrefix(r.RequestURI, "/") {
+		return r.RequestURI
+	}
+	return r.URL.RequestURI()
+}
+
+// formEscapes turns url.QueryEscape's spelling into that of RFC 9421, section 2.2.8.
+var formEscapes = strings.NewReplacer("+", "%20", "~", "%7E", "%2A", "*")
+
+func queryParameter(query, name string) (string, error) {
+	all, queryErr := url.ParseQuery(query)
+	name, nameErr := url.QueryUnescape(name)
+	if queryErr != nil || nameErr != nil || len(all[name]) != 1 {
+		return "", errComponent
+	}
+	return formEscapes.Replace(url.QueryEscape(all[name][0])), nil
 }
 
 func dictionaryMember(lines []string, key string) (string, error) {

@@ -36,7 +36,7 @@ func (s *Signer) Sign(r *http.Request) error {
 	covered := []string{"@authority", "@method", "@path", "@query"}
 	r.Header.Del("Signature-Agent")
 	if s.directory != "" {
-		// The bare string, rather than the dictionary, is what all verifiers read.
+		// The draft asks for a dictionary, but deployed verifiers read the bare string.
 		agent, err := httpsfv.Marshal(httpsfv.NewItem(s.directory))
 		if err != nil {
 			return fmt.Errorf("the key directory's URL must be ASCII: %w", err)
@@ -98,10 +98,13 @@ func (s *Signer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	authority, input := httpsfv.NewItem("@authority"), s.input("http-message-signatures-directory")
 	authority.Params.Add("req", true)
-	input.Items = []httpsfv.Item{authority}
-	base := fmt.Appendf(nil, "%s: %s\n\"@signature-params\": %s", marshal(authority), Authority(r, "https"), marshal(input))
-	s.attach(w.Header(), input, base)
+	input.Items = []httpsfv.Item{authority, httpsfv.NewItem("content-digest")}
+	keys := s.JWKS()
+	digest := "sha-256=" + marshal(httpsfv.NewItem(digests["sha-256"](keys)))
+	s.attach(w.Header(), input, fmt.Appendf(nil, "%s: %s\n\"content-digest\": %s\n\"@signature-params\": %s",
+		marshal(authority), Authority(r, "https"), digest, marshal(input)))
+	w.Header().Set("Content-Digest", digest)
 	w.Header().Set("Content-Type", "application/http-message-signatures-directory+json")
 	w.Header().Set("Cache-Control", fmt.Sprint("max-age=", signatureLifetime.Seconds()))
-	_, _ = w.Write(s.JWKS())
+	_, _ = w.Write(keys)
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -31,6 +33,7 @@ type agent struct {
 	name      string
 	keys      Keys
 	directory *Remote[Keys]
+	knownAs   []string // the values of Signature-Agent that name the directory
 	used      replays
 }
 
@@ -45,10 +48,13 @@ func (v *Verifier) AddDirectory(name, directory string, client *http.Client) err
 	if err := CheckURL(directory); err != nil {
 		return err
 	}
-	if u, _ := url.Parse(directory); u.Path == "" || u.Path == "/" {
-		directory = u.JoinPath(DirectoryPath).String()
+	knownAs := []string{directory}
+	if u, _ := url.Parse(directory); u.Path == "" || u.Path == "/" || u.Path == DirectoryPath {
+		origin := u.Scheme + "://" + Authority(&http.Request{Host: u.Host}, u.Scheme)
+		u.Path = DirectoryPath
+		directory, knownAs = u.String(), []string{origin, origin + "/", origin + DirectoryPath}
 	}
-	v.agents = append(v.agents, &agent{name: name, directory: NewRemote(client, directory, ParseKeys)})
+	v.agents = append(v.agents, &agent{name: name, directory: NewRemote(client, directory, ParseKeys), knownAs: knownAs})
 	return nil
 }
 
@@ -57,11 +63,13 @@ type Terms struct {
 	Scheme string    // by which the client reached the server
 	Now    time.Time // the present
 	Route  bool      // whether it must cover the method and path
-	// Since, if set, refuses signatures made before it, whose use may have been forgotten.
+	// Since, if set, refuses signatures dated before it, which may have been used
+	// unseen. It also lets none count before its date, so that a later process
+	// can rely on a Since of its own.
 	Since time.Time
 	// Body, if set, returns the content, which a covered Content-Digest must match.
 	Body func() ([]byte, error)
-	// Patience is the longest wait for a key directory.
+	// Patience is the longest wait for key directories, and for a signature's date.
 	Patience time.Duration
 }
 
@@ -92,7 +100,8 @@ func (v *Verifier) verify(r *http.Request, sig signature, terms Terms) (string, 
 	if err := sig.meets(terms, r.Header); err != nil {
 		return "", err
 	}
-	signer, key, err := v.find(r.Context(), sig.keyID, terms.Patience)
+	deadline := time.Now().Add(terms.Patience)
+	signer, key, err := v.find(r.Context(), sig.keyID, sig.claimedAgent(r), deadline)
 	if err != nil {
 		return "", err
 	}
@@ -109,6 +118,12 @@ func (v *Verifier) verify(r *http.Request, sig signature, terms Terms) (string, 
 	if !signer.used.firstUse(id, sig.created) {
 		return "", errors.New("the signature was used before")
 	}
+	if early := time.Until(sig.created); early > 0 && !terms.Since.IsZero() {
+		if sig.created.After(deadline) {
+			return "", errors.New("the signature is dated ahead of this server's clock")
+		}
+		time.Sleep(early)
+	}
 	return signer.name, nil
 }
 
@@ -118,7 +133,7 @@ func (s signature) meets(terms Terms, h http.Header) error {
 	case s.created.After(terms.Now.Add(clockSkew)) || !terms.Now.Before(s.expires):
 		return errors.New("the signature has expired, has no expiry, or is not yet valid")
 	case s.created.Unix() < terms.Since.Unix():
-		return errors.New("the signature is older than this server's memory of used ones")
+		return errors.New("the signature is too old for this route, or dates from before the server started")
 	case s.expires.Sub(s.created) > maxLifetime:
 		return errors.New("the signature lasts more than 24 hours")
 	case !s.covers("@authority", "@target-uri"):
@@ -143,8 +158,33 @@ func (s signature) check(r *http.Request, scheme string, key crypto.PublicKey) (
 	return base, nil
 }
 
-func (v *Verifier) find(ctx context.Context, keyID string, patience time.Duration) (*agent, crypto.PublicKey, error) {
-	for _, a := range v.agents {
+// claimedAgent returns the URL in the covered Signature-Agent, or "". It is only
+// ever compared with those that are listed.
+func (s signature) claimedAgent(r *http.Request) string {
+	for _, item := range s.input.Items {
+		if item.Value == "signature-agent" {
+			value, _ := component(r, "", item)
+			_, quoted, _ := strings.Cut(value, `"`)
+			claimed, _, _ := strings.Cut(quoted, `"`)
+			return claimed
+		}
+	}
+	return ""
+}
+
+// find asks the directory that the request names before any other, because one
+// agent's directory could list another's key.
+func (v *Verifier) find(ctx context.Context, keyID, claimed string, deadline time.Time) (*agent, crypto.PublicKey, error) {
+	if i := slices.IndexFunc(v.agents, func(a *agent) bool { return slices.Contains(a.knownAs, claimed) }); i >= 0 {
+		if a, key, err := findAmong(ctx, v.agents[i:i+1], keyID, deadline); err == nil || errors.Is(err, ErrUnavailable) {
+			return a, key, err
+		}
+	}
+	return findAmong(ctx, v.agents, keyID, deadline)
+}
+
+func findAmong(ctx context.Context, agents []*agent, keyID string, deadline time.Time) (*agent, crypto.PublicKey, error) {
+	for _, a := range agents {
 		keys := a.keys
 		if a.directory != nil {
 			keys, _ = a.directory.Cached()
@@ -153,20 +193,20 @@ func (v *Verifier) find(ctx context.Context, keyID string, patience time.Duratio
 			return a, key, nil
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	return v.findFresh(ctx, keyID)
+	return findFresh(ctx, agents, keyID)
 }
 
 // findFresh asks all directories at once, so that a slow one holds up no other.
-func (v *Verifier) findFresh(ctx context.Context, keyID string) (*agent, crypto.PublicKey, error) {
+func findFresh(ctx context.Context, agents []*agent, keyID string) (*agent, crypto.PublicKey, error) {
 	type answer struct {
 		agent *agent
 		keys  Keys
 		err   error
 	}
-	answers, asked := make(chan answer, len(v.agents)), 0
-	for _, a := range v.agents {
+	answers, asked := make(chan answer, len(agents)), 0
+	for _, a := range agents {
 		if a.directory != nil {
 			asked++
 			go func() {

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +38,9 @@ func guardCommand(a *app) *cobra.Command {
 				defer link.Close()
 				file.Config.Gateway = link.Gateway(service)
 			}
+			// Signatures are dated in whole seconds. Starting in a new one tells them from
+			// any that the last run took.
+			time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 			server, err := file.Open()
 			if err != nil {
 				return err
