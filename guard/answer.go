@@ -57,8 +57,9 @@ func (v *visit) unmet() *refusal {
 	switch v.need {
 	case NeedCredential:
 		r := denied(http.StatusUnauthorized, action.NoCredential, action.Resubmit, "Sign in or get a valid credential, then send the request again.")
-		if r.challenge, r.ReauthURL = v.challenge(), v.reauthURL(); v.badToken {
-			r.challenge, r.ReauthURL = v.challenge("error", "invalid_token"), ""
+		if r.challenge, r.ReauthURL = v.challenge(), v.reauthURL(); v.badToken != "" {
+			r.challenge, r.ReauthURL = v.challenge("error", "invalid_token", "error_description", v.badToken.Error()), ""
+			r.Recovery = "Nothing was done, because " + v.badToken.Error() + ". Get a valid token, then send the request again."
 		}
 		return r
 	case NeedSubject:
@@ -101,7 +102,7 @@ func (v *visit) challenge(params ...string) string {
 			text += params[i] + `="` + params[i+1] + `", `
 		}
 	}
-	return text + `resource_metadata="` + v.originFor(v.r) + v.metadataPath() + `"`
+	return text + `resource_metadata="` + v.originFor(v.r) + v.metadata.EscapedPath() + `"`
 }
 
 // reauthURL leads back to the page asked for or, from a form, to the form.
@@ -110,6 +111,10 @@ func (v *visit) reauthURL() string {
 		return ""
 	}
 	u, _ := url.Parse(v.config.Reauth.URL)
+	if u.Path == v.r.URL.Path && (u.Host == "" || u.Host == v.r.Host) {
+		v.config.Log.Error("guard: the sign-in page needs a sign-in itself: list it as a low route", "reauth.url", v.config.Reauth.URL)
+		return ""
+	}
 	back := v.r.URL
 	if v.r.Method != http.MethodGet {
 		if back, _ = url.Parse(v.r.Referer()); back == nil || back.Host != v.r.Host {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"example.com/yett/guard/internal/oauth"
 )
 
 // A Credential describes what a request presented. It never holds the secret.
@@ -40,7 +38,8 @@ var errTwoCredentials = errors.New("the request carries more than one identity")
 // findCredential returns nil if there is none that is valid. An error other than
 // errTwoCredentials means that the issuer or the app could not be asked.
 func (v *visit) findCredential() (*Credential, error) {
-	if len(v.r.Header["Authorization"]) > 1 {
+	// The app might read a token from the query, while the guard judged the header's.
+	if n := len(v.r.Header["Authorization"]); n > 1 || n == 1 && v.r.URL.RawQuery != "" && v.r.URL.Query().Has("access_token") {
 		return nil, errTwoCredentials
 	}
 	token, err := v.bearer()
@@ -72,8 +71,7 @@ func (v *visit) bearer() (*Credential, error) {
 		return nil, nil
 	}
 	t, err := v.issuer.Check(v.r.Context(), strings.TrimSpace(raw))
-	if errors.Is(err, oauth.ErrInvalid) {
-		v.badToken = true
+	if errors.As(err, &v.badToken) {
 		return nil, nil
 	}
 	if err != nil {

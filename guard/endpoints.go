@@ -24,8 +24,7 @@ const (
 )
 
 func (g *Guard) owns(path string) bool {
-	return strings.HasPrefix(path, ownPrefix) ||
-		g.issuer != nil && strings.HasPrefix(path, wellKnown) && (path == wellKnown || path == g.metadataPath())
+	return strings.HasPrefix(path, ownPrefix) || g.issuer != nil && (path == wellKnown || path == g.metadata.Path)
 }
 
 func (g *Guard) endpoints() *http.ServeMux {
@@ -62,21 +61,18 @@ func (g *Guard) serveWait(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, http.StatusOK, g.standing(r, g.tickets.Wait(r.Context(), t, patience)))
 }
 
-// resource is the app's identifier in RFC 9728's sense.
-func (g *Guard) resource() (id, path string) {
-	u, err := url.Parse(g.config.OAuth.Audience)
-	if err != nil || u.Scheme+"://"+u.Host != g.origin() {
-		return g.origin(), ""
+// resource returns the identifier from which a client derived r's URL, for it
+// accepts no other (RFC 9728, section 3.3). Where that is the audience, it has the
+// audience's own spelling, since clients ask the issuer for tokens by it.
+func (g *Guard) resource(r *http.Request) string {
+	origin := g.originFor(r)
+	if audience, err := url.Parse(g.config.OAuth.Audience); err == nil && originOf(audience) == origin && r.URL.Path == g.metadata.Path {
+		return g.config.OAuth.Audience
 	}
-	return g.config.OAuth.Audience, strings.TrimSuffix(u.EscapedPath(), "/")
+	return origin + strings.TrimPrefix(r.URL.EscapedPath(), wellKnown)
 }
 
-func (g *Guard) metadataPath() string {
-	_, path := g.resource()
-	return wellKnown + path
-}
-
-func (g *Guard) serveMetadata(w http.ResponseWriter, _ *http.Request) {
+func (g *Guard) serveMetadata(w http.ResponseWriter, r *http.Request) {
 	var scopes []string
 	for _, r := range g.rules {
 		if r.Scope != "" {
@@ -84,12 +80,11 @@ func (g *Guard) serveMetadata(w http.ResponseWriter, _ *http.Request) {
 		}
 	}
 	slices.Sort(scopes)
-	resource, _ := g.resource()
 	w.Header().Set("Access-Control-Allow-Origin", "*")
 	writeJSON(w, http.StatusOK, struct {
 		Resource string   `json:"resource"`
 		Issuers  []string `json:"authorization_servers"`
 		Scopes   []string `json:"scopes_supported,omitempty"`
 		Methods  []string `json:"bearer_methods_supported"`
-	}{resource, []string{g.config.OAuth.Issuer}, slices.Compact(scopes), []string{"header"}})
+	}{g.resource(r), []string{g.config.OAuth.Issuer}, slices.Compact(scopes), []string{"header"}})
 }

@@ -14,6 +14,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -27,8 +28,9 @@ import (
 // A Guard applies one Config. It is safe for concurrent use.
 type Guard struct {
 	config       Config
-	scheme, host string // of the app's public origin, if known
-	enforcing    bool   // on any route, for anyone
+	scheme, host string  // of the app's public origin, if known
+	enforcing    bool    // on any route, for anyone
+	metadata     url.URL // the path of the RFC 9728 metadata that challenges point to
 
 	routes   route.Table[*rule]
 	rules    []*rule
@@ -133,6 +135,10 @@ func withoutReserved(h http.Header) http.Header {
 }
 
 func (g *Guard) origin() string { return g.scheme + "://" + g.host }
+
+func originOf(u *url.URL) string {
+	return u.Scheme + "://" + botauth.Authority(&http.Request{Host: u.Host}, u.Scheme)
+}
 
 // addressed returns the scheme by which r reached this app, if its Host is the
 // app's public one or the very address that it connected to. Otherwise a

@@ -8,12 +8,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"os/exec"
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -181,8 +183,8 @@ func TestChallengesAndMetadata(t *testing.T) {
 	g := newRig(t, func(c *Config) { c.Reauth.ACR = []string{"mfa"} })
 	const metadata = `resource_metadata="https://app.example.com/.well-known/oauth-protected-resource"`
 	for want, with := range map[string]option{
-		`401 Bearer `:                        human,
-		`401 Bearer error="invalid_token", `: header("Authorization", "Bearer x"),
+		`401 Bearer `: human,
+		`401 Bearer error="invalid_token", error_description="the token has expired", `:          bearer(claims{"exp": 1}),
 		`403 Bearer error="insufficient_scope", scope="export", `:                                accessToken(fresh, ""),
 		`401 Bearer error="insufficient_user_authentication", max_age="300", acr_values="mfa", `: accessToken(fresh, "export"),
 	} {
@@ -199,6 +201,63 @@ func TestChallengesAndMetadata(t *testing.T) {
 	r := g.send("GET //other.example.com/x", header("Accept", "text/html")).raw
 	if to := r.Header().Get("Location"); r.Code != 303 || to != "/signin?return_to=%2Fother.example.com%2Fx" {
 		t.Errorf("a browser got %d to %s", r.Code, to)
+	}
+	if r := g.send("GET /signin", header("Accept", "text/html")).raw; r.Code != http.StatusUnauthorized {
+		t.Errorf("an unlisted sign-in page gave %d to %s", r.Code, r.Header().Get("Location"))
+	}
+	if r := g.expect("invalid_request", "GET /unlisted?access_token=other", bearer(nil)); !strings.Contains(r.raw.Header().Get("WWW-Authenticate"), "invalid_request") {
+		t.Errorf("two tokens gave %v", r.raw.Header())
+	}
+}
+
+func TestMetadataNamesTheResourceThatItWasAskedFor(t *testing.T) {
+	const direct = "127.0.0.1:8080"
+	for _, c := range []struct{ audience, host, path, resource string }{
+		{appURL, direct, "", "http://" + direct},
+		{appURL, "elsewhere.example.com", "", appURL},
+		{appURL + "/", "app.example.com", "", appURL + "/"},
+		{appURL + "/mcp", "app.example.com", "/mcp", appURL + "/mcp"},
+		{appURL + "/mcp", direct, "/mcp", "http://" + direct + "/mcp"},
+		{appURL + ":443/a%20b/", "app.example.com", "/a%20b/", appURL + ":443/a%20b/"},
+		{"api://projects/v1", "app.example.com", "", appURL},
+	} {
+		g := newRig(t, func(config *Config) { config.URL, config.OAuth.Audience = appURL, c.audience })
+		at := func(r *http.Request) {
+			*r = *r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, must(net.ResolveTCPAddr("tcp", direct))))
+			r.Host, r.TLS = c.host, nil
+		}
+		origin := map[bool]string{true: "http://" + direct, false: appURL}[c.host == direct]
+		if got := g.send("GET /unlisted", at).raw.Header().Get("WWW-Authenticate"); got != `Bearer resource_metadata="`+origin+wellKnown+c.path+`"` {
+			t.Errorf("%+v: the challenge is %s", c, got)
+		}
+		for path, want := range map[string]string{c.path: c.resource, "": map[bool]string{true: c.resource, false: origin}[c.path == ""]} {
+			if got := g.send("GET "+wellKnown+path, at).raw.Body.String(); !strings.HasPrefix(got, `{"resource":"`+want+`"`) {
+				t.Errorf("%+v: at %q, got %s", c, path, got)
+			}
+		}
+	}
+}
+
+func TestIntrospectionAnswers(t *testing.T) {
+	const live = `"active": true, "aud": ["` + appURL + `"], "client_id": "app"`
+	for answer, want := range map[string]string{
+		`200 {` + live + `, "sub": "owner", "username": "name"}`: "allowed owner",
+		`200 {` + live + `, "username": "name"}`:                 "allowed name",
+		`200 {` + live + `}`:                                     "allowed app",
+		`200 {` + live + `, "token_type": "refresh_token"}`:      "no_credential ",
+		`200 {"active": true, "sub": "owner"}`:                   "no_credential ",
+		`200 {"active": false}`:                                  "no_credential ",
+		`400 {"error": "unsupported_token_type"}`:                "no_credential ",
+		`400 {"error": "invalid_client"}`:                        "credential_check_unavailable ",
+		`401 {}`:                                                 "credential_check_unavailable ",
+	} {
+		g := newRig(t, func(c *Config) { c.OAuth.Introspect, c.OAuth.ClientSecret = true, "for this test" })
+		g.web.HandleFunc("POST id.example.com/introspect", func(w http.ResponseWriter, _ *http.Request) {
+			writeJSON(w, must(strconv.Atoi(answer[:3])), json.RawMessage(answer[4:]))
+		})
+		if r := g.send("GET /unlisted", header("Authorization", "Bearer opaque")); r.gist()+" "+r.Reached.Get("Yett-Subject") != want {
+			t.Errorf("%s: got %s, want %s", answer, r.raw.Body, want)
+		}
 	}
 }
 

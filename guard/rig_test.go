@@ -80,7 +80,8 @@ func newRig(t testing.TB, changes ...func(*Config)) *rig {
 	g := &rig{TB: t, web: http.NewServeMux(), inbox: make(chan Confirmation, 64)}
 	g.web.Handle("agent.example.com/", assistant)
 	g.web.HandleFunc("id.example.com/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, 200, claims{"issuer": issuerURL, "jwks_uri": issuerURL + "/keys", "authorization_endpoint": issuerURL + "/auth", "token_endpoint": issuerURL + "/token"})
+		writeJSON(w, 200, claims{"issuer": issuerURL, "jwks_uri": issuerURL + "/keys", "authorization_endpoint": issuerURL + "/auth", "token_endpoint": issuerURL + "/token",
+			"introspection_endpoint": issuerURL + "/introspect"})
 	})
 	g.web.HandleFunc("id.example.com/keys", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, 200, jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: issuerKey().Public(), KeyID: "RS256"}, {Key: quickKey.Public(), KeyID: "EdDSA"}}})

@@ -97,6 +97,10 @@ func (s *setup) setIssuer() {
 	if s.check(botauth.CheckURL(o.Issuer), "oauth", "issuer") {
 		s.issuer = oauth.New(oauth.Config(o), s.config.Client)
 	}
+	s.metadata.Path = wellKnown
+	if u, err := url.Parse(o.Audience); err == nil && originOf(u) == s.origin() && u.Path != "/" {
+		s.metadata.Path += u.Path
+	}
 }
 
 func (s *setup) setConfirm() {

@@ -19,6 +19,8 @@ import (
 const (
 	browserCookie = "yett_browser"
 	passLifetime  = 10 * time.Minute
+
+	errStalePass = oauth.Invalid("the sign-in is too old, or began in another browser")
 )
 
 // A pass carries a sign-in through the browser, so that one who has not signed
@@ -101,7 +103,7 @@ func (g *Guard) serveCallback(w http.ResponseWriter, r *http.Request) {
 	q := r.URL.Query()
 	p, ok := g.sealer.open("state", browserOf(r), q.Get("state"))
 	if !ok || q.Get("code") == "" {
-		g.signInFailed(w, oauth.ErrInvalid)
+		g.signInFailed(w, errStalePass)
 		return
 	}
 	subject, err := g.issuer.SignedIn(r.Context(), g.signIn(q.Get("state"), p), q.Get("code"))
@@ -123,13 +125,16 @@ func (g *Guard) signedIn(w http.ResponseWriter, r *http.Request) (pass, bool) {
 	r.Body = http.MaxBytesReader(w, r.Body, 16<<10)
 	p, ok := g.sealer.open("proof", browserOf(r), r.PostFormValue("proof"))
 	if !ok {
-		g.signInFailed(w, oauth.ErrInvalid)
+		g.signInFailed(w, errStalePass)
 	}
 	return p, ok
 }
 
 func (g *Guard) signInFailed(w http.ResponseWriter, err error) {
-	if errors.Is(err, oauth.ErrInvalid) {
+	if _, invalid := errors.AsType[oauth.Invalid](err); invalid {
+		if !errors.Is(err, errStalePass) {
+			g.config.Log.Warn("guard: refused a sign-in", "error", err)
+		}
 		g.show(w, http.StatusForbidden, page.Page{Mark: page.Stopped, Title: "Please sign in again",
 			Text: "That sign-in was cancelled, is too old, or was not a fresh one. Nothing has changed. Open your link again to start over."})
 		return

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"example.com/yett/guard/internal/hold"
+	"example.com/yett/guard/internal/oauth"
 	"example.com/yett/guard/internal/route"
 	"example.com/yett/internal/action"
 )
@@ -24,7 +25,7 @@ type visit struct {
 	wantsBody bool  // the body could change the rule
 
 	facts
-	badToken bool
+	badToken oauth.Invalid
 	remark   string // why a signature or marker did not count
 	need     Requirement
 	spent    *hold.Ticket[*held] // the approval that this request used up
@@ -80,7 +81,9 @@ func (v *visit) examine(lookup error) *refusal {
 		return nil
 	case errors.Is(lookup, errTwoCredentials):
 		v.need = NeedCredential
-		return invalid(http.StatusBadRequest, lookup.Error())
+		r := invalid(http.StatusBadRequest, lookup.Error())
+		r.challenge = v.challenge("error", "invalid_request")
+		return r
 	case lookup != nil:
 		v.need = NeedCredential
 		v.config.Log.Error("guard: cannot check a credential", "error", lookup)

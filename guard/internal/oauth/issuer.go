@@ -19,9 +19,13 @@ import (
 	"example.com/yett/internal/botauth"
 )
 
-// ErrInvalid marks a token that is no credential. Any other error means that
-// the issuer could not be asked.
-var ErrInvalid = errors.New("the token is not valid")
+// Invalid says why a token is no credential, in words that quote none of it and
+// can stand in a challenge. Any other error means that the issuer could not be asked.
+type Invalid string
+
+func (why Invalid) Error() string { return string(why) }
+
+const errMalformed = Invalid("the token is malformed or too large")
 
 const maxTokenBytes = 16 << 10
 
@@ -128,7 +132,7 @@ func (i *Issuer) keysNamed(ctx context.Context, id string) ([]jose.JSONWebKey, e
 }
 
 // post sends a form as the guard's own client, and decodes the answer. A 400
-// is the issuer's verdict on what the form carried.
+// is the issuer's verdict on what the form carried, unless it blames the client.
 func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -140,6 +144,7 @@ func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, ans
 		return errors.New("the issuer's metadata lacks an endpoint that the guard needs")
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	req.Header.Set("Accept", "application/json")
 	if i.ClientSecret != "" {
 		req.SetBasicAuth(url.QueryEscape(i.ClientID), url.QueryEscape(i.ClientSecret))
 	}
@@ -147,12 +152,17 @@ func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, ans
 	switch {
 	case err != nil:
 		return err
-	case status == http.StatusBadRequest:
-		return ErrInvalid
+	case status == http.StatusBadRequest && !blamesClient(body):
+		return Invalid("the issuer refuses the token")
 	case status != http.StatusOK:
 		return fmt.Errorf("%s answered %d: check oauth.client_id and its secret", endpoint, status)
 	case json.Unmarshal(body, answer) != nil:
 		return fmt.Errorf("%s answered with something other than the expected JSON", endpoint)
 	}
 	return nil
+}
+
+func blamesClient(answer []byte) bool {
+	var refusal struct{ Error string }
+	return json.Unmarshal(answer, &refusal) == nil && (refusal.Error == "invalid_client" || refusal.Error == "unauthorized_client")
 }

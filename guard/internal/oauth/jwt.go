@@ -39,7 +39,7 @@ func (i *Issuer) readAccessJWT(ctx context.Context, raw string) (*claims, error)
 		return nil, err
 	}
 	if typ != "at+jwt" && (!i.Untyped || typ != "" && typ != "jwt" || c.looksLikeIDToken()) {
-		return nil, ErrInvalid
+		return nil, Invalid("the token is not an access token of the type at+jwt")
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -54,11 +54,11 @@ func (i *Issuer) readJWT(ctx context.Context, raw string) (c *claims, typ string
 	parts := strings.SplitN(raw, ".", 3)
 	header := i.readHeader(parts[0])
 	if len(parts) != 3 || header == nil {
-		return nil, "", ErrInvalid
+		return nil, "", Invalid("the token is not a JWT signed with a public-key algorithm")
 	}
 	signature, err := base64.RawURLEncoding.DecodeString(parts[2])
 	if err != nil {
-		return nil, "", ErrInvalid
+		return nil, "", errMalformed
 	}
 	keys, err := i.keysNamed(ctx, header.Kid)
 	if err != nil {
@@ -67,8 +67,13 @@ func (i *Issuer) readJWT(ctx context.Context, raw string) (c *claims, typ string
 	signed := slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool {
 		return jwt.GetSigningMethod(header.Alg).Verify(raw[:len(parts[0])+1+len(parts[1])], signature, key.Key) == nil
 	})
-	if c = new(claims); !signed || !decodePart(parts[1], c) || c.Issuer != i.Issuer || c.Expires == nil {
-		return nil, "", ErrInvalid
+	switch c = new(claims); {
+	case !signed:
+		return nil, "", Invalid("the token is not signed by a key of this app's issuer")
+	case !decodePart(parts[1], c) || c.Expires == nil:
+		return nil, "", errMalformed
+	case c.Issuer != i.Issuer:
+		return nil, "", errOtherIssuer
 	}
 	return c, strings.TrimPrefix(strings.ToLower(header.Typ), "application/"), nil
 }

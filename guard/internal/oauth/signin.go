@@ -72,9 +72,16 @@ func (i *Issuer) SignedIn(ctx context.Context, s SignIn, code string) (subject s
 	if err != nil {
 		return "", err
 	}
-	if typ == "at+jwt" || !c.liveFor(i.ClientID) || c.Nonce != s.Nonce || c.Subject == "" ||
-		c.AuthTime.Time().Before(s.Since.Add(-issuerLag)) || len(s.ACR) > 0 && !slices.Contains(s.ACR, c.ACR) {
-		return "", ErrInvalid
+	if err := c.liveFor(i.ClientID); err != nil {
+		return "", err
+	}
+	switch {
+	case typ == "at+jwt" || c.Nonce != s.Nonce || c.Subject == "":
+		return "", Invalid("the ID token is not for this sign-in")
+	case c.AuthTime.Time().Before(s.Since.Add(-issuerLag)):
+		return "", Invalid("the ID token's auth_time is missing, or earlier than the request to sign in")
+	case len(s.ACR) > 0 && !slices.Contains(s.ACR, c.ACR):
+		return "", Invalid("the ID token's acr is not one of reauth.acr")
 	}
 	return c.Subject, nil
 }

@@ -12,7 +12,11 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 )
 
-const clockSkew = 30 * time.Second
+const (
+	clockSkew = 30 * time.Second
+
+	errOtherIssuer = Invalid("the token is from another issuer")
+)
 
 // A Token is what an access token says.
 type Token struct {
@@ -49,6 +53,7 @@ type claims struct {
 
 	Active    bool   `json:"active"`
 	TokenType string `json:"token_type"`
+	Username  string `json:"username"`
 }
 
 // words is a claim that is a string or a list of them.
@@ -66,7 +71,7 @@ func (w *words) UnmarshalJSON(data []byte) error {
 // this issuer for this audience.
 func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
 	if raw == "" || len(raw) > maxTokenBytes {
-		return Token{}, ErrInvalid
+		return Token{}, errMalformed
 	}
 	read := i.readAccessJWT
 	if i.Introspect {
@@ -78,20 +83,30 @@ func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
 	}
 	client := cmp.Or(c.ClientID, c.Party)
 	t := Token{
-		Subject: cmp.Or(c.Subject, client), Client: client, Act: cmp.Or(c.Act.Subject, c.Act.ClientID),
+		Subject: cmp.Or(c.Subject, c.Username, client), Client: client, Act: cmp.Or(c.Act.Subject, c.Act.ClientID),
 		Scopes: strings.Fields(strings.Join(slices.Concat(c.Scope, c.Scp), " ")), ACR: c.ACR, AuthTime: c.AuthTime.Time(),
 	}
-	// A token bound to a key (cnf) is not a bearer token, and its proof is not checked here.
-	if !c.liveFor(i.Audience) || t.Subject == "" || len(c.Binding) > 0 {
-		return Token{}, ErrInvalid
+	switch err := c.liveFor(i.Audience); {
+	case err != nil:
+		return Token{}, err
+	case t.Subject == "":
+		return Token{}, Invalid("the token names neither a subject nor a client")
+	case len(c.Binding) > 0: // its proof is not checked here
+		return Token{}, Invalid("the token is bound to a key, and this app takes only bearer tokens")
 	}
 	return t, nil
 }
 
-func (c *claims) liveFor(audience string) bool {
-	now := time.Now()
-	return slices.Contains(c.Audience, audience) && (c.Expires == nil || now.Before(c.Expires.Time())) &&
-		!c.NotBefore.Time().After(now.Add(clockSkew))
+func (c *claims) liveFor(audience string) error {
+	switch now := time.Now(); {
+	case !slices.Contains(c.Audience, audience):
+		return Invalid("the token's aud does not name this app")
+	case c.Expires != nil && !now.Before(c.Expires.Time()):
+		return Invalid("the token has expired")
+	case c.NotBefore.Time().After(now.Add(clockSkew)):
+		return Invalid("the token is not valid yet")
+	}
+	return nil
 }
 
 func (c *claims) looksLikeIDToken() bool {
@@ -107,11 +122,13 @@ func (i *Issuer) introspect(ctx context.Context, raw string) (*claims, error) {
 	if err := i.post(ctx, e.Introspection, url.Values{"token": {raw}, "token_type_hint": {"access_token"}}, c); err != nil {
 		return nil, err
 	}
-	// Issuers also vouch for refresh and ID tokens here.
-	kind := strings.ToLower(cmp.Or(c.TokenType, c.Type, "bearer"))
-	if !c.Active || c.Issuer != "" && c.Issuer != i.Issuer || kind != "bearer" && kind != "access_token" ||
-		c.Use != "" && !strings.HasPrefix(c.Use, "access") {
-		return nil, ErrInvalid
+	switch kind := strings.ToLower(cmp.Or(c.TokenType, c.Type, "bearer")); {
+	case !c.Active:
+		return nil, Invalid("the token is expired, revoked or unknown")
+	case c.Issuer != "" && c.Issuer != i.Issuer:
+		return nil, errOtherIssuer
+	case kind != "bearer" && kind != "access_token", c.Use != "" && !strings.HasPrefix(c.Use, "access"):
+		return nil, Invalid("the token is not a bearer access token") // issuers also vouch for refresh and ID tokens
 	}
 	return c, nil
 }
