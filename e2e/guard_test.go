@@ -51,7 +51,7 @@ routes:
 func TestAGuardsReviewIsACardOnTheGateway(t *testing.T) {
 	t.Parallel()
 	h := newHome(t)
-	url := h.guardedApp("gateway: {service: personal}\n")
+	url := h.guardedApp("") // a file need not name the gateway
 	send := func(method, url string) (int, string) {
 		req, _ := http.NewRequest(method, url, strings.NewReader(map[string]string{"POST": `{"all": true}`}[method]))
 		req.Header.Set("Cookie", "session=never-on-a-card")
@@ -86,6 +86,7 @@ func TestAGuardsReviewIsACardOnTheGateway(t *testing.T) {
 			t.Errorf("sent again, it got %d, want %d: %s", status, want, body)
 		}
 	}
+	testenv.Eventually(t, "the record", func() bool { return len(h.log("--search", "POST /exports: allowed")) > 0 })
 	if allowed := h.log("--search", "POST /exports: allowed"); len(allowed) != 1 || !strings.Contains(string(allowed[0].Data), `"subject":"42"`) {
 		t.Errorf("the gateway's log has %+v", allowed)
 	}
@@ -99,7 +100,7 @@ func TestAGuardedAppSeesTheGatewayAsAVerifiedAgent(t *testing.T) {
 	for _, source := range []string{"keys", "directory"} {
 		h := newHome(t)
 		where := map[string]string{"keys": h.write("gateway.jwks", h.ok("guard", "key")), "directory": h.console}[source]
-		url := h.guardedApp(fmt.Sprintf("agents:\n  - {name: our-gateway, %s: %q}\n", source, where))
+		url := h.guardedApp(fmt.Sprintf("gateway: {service: personal}\nagents:\n  - {name: our-gateway, %s: %q}\n", source, where))
 		h.feed(apiToken, "credential", "add", "app", "--kind", "header", "--url", url, "--sign")
 
 		allowed := h.start(h.command("http", "GET", url+"/projects"))

@@ -142,6 +142,8 @@ func (g *Guard) standing(r *http.Request, result Result) *refusal {
 		answer.Recovery = "A person refused this request. Do not send it again."
 	case result.Status == action.Expired:
 		answer.Recovery = "Nothing was done, and the time for this request ran out. Send it again if it is still wanted."
+	case result.Reason == action.GatewayUnavailable:
+		answer.Recovery = "Nothing was done: this needs a person's review, and no gateway is there to ask one through."
 	case result.Next == action.Stop:
 		answer.Recovery = "Nothing was done, and this request cannot be approved. Tell the user."
 	default:

@@ -95,7 +95,11 @@ func (v *visit) hold() *refusal {
 	case opened:
 		v.notifyUser(t, result.ExpiresAt)
 	}
-	return v.standing(v.r, v.tickets.State(t))
+	r := v.standing(v.r, v.tickets.State(t))
+	if r.Reason == action.GatewayUnavailable {
+		v.suggestScope(r)
+	}
+	return r
 }
 
 // nobodyToAsk fails closed where the person who would decide cannot be reached.
@@ -119,11 +123,16 @@ func (v *visit) nobodyToAsk() *refusal {
 		r = denied(r.code, "", action.Stop, "This needs the user's confirmation, and the app has no way to ask for it. The user must do this themselves.")
 		r.Status = action.PathUnavailable
 	}
+	v.suggestScope(r)
+	return r
+}
+
+// suggestScope adds the other way to a refusal for want of a person.
+func (v *visit) suggestScope(r *refusal) {
 	if !v.credential.holds(v.rule.Scope) {
 		r.challenge = v.lacksScope(v.rule.Scope).challenge
-		r.Recovery += " A credential with the permission " + v.rule.Scope + " would not need it."
+		r.Recovery += " A credential with the permission " + v.rule.Scope + " would need no approval."
 	}
-	return r
 }
 
 // uncovered matches the headers that carry a secret, describe the transport or

@@ -146,7 +146,8 @@ type Confirmation struct {
 
 // Gateway links the guard to a Yett gateway. Either func may be nil.
 type Gateway struct {
-	// Service is the gateway's service whose owner reviews requests.
+	// Service is the gateway's service whose owner reviews requests. With none,
+	// its admins do.
 	Service string
 	// Review puts a request before a person and blocks until that is over, or
 	// ctx ends. It passes progress each result whose Next is "wait". Only a final
@@ -157,6 +158,8 @@ type Gateway struct {
 	// and is refused if it fails. No request waits for any other record, which is
 	// dropped, with a line in the log, if it fails or 256 are under way.
 	Record func(ctx context.Context, service string, r Record) error
+	// Optional means that no request at all waits for Record, or needs it to succeed.
+	Optional bool
 }
 
 // A ConfigError is one mistake in a Config. New joins all that it finds.

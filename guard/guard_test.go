@@ -444,6 +444,9 @@ func TestNoRecordNoAction(t *testing.T) {
 			for range maxHookCalls + 10 {
 				watching.expect(allowed, "POST /password", session(fresh))
 			}
+			if optional := newRig(t, fault, func(c *Config) { c.Gateway.Optional = true }); optional.guard.config.Gateway.Record != nil {
+				optional.expect(allowed, "POST /password", session(fresh))
+			}
 			if time.Since(start) > hookTimeout || watching.guard.trailing.running.Load() > maxHookCalls || strings.Contains(g.log.String(), `"allowed"`) {
 				t.Errorf("after %v the records are %s", time.Since(start), g.log.String())
 			}

@@ -96,36 +96,47 @@ func bounded(s string) string {
 	return strings.Clone(s)
 }
 
-// commit returns once the gateway and the file have the record. The file comes
-// last, so that it never says "allowed" of a request that was not.
+// commit returns once the file, and a gateway that is not optional, have the
+// record. Of those the file comes last, so that it never says "allowed" of a
+// request that was not.
 func (g *Guard) commit(ctx context.Context, r Record, service string) error {
 	r.Time = time.Now().UTC()
-	if send := g.config.Gateway.Record; send != nil {
+	if send := g.config.Gateway.Record; send != nil && !g.config.Gateway.Optional {
 		if err := g.recording.call(ctx, hookTimeout, func(ctx context.Context) error { return send(ctx, service, r) }); err != nil {
 			return err
 		}
 	}
-	return g.keep(r)
+	err := g.keep(r)
+	if err == nil && g.config.Gateway.Optional {
+		g.forward(r, service)
+	}
+	return err
 }
 
-// note writes a record that nothing depends on. Those of callers without a
-// credential stay out of the gateway's log, which anyone could otherwise fill.
+// note writes a record that nothing depends on.
 func (g *Guard) note(r Record, service string) {
 	r.Time = time.Now().UTC()
-	lost := func(err error) {
-		if err != nil {
-			g.config.Log.Error("guard: lost a record", "route", r.Route, "outcome", r.Outcome, "error", err)
-		}
-	}
-	lost(g.keep(r))
+	g.logLoss(r, g.keep(r))
+	g.forward(r, service)
+}
+
+// forward sends the gateway a record in the background. Those of callers without
+// a credential stay out of its log, which anyone could otherwise fill.
+func (g *Guard) forward(r Record, service string) {
 	if send := g.config.Gateway.Record; send != nil && r.significant() {
 		_, err := g.trailing.start(func() error {
 			ctx, cancel := context.WithTimeout(context.Background(), hookTimeout)
 			defer cancel()
-			lost(send(ctx, service, r))
+			g.logLoss(r, send(ctx, service, r))
 			return nil
 		})
-		lost(err)
+		g.logLoss(r, err)
+	}
+}
+
+func (g *Guard) logLoss(r Record, err error) {
+	if err != nil {
+		g.config.Log.Error("guard: lost a record", "route", r.Route, "outcome", r.Outcome, "error", err)
 	}
 }
 

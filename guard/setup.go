@@ -170,6 +170,5 @@ func (s *setup) newRule(text string, p *route.Pattern) *rule {
 	s.need(r.Subject == "" || r.subjectAt >= 0, "name a wildcard of this route, as user does for /users/{user}", "routes", text, "subject")
 	s.need(r.percent >= 0 && r.percent <= 100, "give a percentage from 0 to 100", "routes", text, "enforce")
 	s.need(!r.Review || r.Tier != Low, "a route that needs review is medium or high", "routes", text, "review")
-	s.need(!r.Review || s.config.Gateway.Review == nil || r.Service != "", "name the service whose owner reviews it, here or in gateway.service", "routes", text, "review")
 	return r
 }

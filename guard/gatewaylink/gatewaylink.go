@@ -7,6 +7,7 @@ package gatewaylink
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"unicode/utf8"
 
 	"example.com/yett/guard"
@@ -35,9 +36,18 @@ func Open() (*Link, error) {
 	return &Link{client: c, session: c.Session(wire.Guard, 0)}, nil
 }
 
-// Gateway is the value for guard.Config.Gateway.
+// Gateway is the value for guard.Config.Gateway. With no service, the gateway is
+// optional: it gets reviews and records whenever it runs, and its admins decide.
 func (l *Link) Gateway(service string) guard.Gateway {
-	return guard.Gateway{Service: service, Review: l.review, Record: l.record}
+	if service != "" {
+		return guard.Gateway{Service: service, Review: l.review, Record: l.record}
+	}
+	return guard.Gateway{Optional: true, Review: l.review, Record: func(ctx context.Context, service string, r guard.Record) error {
+		if err := l.record(ctx, service, r); !errors.Is(err, client.ErrNoGateway) {
+			return err
+		}
+		return nil
+	}}
 }
 
 // Close drops the link's connections.

@@ -30,13 +30,14 @@ func guardCommand(a *app) *cobra.Command {
 				return err
 			}
 			file.Config.Log = slog.New(slog.NewTextHandler(a.stderr, nil))
-			if service := file.Config.Gateway.Service; service != "" {
-				link, err := gatewaylink.Open()
-				if err != nil {
-					return err
-				}
+			switch link, err := gatewaylink.Open(); {
+			case err == nil:
 				defer link.Close()
-				file.Config.Gateway = link.Gateway(service)
+				file.Config.Gateway = link.Gateway(file.Config.Gateway.Service)
+			case file.Config.Gateway.Service != "":
+				return err
+			default:
+				a.note("The guard runs without a gateway: %v.", err)
 			}
 			// Signatures are dated in whole seconds. Starting in a new one tells them from
 			// any that the last run took.
