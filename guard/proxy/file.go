@@ -3,6 +3,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/netip"
@@ -62,7 +63,7 @@ func Load(path string) (*File, error) {
 		},
 	}, "listen")
 	if session.Node != nil {
-		c.Session = newWhoAmI(session, f.upstream).describe
+		c.Session = newWhoAmI(session, f.upstream, cmp.Or(c.URL, c.OAuth.Audience)).describe
 	}
 	if audience, err := url.Parse(c.OAuth.Audience); c.URL == "" && (err != nil || audience.Host == "") && isLoopback(f.Listen) {
 		c.URL = "http://" + f.Listen

@@ -138,6 +138,29 @@ func TestReverseProxy(t *testing.T) {
 	s.expect("403 X-Original-Method", "GET "+authPath)
 }
 
+func TestWhoAmI(t *testing.T) {
+	// This app insists on HTTPS, and answers with the cookie's text.
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Forwarded-Proto") != "https" {
+			w.WriteHeader(http.StatusMovedPermanently)
+		}
+		fmt.Fprint(w, r.Header.Get("Cookie"))
+	}))
+	defer upstream.Close()
+	f := must(Load(write(t.TempDir(), "guard.yaml", strings.Replace(sample, "http://127.0.0.1:3000", upstream.URL, 1)+"session: {whoami: /me}")))
+	for answer, want := range map[string]string{
+		`{"subject": "42"}`: "<42>", `{"subject": 9007199254740993}`: "<9007199254740993>", `{"subject": null}`: "<>",
+		`{"subject": false}`: "must answer like", `{"subject": "42", "auth_time": 1798761600000}`: "not milliseconds",
+	} {
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.Header.Set("Cookie", answer)
+		c, err := f.Config.Session(r)
+		if err != nil && !strings.Contains(err.Error(), want) || err == nil && (c == nil || "<"+c.Subject+">" != want) {
+			t.Errorf("%s: got %+v, %v", answer, c, err)
+		}
+	}
+}
+
 func TestAuthRequestIsForTrustedProxies(t *testing.T) {
 	server := must(must(Load(write(t.TempDir(), "guard.yaml", "{listen: ':8080', mode: enforce, trusted_proxies: [192.0.2.0/24], routes: {/: low}}"))).Open())
 	for peer, want := range map[string]int{"192.0.2.7:1": 204, "[::ffff:192.0.2.7]:1": 204, "198.51.100.7:1": 403, "127.0.0.1:1": 403} {

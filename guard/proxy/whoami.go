@@ -20,12 +20,14 @@ import (
 type whoAmI struct {
 	url        string
 	onUpstream bool
+	secure     bool     // the app's public origin is HTTPS
 	headers    []string // those that may carry a credential
 	client     *http.Client
 }
 
-func newWhoAmI(v value, upstream *url.URL) *whoAmI {
+func newWhoAmI(v value, upstream *url.URL, origin string) *whoAmI {
 	w := &whoAmI{
+		secure:  strings.HasPrefix(origin, "https:"),
 		headers: []string{"Cookie", "Authorization", "X-Api-Key"},
 		client:  botauth.NoRedirects(&http.Client{Transport: newTransport(), Timeout: 5 * time.Second}),
 	}
@@ -58,6 +60,9 @@ func (w *whoAmI) describe(r *http.Request) (*guard.Credential, error) {
 	if ask.Header.Set("Accept", "application/json"); w.onUpstream {
 		ask.Host = r.Host
 	}
+	if w.secure { // or an app that insists on HTTPS answers with a redirect
+		ask.Header.Set("X-Forwarded-Proto", "https")
+	}
 	status, body, err := botauth.Fetch(w.client, ask)
 	switch {
 	case err != nil:
@@ -72,7 +77,7 @@ func (w *whoAmI) describe(r *http.Request) (*guard.Credential, error) {
 
 func parseIdentity(body []byte) (*guard.Credential, error) {
 	var answer struct {
-		Subject  string               `json:"subject"`
+		Subject  identifier           `json:"subject"`
 		Type     guard.CredentialType `json:"type"`
 		Client   string               `json:"client"`
 		Scopes   []string             `json:"scopes"`
@@ -83,8 +88,21 @@ func parseIdentity(body []byte) (*guard.Credential, error) {
 	if json.Unmarshal(body, &answer) != nil {
 		return nil, errors.New(`session.whoami must answer like {"subject": "42", "scopes": ["a"], "auth_time": SECONDS_SINCE_1970}`)
 	}
+	if time.Until(answer.AuthTime.Time()) > 24*time.Hour {
+		return nil, errors.New("session.whoami gave an auth_time far in the future: give seconds since 1970, not milliseconds")
+	}
 	return &guard.Credential{
-		Type: cmp.Or(answer.Type, guard.Session), Subject: answer.Subject, Client: answer.Client, Scopes: answer.Scopes,
+		Type: cmp.Or(answer.Type, guard.Session), Subject: string(answer.Subject), Client: answer.Client, Scopes: answer.Scopes,
 		AuthTime: answer.AuthTime.Time(), ACR: answer.ACR, Declares: answer.Actor,
 	}, nil
+}
+
+// An identifier is a JSON string, or a number such as a database's row id.
+type identifier string
+
+func (id *identifier) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(id))
+	}
+	return json.Unmarshal(data, (*json.Number)(id))
 }
