@@ -11,9 +11,9 @@ import (
 // that X-Original-Method, X-Original-URI and Host describe, and answers 204 with
 // the Caller's headers, 401 or 403. Only the proxy must be able to reach it.
 //
-// It never sees a body, so it cannot ask a person. With handOver it answers 403,
-// unjudged, to each request that might need that: the proxy then sends the whole
-// request to Wrap's handler.
+// It never sees a body, so it cannot ask a person, and the client sees none of its
+// own. With handOver it answers 403 to each request that might need either: the
+// proxy then sends the whole request to Wrap's handler.
 func (g *Guard) AuthRequest(handOver bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		method, uri := r.Header["X-Original-Method"], r.Header["X-Original-Uri"]
@@ -31,12 +31,13 @@ func (g *Guard) AuthRequest(handOver bool) http.Handler {
 		v.findRules()
 		// nginx cannot drop headers by prefix.
 		v.forged = slices.ContainsFunc(slices.Collect(maps.Keys(r.Header)), func(name string) bool { return reserved(name, nil) })
-		if handOver && (v.rule.sensitive() || v.wantsBody || v.ambiguous != nil || v.forged) {
+		rollingOut := v.rule.percent > 0 && v.rule.percent < 100 // a refusal would be recorded twice
+		if handOver && (v.rule.sensitive() || v.wantsBody || v.ambiguous != nil || v.forged || rollingOut) {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
 		if refused := v.judge(); refused != nil {
-			if refused.code != http.StatusUnauthorized {
+			if handOver || refused.code != http.StatusUnauthorized {
 				refused.code = http.StatusForbidden // nginx turns any other into a 500
 			}
 			v.write(w, refused)

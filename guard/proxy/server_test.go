@@ -23,6 +23,10 @@ import (
 
 // app describes its sessions at /whoami, and otherwise says what reached it.
 func app(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/told" {
+		fmt.Fprint(w, r.Header["Yett-Agent"], r.Header["Yett-Scopes"])
+		return
+	}
 	if r.URL.Path != "/whoami" {
 		fmt.Fprintf(w, "%s %s [%s] as %s/%s/%s%s%s", r.Method, r.RequestURI, must(io.ReadAll(r.Body)), r.Header.Get("Yett-Actor"),
 			r.Header.Get("Yett-Actor-Basis"), r.Header.Get("Yett-Subject"), r.Header.Get("Yett-Other"), r.Header.Get("Upgrade"))
@@ -107,6 +111,7 @@ func (s *site) expect(want, line string, headers ...string) {
 func (s *site) behaves() {
 	s.expect("200 GET /projects?a=1;b [] as unknown/unknown/$", "GET /projects?a=1;b")
 	s.expect("200 as agent/verified/$", "GET /projects?a=%2F", "Signature", "please")
+	s.expect("200 [assistant] [write]$", "GET /told", "Signature", "please", "X-Api-Key", "key")
 	s.expect("401 ", "GET /other", "Cookie", "unknown")
 	s.expect("401 ", "POST /password", "X-Original-Method", "GET", "X-Original-URI", "/projects")
 	s.expect("200 as unknown/unknown/owner$", "GET /other", "Cookie", "stale")
@@ -118,6 +123,7 @@ func (s *site) behaves() {
 
 func (s *site) reviews() {
 	s.expect("200 as unknown/unknown/$", "GET /projects", "Yett-Other", "x", "Yett-Actor", "human", "Yett-Subject", "x")
+	s.expect("401 no_credential", "GET /other")
 	s.expect("403 insufficient_scope", "POST /projects", "Cookie", "fresh")
 	s.expect("503 credential_check_unavailable", "GET /other", "Cookie", "broken")
 	s.expect(`403 "status":"approved"`, "POST /exports", "Cookie", "stale", "Signature", "please")
