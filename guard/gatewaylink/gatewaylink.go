@@ -56,15 +56,18 @@ func (l *Link) Close() {
 	l.client.Close()
 }
 
-// evidence is a review as its card shows it, with a body that is text as text.
+// evidence is a review as its card shows it, with a body that is text as text. What
+// matters most comes first, since a terminal folds the rest.
 type evidence struct {
+	Actor      guard.Actor      `json:"actor"`
+	Body       string           `json:"body,omitempty"`
+	BodyBase64 []byte           `json:"body_base64,omitempty"`
+	Credential guard.Credential `json:"credential"`
 	guard.Review
-	Body       string `json:"body,omitempty"`
-	BodyBase64 []byte `json:"body_base64,omitempty"`
 }
 
 func (l *Link) review(ctx context.Context, service string, r guard.Review, progress func(guard.Result)) guard.Result {
-	shown := evidence{Review: r, Body: string(r.Body)}
+	shown := evidence{Actor: r.Actor, Body: string(r.Body), Credential: r.Credential, Review: r}
 	if !utf8.Valid(r.Body) {
 		shown.Body, shown.BodyBase64 = "", r.Body
 	}
