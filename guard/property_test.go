@@ -4,6 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -113,5 +117,27 @@ func TestEvidenceNeverRelaxesAndItsLossChangesNothing(t *testing.T) {
 			}
 		}
 		time.Sleep(time.Minute)
+	})
+}
+
+// FuzzRequestTarget has two apps behind the guard: one gets the target as nginx
+// passes it on, and one as a Go proxy does. Neither may reach the high route.
+func FuzzRequestTarget(f *testing.F) {
+	for _, target := range []string{"/projects/1", "/projects/1%2F|", "x:http://host/projects/1", "http://host//Projects/1/?a", "/a/../projects/%31", "/projects"} {
+		f.Add(target)
+	}
+	g := newRig(f, func(c *Config) { c.Routes["/"], c.Records = Route{Tier: Low}, nil })
+	origin, high := regexp.MustCompile(`^\w+://[^/?]*`), regexp.MustCompile(`(?i)^/projects/[\w%|]*[0-9][\w%|]*$`)
+	f.Fuzz(func(t *testing.T, target string) {
+		u, err := url.ParseRequestURI(target)
+		if err != nil || g.send("DELETE /", func(r *http.Request) { r.URL = u }).gist() != allowed {
+			return
+		}
+		for _, passed := range []string{target, u.RequestURI()} {
+			written, _, _ := strings.Cut(origin.ReplaceAllString(passed, ""), "?")
+			if high.MatchString(path.Clean(written)) {
+				t.Errorf("%q went through, as %q", target, written)
+			}
+		}
 	})
 }

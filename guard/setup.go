@@ -130,10 +130,8 @@ func (s *setup) addAgent(at string, a Agent) {
 	case a.Directory != "":
 		s.check(s.signers.AddDirectory(a.Name, a.Directory, s.config.Client), "agents", at, "directory")
 	case a.Keys != nil:
-		keys, err := botauth.ParseKeys(a.Keys)
-		if s.check(err, "agents", at, "keys") {
-			s.need(len(keys) > 0, "the set has no Ed25519 key, and no RSA key of 2048 bits or more", "agents", at, "keys")
-		}
+		keys, err := botauth.ParseKeyFile(a.Keys)
+		s.check(err, "agents", at, "keys")
 		s.signers.AddKeys(a.Name, keys)
 	default:
 		s.need(a.ClientID != "" || a.UserAgent != "", "say how to know it: directory, keys, client_id or user_agent", "agents", at)

@@ -364,6 +364,23 @@ func TestTheDirectorySignsItsKeys(t *testing.T) {
 	}
 }
 
+func TestKeyFiles(t *testing.T) {
+	good := strings.TrimSuffix(string(newSigner().JWKS()), "]}")
+	for text, want := range map[string]string{
+		good + `, {"kty": "future"}]}`:                             "<nil>",
+		good + ",\n]}":                                             "line 2 ",
+		good + `, {"kty": "RSA", "n": "AQAB", "e": ""}]}`:          "key 2 ",
+		good + `, {"kty": "OKP", "crv": "Ed25519", "x": "cut0"}]}`: "key 2 ",
+		`{"keys": []}`:                                             "no Ed25519",
+		`{"kty": "OKP"}`:                                           "should look like",
+		"":                                                         "line 1 ",
+	} {
+		if _, err := ParseKeyFile([]byte(text)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+}
+
 func TestCheckURL(t *testing.T) {
 	for url, ok := range map[string]bool{
 		"https://id.example.com/realm": true, "http://127.0.0.1:9000": true, "http://localhost": true, "http://[::1]:1": true,

@@ -1,6 +1,7 @@
 package botauth
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ed25519"
 	"crypto/rsa"
@@ -8,6 +9,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/go-jose/go-jose/v4"
 )
@@ -17,23 +19,53 @@ type Keys map[string]crypto.PublicKey
 
 // ParseJWKS returns the public signing keys of a JSON Web Key Set. As RFC 7517
 // asks, it passes over keys that it does not understand.
-func ParseJWKS(data []byte) ([]jose.JSONWebKey, error) {
-	var set struct{ Keys []json.RawMessage }
-	if err := json.Unmarshal(data, &set); err != nil || set.Keys == nil {
-		return nil, errors.New(`this is not a JSON Web Key Set: it should look like {"keys": [...]}`)
-	}
-	var keys []jose.JSONWebKey
-	for _, raw := range set.Keys {
-		var key jose.JSONWebKey
-		if key.UnmarshalJSON(raw) != nil || key.Use == "enc" {
-			continue
-		}
-		key = key.Public()
-		if r, ok := key.Key.(*rsa.PublicKey); key.Valid() && (!ok || r.N.BitLen() >= 2048 && r.N.BitLen() <= 8192) {
+func ParseJWKS(data []byte) (keys []jose.JSONWebKey, err error) {
+	members, err := splitJWKS(data)
+	for _, raw := range members {
+		if key, ok := signingKey(raw); ok {
 			keys = append(keys, key)
 		}
 	}
-	return keys, nil
+	return keys, err
+}
+
+func splitJWKS(data []byte) ([]json.RawMessage, error) {
+	var set struct{ Keys []json.RawMessage }
+	err := json.Unmarshal(data, &set)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, fmt.Errorf("line %d of the key set is not valid JSON: look for a stray comma, a comment or a cut", 1+bytes.Count(data[:syntax.Offset], []byte("\n")))
+	}
+	if err != nil || set.Keys == nil {
+		return nil, errors.New(`this is not a JSON Web Key Set: it should look like {"keys": [...]}`)
+	}
+	return set.Keys, nil
+}
+
+func signingKey(raw []byte) (key jose.JSONWebKey, ok bool) {
+	if key.UnmarshalJSON(raw) != nil || key.Use == "enc" {
+		return key, false
+	}
+	key = key.Public()
+	r, isRSA := key.Key.(*rsa.PublicKey)
+	return key, key.Valid() && (!isRSA || r.N.BitLen() >= 2048 && r.N.BitLen() <= 8192)
+}
+
+// ParseKeyFile is ParseKeys for a set that a person saved, in which a damaged key
+// is a mistake to point out.
+func ParseKeyFile(data []byte) (Keys, error) {
+	members, _ := splitJWKS(data)
+	for i, raw := range members {
+		var kind struct{ Kty, Crv, Use string }
+		_ = json.Unmarshal(raw, &kind) // what is no key at all has no kind
+		if _, ok := signingKey(raw); !ok && kind.Use != "enc" && (kind.Kty == "RSA" || kind.Crv == "Ed25519") {
+			return nil, fmt.Errorf("key %d of the set is damaged, or is RSA outside 2048 to 8192 bits: copy it again, or remove it", i+1)
+		}
+	}
+	keys, err := ParseKeys(data)
+	if err == nil && len(keys) == 0 {
+		err = errors.New("the set has no Ed25519 or RSA signing key")
+	}
+	return keys, err
 }
 
 // ParseKeys returns the Ed25519 and RSA keys of a JSON Web Key Set.
