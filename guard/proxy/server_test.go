@@ -167,6 +167,19 @@ func TestWhoAmI(t *testing.T) {
 	}
 }
 
+func TestTrailersStayBehind(t *testing.T) {
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, string(must(io.ReadAll(r.Body))), r.Trailer)
+	}))
+	defer upstream.Close()
+	server := must(must(Load(write(t.TempDir(), "guard.yaml", "{listen: ':8080', mode: enforce, routes: {/: low}, upstream: '"+upstream.URL+"'}"))).Open())
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", io.MultiReader(strings.NewReader("all ")))
+	r.Trailer = http.Header{"Yett-Actor": {"human"}}
+	if server.ServeHTTP(w, r); w.Body.String() != "all map[]" {
+		t.Errorf("the app got %s", w.Body)
+	}
+}
+
 func TestAuthRequestIsForTrustedProxies(t *testing.T) {
 	server := must(must(Load(write(t.TempDir(), "guard.yaml", "{listen: ':8080', mode: enforce, trusted_proxies: [192.0.2.0/24], routes: {/: low}}"))).Open())
 	for peer, want := range map[string]int{"192.0.2.7:1": 204, "[::ffff:192.0.2.7]:1": 204, "198.51.100.7:1": 403, "127.0.0.1:1": 403} {

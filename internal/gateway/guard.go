@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"encoding/json"
 
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/wire"
@@ -16,7 +17,9 @@ func (g *Gateway) RecordGuard(_ context.Context, c Caller, in wire.GuardRecord) 
 	}
 	// Any local process can claim to be a guard, so these count against the disk.
 	const overhead = 300
-	if !g.limits.guardBytes.AllowN(g.now(), overhead+len(in.Data)+min(len(in.Action), 1000)) {
+	budget, now := g.limits.guardBytes, g.now()
+	reserved := budget.TokensAt(now) < float64(budget.Burst()/2) && !admits(in.Data)
+	if reserved || !budget.AllowN(now, overhead+len(in.Data)+min(len(in.Action), 1000)) {
 		return wire.None{}, wire.Errorf(wire.TooMany, "guards may add 4 KiB of records a second")
 	}
 	return wire.None{}, g.update(func(t *txn) error {
@@ -30,4 +33,14 @@ func (g *Gateway) RecordGuard(_ context.Context, c Caller, in wire.GuardRecord) 
 		})
 		return nil
 	})
+}
+
+// admits reports whether a request waits for this record. Half the budget is kept
+// for those, or one user's flood of refused requests would stop everyone's.
+func admits(record []byte) bool {
+	var r struct {
+		Outcome  string
+		Enforced bool
+	}
+	return json.Unmarshal(record, &r) == nil && r.Outcome == "allowed" && r.Enforced
 }
