@@ -101,7 +101,7 @@ func (v *Verifier) verify(r *http.Request, sig signature, terms Terms) (string, 
 		return "", err
 	}
 	deadline := time.Now().Add(terms.Patience)
-	signer, key, err := v.find(r.Context(), sig.keyID, sig.claimedAgent(r), deadline)
+	signer, key, err := v.find(r, sig, deadline)
 	if err != nil {
 		return "", err
 	}
@@ -174,13 +174,16 @@ func (s signature) claimedAgent(r *http.Request) string {
 
 // find asks the directory that the request names before any other, because one
 // agent's directory could list another's key.
-func (v *Verifier) find(ctx context.Context, keyID, claimed string, deadline time.Time) (*agent, crypto.PublicKey, error) {
-	if i := slices.IndexFunc(v.agents, func(a *agent) bool { return slices.Contains(a.knownAs, claimed) }); i >= 0 {
-		if a, key, err := findAmong(ctx, v.agents[i:i+1], keyID, deadline); err == nil || errors.Is(err, ErrUnavailable) {
-			return a, key, err
+func (v *Verifier) find(r *http.Request, sig signature, deadline time.Time) (*agent, crypto.PublicKey, error) {
+	if len(v.agents) > 1 {
+		claimed := sig.claimedAgent(r)
+		if i := slices.IndexFunc(v.agents, func(a *agent) bool { return slices.Contains(a.knownAs, claimed) }); i >= 0 {
+			if a, key, err := findAmong(r.Context(), v.agents[i:i+1], sig.keyID, deadline); err == nil || errors.Is(err, ErrUnavailable) {
+				return a, key, err
+			}
 		}
 	}
-	return findAmong(ctx, v.agents, keyID, deadline)
+	return findAmong(r.Context(), v.agents, sig.keyID, deadline)
 }
 
 func findAmong(ctx context.Context, agents []*agent, keyID string, deadline time.Time) (*agent, crypto.PublicKey, error) {

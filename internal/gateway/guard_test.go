@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"strings"
+	"sync"
 	"testing"
 
 	"example.com/yett/internal/client"
@@ -17,13 +18,19 @@ func TestAGuardsRefusalsLeaveRoomForWhatItAllows(t *testing.T) {
 		_, err := client.Do(t.Context(), n.Local, wire.RecordGuard, wire.GuardRecord{Data: []byte(data)})
 		return err
 	}
-	err := record("refused")
-	for err == nil {
-		err = record("refused")
+	var flood sync.WaitGroup
+	for range 32 { // to share commits
+		flood.Go(func() {
+			err := record("refused")
+			for err == nil {
+				err = record("refused")
+			}
+			if !wire.Is(err, wire.TooMany) {
+				t.Error(err)
+			}
+		})
 	}
-	if !wire.Is(err, wire.TooMany) {
-		t.Fatal(err)
-	}
+	flood.Wait()
 	for range 3 {
 		if err := record("allowed"); err != nil {
 			t.Fatal(err)
