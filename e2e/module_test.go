@@ -76,7 +76,7 @@ var layers = [][]string{
 	{"channel", "activity"},
 	{"wire"},
 	{"approval", "ladder", "service", "approver", "store", "notify", "dotenv"},
-	{"audit", "credential", "process", "sensor", "redact", "gitwire", "spool", "link", "botauth", "webhook", "desktop"},
+	{"audit", "credential", "process", "sensor", "redact", "gitwire", "egress", "spool", "link", "botauth", "webhook", "desktop"},
 	{"vault", "action", "spelling", "testenv"},
 }
 

@@ -2,24 +2,19 @@ package proxy
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-	"golang.org/x/net/proxy"
-
+	"example.com/yett/internal/egress"
 	"example.com/yett/internal/proxy/trust"
 )
 
@@ -38,13 +33,7 @@ type outside struct {
 }
 
 func newOutside(trusted trust.Settings, person Person) *outside {
-	// As curl has it: lower case first, and all_proxy last.
-	inherited := func(name string) string { return cmp.Or(os.Getenv(name), os.Getenv(strings.ToUpper(name))) }
-	config := httpproxy.Config{
-		HTTPProxy:  cmp.Or(inherited("http_proxy"), inherited("all_proxy")),
-		HTTPSProxy: cmp.Or(inherited("https_proxy"), inherited("all_proxy")),
-		NoProxy:    inherited("no_proxy"),
-	}
+	config := egress.Settings()
 	o := &outside{person: person, upstream: config.ProxyFunc(), hasLogin: strings.Contains(config.HTTPProxy+config.HTTPSProxy, "@")}
 	o.secure = sync.OnceValue(func() *tls.Config { return &tls.Config{RootCAs: trusted.Pool()} })
 	o.transport = sync.OnceValue(func() *http.Transport {
@@ -99,59 +88,17 @@ func (o *outside) dial(ctx context.Context, hostport string) (*bufferedConn, err
 	if err != nil {
 		return nil, err
 	}
-	first := hostport
-	if via != nil {
-		first = net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), proxyPorts[via.Scheme]))
+	var conn net.Conn
+	switch {
+	case via == nil:
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp", hostport)
+	case via.Scheme == "https":
+		conn, err = egress.Tunnel(ctx, via, hostport, o.secure())
+	default:
+		conn, err = egress.Tunnel(ctx, via, hostport, nil)
 	}
-	dialer := proxy.ContextDialer(new(net.Dialer))
-	if via != nil && via.Scheme == "https" {
-		dialer = &tls.Dialer{Config: o.secure()}
-	}
-	conn, err := dialer.DialContext(ctx, "tcp", first)
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	tunnel := &bufferedConn{conn, bufio.NewReader(conn)}
-	switch {
-	case via == nil:
-	case via.Scheme == "http" || via.Scheme == "https":
-		err = askHTTP(tunnel, via, hostport)
-	default:
-		err = askSOCKS(ctx, conn, via, hostport)
-	}
-	if err != nil {
-		_ = conn.Close()
-		return nil, fmt.Errorf("your proxy %s gave no tunnel: %w", via.Host, err)
-	}
-	return tunnel, nil
+	return &bufferedConn{conn, bufio.NewReader(conn)}, nil
 }
-
-var proxyPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
-
-func askHTTP(conn *bufferedConn, via *url.URL, hostport string) error {
-	ask := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: hostport}, Host: hostport, Header: http.Header{}}
-	if via.User != nil {
-		password, _ := via.User.Password()
-		ask.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
-	}
-	_ = ask.Write(conn) // Reading the answer meets the same error.
-	answer, err := http.ReadResponse(conn.ahead, ask)
-	if err == nil && answer.StatusCode/100 != 2 {
-		err = fmt.Errorf("it answered %d %s", answer.StatusCode, http.StatusText(answer.StatusCode))
-	}
-	return err
-}
-
-// askSOCKS uses conn, because a connection of the library's own cannot be half closed.
-func askSOCKS(ctx context.Context, conn net.Conn, via *url.URL, hostport string) error {
-	socks, err := proxy.FromURL(via, dialled{conn})
-	if err == nil {
-		_, err = socks.(proxy.ContextDialer).DialContext(ctx, "tcp", hostport)
-	}
-	return err
-}
-
-type dialled struct{ conn net.Conn }
-
-func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }

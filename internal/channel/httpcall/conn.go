@@ -39,21 +39,38 @@ type conn struct {
 func dial(ctx context.Context, addr string, config *tls.Config) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, channel.ConnectTimeout)
 	defer cancel()
-	tcp, err := channel.Dial(ctx, addr, config == nil)
+	if config == nil {
+		tcp, err := channel.Dial(ctx, addr, true)
+		if err != nil {
+			return nil, err
+		}
+		return &conn{halfCloser: tcp.(halfCloser), socket: socketOf(tcp)}, nil
+	}
+	carrier, err := channel.DialForTLS(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{halfCloser: tcp}
-	if c.socket, err = tcp.SyscallConn(); err == nil && config != nil {
-		secure := gathering{socket: &impatient{Conn: tcp, raw: c.socket}}
+	c := &conn{socket: socketOf(carrier)}
+	if _, nested := carrier.(*tls.Conn); nested { // The socket's bytes are not this connection's to gather.
+		c.halfCloser, err = handshake(ctx, carrier, addr, config.Clone())
+	} else {
+		secure := gathering{socket: &impatient{Conn: carrier, raw: c.socket}}
 		secure.Conn, err = handshake(ctx, secure.socket, addr, config.Clone())
 		c.halfCloser = secure
 	}
 	if err != nil {
-		_ = tcp.Close()
+		_ = carrier.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+func socketOf(carrier net.Conn) syscall.RawConn {
+	if toProxy, ok := carrier.(*tls.Conn); ok {
+		carrier = toProxy.NetConn()
+	}
+	socket, _ := carrier.(*net.TCPConn).SyscallConn() // It fails only for a nil connection.
+	return socket
 }
 
 func handshake(ctx context.Context, tcp net.Conn, addr string, config *tls.Config) (*tls.Conn, error) {

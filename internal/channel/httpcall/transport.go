@@ -110,7 +110,7 @@ var errHungUp = errors.New("the target closed the connection without answering")
 
 // refuseRetry stops net/http from sending a request again, as it would a GET
 // whose connection broke. It is a Transport's Proxy because that is consulted
-// before each try; it never names a proxy.
+// before each try; it names no proxy, since dial makes any tunnel.
 func refuseRetry(r *http.Request) (*url.URL, error) {
 	if r.Context().Value(attemptKey{}).(*attempt).conn != nil {
 		return nil, errHungUp

@@ -3,9 +3,12 @@ package httpcall
 import (
 	"bufio"
 	"context"
+	"encoding/pem"
 	"errors"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -119,12 +122,49 @@ func TestConnectionsAreReused(t *testing.T) {
 	}
 }
 
-func TestTheEnvironmentsProxyIsNotUsed(t *testing.T) {
-	t.Setenv("HTTPS_PROXY", "http://"+testenv.FreeAddr(t))
-	transport, _ := new(pools).transport(trust{})
-	r, _ := http.NewRequestWithContext(context.WithValue(t.Context(), attemptKey{}, new(attempt)), http.MethodGet, "https://example.com", nil)
-	if proxy, err := transport.Proxy(r); proxy != nil || err != nil {
-		t.Errorf("got %v, %v", proxy, err)
+func TestTheGatewaysProxyCarriesOnlyVerifiedTLS(t *testing.T) {
+	resolver := net.DefaultResolver
+	t.Cleanup(func() { net.DefaultResolver = resolver })
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("only the proxy has DNS")
+	}}
+	site := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, r.Host+" "+r.Header.Get("Authorization"))
+	}))
+	defer site.Close()
+	var tunnels atomic.Int32
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		far, err := net.Dial("tcp", site.Listener.Addr().String())
+		if tunnels.Add(1); err != nil || r.Method != http.MethodConnect || r.Header.Get("Authorization") != "" {
+			t.Errorf("the proxy got %s with %v: %v", r.Method, r.Header, err)
+			return
+		}
+		defer far.Close()
+		near, _, _ := http.NewResponseController(w).Hijack()
+		defer near.Close()
+		_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(near, far) }()
+		_, _ = io.Copy(far, near)
+	}))
+	defer proxy.Close()
+	for name, value := range map[string]string{"https_proxy": proxy.URL, "no_proxy": "inside.test", "YETT_RUN_SOCKET": ""} {
+		t.Setenv(name, value)
+	}
+	behindProxy := func(prefix string) *target {
+		g := bind(t, prefix)
+		g.cred.CA = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}))
+		return g
+	}
+
+	g := behindProxy("https://example.com") // the name in the site's certificate
+	for range 2 {
+		if _, body := g.do(t, g.call("GET", "/")); body != "example.com Bearer "+mask || tunnels.Load() != 1 {
+			t.Errorf("got %q, in %d tunnels", body, tunnels.Load())
+		}
+	}
+	g = behindProxy("https://other.test")
+	if _, _, err := g.try(t.Context(), g.call("GET", "/")); !channel.NotSent(err) || !strings.Contains(err.Error(), "certificate") {
+		t.Errorf("the proxy led to another server, and the call gave %v", err)
 	}
 }
 
