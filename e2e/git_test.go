@@ -30,7 +30,7 @@ func (h *home) remoteRefs() string {
 
 // overSSH and overHTTPS serve the repository, bind a credential, and give its URL.
 func overSSH(h *home, flags ...string) string {
-	server := testenv.SSHD(h.t)
+	server := testenv.SSHD(h.t, "AcceptEnv GIT_PROTOCOL")
 	h.bindSSHServer(server, flags...)
 	return "ssh://" + server.Account + h.dir + "/server/app.git"
 }
@@ -117,6 +117,7 @@ func TestGitOnASessionGrant(t *testing.T) {
 			sh.ok("cd work && mv ../large . && git add . && git commit -qm second && git push origin main")
 			sh.ok("git -C ../other pull && git push --dry-run origin main:topic")
 			sh.ok("cmp large ../other/large")
+			sh.ok("git init -q ../one && git -C ../one fetch %s $(git rev-parse HEAD~)", url) // only in version 2
 
 			sh.ok("git commit -q --amend -m rewritten")
 			before := h.remoteRefs()
@@ -189,6 +190,7 @@ func TestGitResolvesAliasesAndKeepsTheUsersSSH(t *testing.T) {
 	if len(h.events("request.created")) != 0 {
 		t.Error("an unbound remote went through the gateway")
 	}
+	h.ok("credential", "add", "spare", "--ssh", bound.Account, "--known-hosts", bound.KnownHostsFile, "--generate")
 	output, _ := sh.approved(h, "git -C app ls-remote forge%s", path)
 	mentions(t, output, "refs/heads/main")
 	mentions(t, sh.ok("yett ssh forge echo joined"), "joined")

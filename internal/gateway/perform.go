@@ -17,6 +17,7 @@ import (
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/channel/httpcall"
 	"example.com/yett/internal/channel/sshcall"
+	"example.com/yett/internal/gitwire"
 	"example.com/yett/internal/wire"
 )
 
@@ -140,7 +141,8 @@ func (g *Gateway) performSSH(ctx context.Context, c *call, stdin io.Reader, end 
 	stderr := &commandOutput{port: c.port, frame: wire.StderrFrame}
 	code, err := g.ssh.Run(ctx, sshcall.Call{
 		Credential: c.plan.held.Credential, Secret: c.plan.held.Secret,
-		Command: c.plan.action.Operation, Stdin: stdin, Stdout: stdout, Stderr: stderr,
+		Command: c.plan.action.Operation, GitProtocol: c.plan.action.Header.Get(gitwire.ProtocolHeader),
+		Stdin: stdin, Stdout: stdout, Stderr: stderr,
 	})
 	if end.entry.Stderr = stderr.kept(); c.plan.git == nil {
 		end.entry.Stdout = stdout.kept()

@@ -137,7 +137,10 @@ func TestRealPushes(t *testing.T) {
 		r.push("push -o ci.skip origin main", action.RefUpdate{Name: mainRef, Old: first, New: third})
 		// The server has these commits already, so the pack shows nothing.
 		r.push("push origin main:side", action.RefUpdate{Name: "refs/heads/side", Old: first, New: third, PossiblyForced: true})
-		r.git("reset --hard HEAD~")
+		r.git("push origin main:refs/tags/v1")
+		fourth := r.commit("fourth")
+		r.push("push -f origin main:refs/tags/v1", action.RefUpdate{Name: "refs/tags/v1", Old: third, New: fourth, PossiblyForced: true})
+		r.git("reset --hard HEAD~2")
 		rewritten := r.commit("not a child, though it says\n\nparent " + third)
 		r.push("push -f origin main", action.RefUpdate{Name: mainRef, Old: third, New: rewritten, PossiblyForced: true})
 		r.push("push origin :side", action.RefUpdate{Name: "refs/heads/side", Old: third})

@@ -50,6 +50,16 @@ func overSSH(a action.Action) *action.Git {
 	return git
 }
 
+// ProtocolHeader carries over SSH what git would put in $GIT_PROTOCOL.
+const ProtocolHeader = "Git-Protocol"
+
+// AsksVersion2 reports whether a is a fetch whose only header asks for version 2 of
+// the protocol. Without that, a server gives no commit or file by its id.
+func AsksVersion2(a action.Action) bool {
+	git := Recognise(a)
+	return git != nil && git.Step == action.GitFetch && len(a.Header) == 1 && slices.Equal(a.Header[ProtocolHeader], []string{"version=2"})
+}
+
 var plainPath = regexp.MustCompile(`^(/(?:[\w~+@.-]|%20|%[89A-Fa-f][[:xdigit:]])+)*$`)
 
 // Plain reports whether a is a step of git's protocol spelt just as git spells
@@ -94,10 +104,11 @@ func plainHTTP(a action.Action, u *url.URL) *action.Git {
 }
 
 func overHTTP(a action.Action, u *url.URL) *action.Git {
-	if !strings.Contains(strings.ToLower(u.Path+u.RawQuery), "-pack") && !strings.Contains(u.Path, "%") {
+	if !strings.Contains(strings.ToLower(u.Path+u.RawQuery), "-pack") && !strings.Contains(u.Path+u.RawQuery, "%") {
 		return nil // nearly every call
 	}
-	if git := plainHTTP(a, u); git != nil || !mayPost(a) || !namesReceivePack(u.Path) {
+	// A remote's URL may end in a query, to which git then adds its path.
+	if git := plainHTTP(a, u); git != nil || !mayPost(a) || !namesReceivePack(u.Path) && !namesReceivePack(u.RawQuery) {
 		return git
 	}
 	return &action.Git{Step: action.GitPush, Repository: u.Scheme + "://" + u.Host + strings.TrimSuffix(u.EscapedPath(), "/"+receivePack)}

@@ -38,6 +38,17 @@ func TestRecogniseSSH(t *testing.T) {
 	}
 }
 
+func TestOnlyAFetchMayNameItsVersion(t *testing.T) {
+	asks := func(command string, header http.Header) bool {
+		return AsksVersion2(action.Action{Channel: action.SSH, Operation: command, Header: header})
+	}
+	const fetch = "git-upload-pack 'a'"
+	if v2 := (http.Header{ProtocolHeader: {"version=2"}}); !asks(fetch, v2) || asks("git-receive-pack 'a'", v2) || asks("env", v2) ||
+		asks(fetch, http.Header{ProtocolHeader: {"version=2:x"}}) || asks(fetch, http.Header{ProtocolHeader: {"version=2"}, "Path": {"/"}}) {
+		t.Error("want just git's own request for version 2")
+	}
+}
+
 func TestOnlyGitsOwnSpellingGetsLooserTerms(t *testing.T) {
 	const listing = "GET /r/info/refs?service=git-receive-pack"
 	body := action.Body{Streamed: true}
@@ -58,6 +69,8 @@ func TestOnlyGitsOwnSpellingGetsLooserTerms(t *testing.T) {
 		{"DELETE /customers/1", "Content-Type: application/x-git-receive-pack-request", body, ""},
 		{"GET /r/git-receive-pack", "", action.Body{}, ""},
 		{"POST /r/git-receive-pack", "", body, action.GitPush},
+		{"POST /daemon.cgi?svc=git&q=/git-receive-pack", "", body, action.GitPush},
+		{"POST /daemon.cgi?q=r%2Fgit-receive%2Dpack", "", body, action.GitPush},
 		{"post /r//GIT-Receive-Pack/?a", "", body, action.GitPush},
 		{"PUT /r/git%2Dreceive%252Dpack;x", "", body, action.GitPush},
 		{"POST /r%2Fgit-receive-pack%3F/git-upload-pack", "Content-Type: application/x-git-upload-pack-request", body, action.GitPush},

@@ -21,6 +21,7 @@ import (
 //
 // A ref is PossiblyForced unless commits in the pack lead from New to Old. So a
 // pack that is damaged, or past a limit, is no error: it just proves nothing.
+// A tag that moves always is, as git has it.
 // A body of one flush gives no refs; it is how git probes a server.
 func ReadPush(body io.Reader, header http.Header) ([]action.RefUpdate, error) {
 	body, err := decode(body, header)
@@ -48,7 +49,7 @@ func ReadPush(body io.Reader, header http.Header) ([]action.RefUpdate, error) {
 		}
 		history := readHistory(r, newHash, refs)
 		for i, ref := range refs {
-			refs[i].PossiblyForced = ref.PossiblyForced && !history.leads(ref.New, ref.Old)
+			refs[i].PossiblyForced = ref.PossiblyForced && (strings.HasPrefix(ref.Name, "refs/tags/") || !history.leads(ref.New, ref.Old))
 		}
 	}
 	return refs, nil

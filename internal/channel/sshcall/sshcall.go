@@ -18,6 +18,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/credential"
+	"example.com/yett/internal/gitwire"
 	"example.com/yett/internal/redact"
 )
 
@@ -33,6 +34,8 @@ type Call struct {
 	Credential credential.Credential
 	Secret     credential.Secret
 	Command    string
+	// GitProtocol, if set, is offered to the server as $GIT_PROTOCOL.
+	GitProtocol string
 	// Stdin is nil if there is none. A Read of it may still be under way when Run
 	// has returned.
 	Stdin io.Reader
@@ -50,7 +53,7 @@ func Check(a action.Action) error {
 		return fmt.Errorf("the command is longer than %d bytes: send a script on standard input", MaxCommand)
 	case strings.Contains(a.Operation, "\x00"):
 		return errors.New("the command has a zero byte, which no shell can take")
-	case len(a.Header) > 0:
+	case len(a.Header) > 0 && !gitwire.AsksVersion2(a):
 		return errors.New("an SSH command has no headers")
 	}
 	return nil
@@ -130,6 +133,9 @@ func (s *session) exec(call Call, masker *redact.Masker, out *outputs) outcome {
 	defer s.Close()
 	ended := make(chan outcome, 1)
 	go func() { ended <- awaitExit(s.requests) }()
+	if call.GitProtocol != "" { // A server that will not set it speaks version 0.
+		_, _ = s.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{"GIT_PROTOCOL", call.GitProtocol}))
+	}
 	started, err := s.SendRequest("exec", true, ssh.Marshal(struct{ Command string }{call.Command}))
 	if err != nil {
 		return outcome{err: errLost}

@@ -64,7 +64,7 @@ type result struct {
 
 func (h *host) run(ctx context.Context, command string, stdin io.Reader) result {
 	var stdout, stderr strings.Builder
-	code, err := h.client.Run(ctx, Call{h.cred, h.secret, command, stdin, &stdout, &stderr})
+	code, err := h.client.Run(ctx, Call{Credential: h.cred, Secret: h.secret, Command: command, Stdin: stdin, Stdout: &stdout, Stderr: &stderr})
 	return result{code, stdout.String(), stderr.String(), err}
 }
 
@@ -74,7 +74,7 @@ func (h *host) converse(ctx context.Context, command string) (*io.PipeWriter, *b
 	hear, stdout := io.Pipe()
 	done := make(chan error, 1)
 	go func() {
-		_, err := h.client.Run(ctx, Call{h.cred, h.secret, command, stdin, stdout, io.Discard})
+		_, err := h.client.Run(ctx, Call{Credential: h.cred, Secret: h.secret, Command: command, Stdin: stdin, Stdout: stdout, Stderr: io.Discard})
 		_, _ = stdin.Close(), stdout.Close()
 		done <- err
 	}()
@@ -189,7 +189,7 @@ func TestBrokenInputOrOutputFailsTheCall(t *testing.T) {
 	}
 	hear, stdout := io.Pipe()
 	hear.CloseWithError(broken)
-	if _, err := h.client.Run(t.Context(), Call{h.cred, h.secret, "yes", nil, stdout, nil}); !errors.Is(err, broken) {
+	if _, err := h.client.Run(t.Context(), Call{Credential: h.cred, Secret: h.secret, Command: "yes", Stdout: stdout}); !errors.Is(err, broken) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -80,12 +80,14 @@ func (c sshCommand) become(args []string) error {
 	return syscall.Exec(argv[0], argv, os.Environ())
 }
 
-// boundAccount returns the USER@HOST:PORT that ssh's arguments lead to, if a hint has it.
+// boundAccount returns the USER@HOST:PORT that ssh's arguments lead to, if a hint has
+// it. An alias that is the name of one of that account's keys chooses that key.
 func boundAccount(hints []wire.Hint, own sshCommand, destination []string) string {
 	if len(destination) == 0 || !slices.ContainsFunc(hints, func(h wire.Hint) bool { return h.SSH != "" }) {
 		return ""
 	}
 	settings := literal(destination)
+	alias := settings["hostname"]
 	if !own.isOpenSSH() {
 		own = "ssh"
 	}
@@ -99,6 +101,9 @@ func boundAccount(hints []wire.Hint, own sshCommand, destination []string) strin
 	host, err := credential.ParseSSHHost(settings["user"] + "@" + net.JoinHostPort(settings["hostname"], settings["port"]))
 	if err != nil || !slices.ContainsFunc(hints, func(h wire.Hint) bool { return h.SSH == host.String() }) {
 		return ""
+	}
+	if slices.ContainsFunc(hints, func(h wire.Hint) bool { return h.SSH == host.String() && h.Name == alias }) {
+		return alias
 	}
 	return host.String()
 }

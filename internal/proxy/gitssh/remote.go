@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -60,6 +61,10 @@ func (r remote) converse(ctx context.Context) (int, error) {
 	defer cancel(nil)
 	var heard atomic.Bool
 	call := r.call(os.Stdout)
+	call.Action.Header = http.Header{gitwire.ProtocolHeader: {os.Getenv("GIT_PROTOCOL")}}
+	if !gitwire.AsksVersion2(call.Action) {
+		call.Action.Header = nil
+	}
 	tell := call.Progress
 	call.Progress = func(result action.Result) {
 		heard.Store(true)
