@@ -40,6 +40,10 @@ var decoders = map[string]decoder{
 	},
 }
 
+// labels are what servers put in Content-Encoding for bytes that are as they were.
+// S3 clones keep aws-chunked on the decoded object.
+var labels = []string{"identity", "none", "binary", "utf-8", "utf8", awsChunked}
+
 func gunzip(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
 
 // inflate reads "deflate", which servers send both with and without zlib's header.
@@ -60,8 +64,7 @@ func inflate(r io.Reader) (io.Reader, error) {
 func decompress(answer *http.Response) (body io.Reader, compressed bool, err error) {
 	var steps []decoder
 	for _, coding := range slices.Backward(codings(answer.Header)) {
-		// S3 clones keep aws-chunked as a label on the decoded object.
-		if coding == "identity" || coding == awsChunked {
+		if slices.Contains(labels, coding) {
 			continue
 		}
 		if decoders[coding] == nil || len(steps) == maxCodings {

@@ -33,7 +33,7 @@ type Call struct {
 	Length int64
 }
 
-// A Response is a target's answer, decompressed and masked.
+// A Response is a target's answer, decompressed and masked, without its trailers.
 type Response struct {
 	StatusCode int
 	// Header has a Content-Length only if that is still true.
@@ -42,8 +42,6 @@ type Response struct {
 	Length int64
 	// Body must be closed. After a 101 it carries the server's frames.
 	Body io.ReadCloser
-	// Trailer is set once Body has returned io.EOF.
-	Trailer http.Header
 }
 
 // Config is what a Client needs from the gateway.

@@ -139,8 +139,8 @@ func TestWhatComesBackInHeaders(t *testing.T) {
 	response, _ := g.do(t, g.call("GET", "/"))
 	response.Header.Del("Date")
 	response.Header.Del("Content-Type")
-	want := "302 map[Location:[/next?key=Bearer+************] X-************:[1]] map[X-Echo:[Bearer ************]]"
-	if got := fmt.Sprint(response.StatusCode, response.Header, response.Trailer); got != want {
+	want := "302 map[Location:[/next?key=Bearer+************] X-************:[1]]"
+	if got := fmt.Sprint(response.StatusCode, response.Header); got != want {
 		t.Errorf("got %s", got)
 	}
 }

@@ -42,11 +42,7 @@ func (x *exchange) receive(ctx context.Context, answer *http.Response) (*Respons
 	if out.Length >= 0 {
 		out.Header.Set("Content-Length", strconv.FormatInt(out.Length, 10))
 	}
-	out.Body = &responseBody{Reader: body, Closer: answer.Body, masker: x.masker, ended: func() {
-		if len(answer.Trailer) > 0 {
-			out.Trailer = maskHeader(x.masker, answer.Trailer)
-		}
-	}}
+	out.Body = &responseBody{Reader: body, Closer: answer.Body, masker: x.masker}
 	return out, nil
 }
 
@@ -87,13 +83,11 @@ type responseBody struct {
 	io.Reader
 	io.Closer
 	masker *redact.Masker
-	ended  func()
 }
 
 func (b *responseBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
 	if err == io.EOF {
-		b.ended()
 		return n, err
 	}
 	return n, b.masker.Error(err)

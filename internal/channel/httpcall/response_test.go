@@ -63,6 +63,15 @@ func TestACompressedEchoIsMasked(t *testing.T) {
 	}
 }
 
+func TestALabelIsNoCompression(t *testing.T) {
+	for _, label := range []string{"none", "UTF-8", "aws-chunked"} {
+		g := serveEncoded(t, label, []byte(token))
+		if _, got := g.do(t, g.call("GET", "/")); got != mask {
+			t.Errorf("%s: got %q", label, got)
+		}
+	}
+}
+
 func TestWhatCannotBeDecodedIsRefused(t *testing.T) {
 	for _, coding := range []string{"compress", "gzip, gzip, gzip", "gzip", "zstd"} {
 		g := serveEncoded(t, coding, []byte("not compressed at all"))

@@ -40,7 +40,7 @@ func (x *exchange) openWebSocket(ctx context.Context, answer *http.Response) (*R
 	header := maskHeader(x.masker, answer.Header)
 	askUpgrade(header)
 	frames := &frameReader{wire: bufio.NewReader(socket), masker: x.masker, message: x.masker.Stream()}
-	body := &responseBody{Reader: frames, Closer: closerFunc(hangUp), masker: x.masker, ended: hangUp}
+	body := &responseBody{Reader: frames, Closer: closerFunc(hangUp), masker: x.masker}
 	return &Response{StatusCode: answer.StatusCode, Header: header, Length: -1, Body: body}, nil
 }
 
