@@ -164,6 +164,19 @@ func TestRunRefusalReachesAClientThatIsStillSending(t *testing.T) {
 	mentions(t, sh.fails(`%s -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1], bytes(32 << 20))' %s/v1/up`, python(t), s.url), "HTTP Error 403")
 }
 
+func TestRunPassesAnEarlyAnswerToAClientThatIsStillSending(t *testing.T) {
+	t.Parallel()
+	_, s, sh := grantedShell(t)
+	s.HandleFunc("/v1/early", func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		_ = control.EnableFullDuplex()
+		w.WriteHeader(http.StatusUnauthorized)
+		_ = control.Flush() // so the answer states no length
+	})
+	mentions(t, sh.fails(`%s -c 'import sys, urllib.request as r
+r.urlopen(r.Request(sys.argv[1], bytes(32 << 20), {"User-Agent": "github-client/1"}))' %s/v1/early`, python(t), s.url), "HTTP Error 401")
+}
+
 func TestRunKeepsTheUsersProxy(t *testing.T) {
 	t.Parallel()
 	h, s := newHome(t), newSite(t)

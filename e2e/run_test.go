@@ -195,6 +195,7 @@ func main() {
 	url := s.url + "/v1/me"
 	for name, script := range map[string]func(*testing.T) string{
 		"curl": func(*testing.T) string { return "curl -sS -H 'Authorization: Bearer placeholder' " + url },
+		"wget": func(t *testing.T) string { return testenv.Program(t, "wget", "wget") + " -nv -O- " + url },
 		"python": func(t *testing.T) string {
 			return python(t) + ` -c 'import ssl, sys, urllib.request as r
 c = ssl.create_default_context(); c.verify_flags |= ssl.VERIFY_X509_STRICT

@@ -19,7 +19,7 @@ import (
 
 var someHints = wire.RoutingHints{Version: "1", Hints: []wire.Hint{
 	{Name: "api", URLs: []string{"https://api.example.com/v1", "http://localhost:8080"}},
-	{Name: "zone", URLs: []string{"https://*.example.org"}},
+	{Name: "zone", URLs: []string{"https://*.example.org", "https://*.amazonaws.com"}},
 }}
 
 func TestOnlyBoundHostsAndPortsAreOpened(t *testing.T) {
@@ -40,6 +40,9 @@ func TestWhatGoesToTheGateway(t *testing.T) {
 	for target, want := range map[string]bool{
 		"https api.example.com /v1/a?b": true, "https api.example.com /v1x": false, "http api.example.com /v1": false,
 		"https api.example.com /public/../v1": true, "https other.example.com /public/../v1": false,
+		"https b.s3.amazonaws.com /layer?X-Amz-Credential=ASIAIOSFODNN7EXAMPLE%2F20260101": false,
+		"https b.s3.amazonaws.com /layer?X-Amz-Credential=YETTPLACEHOLDER00000%2F20260101": true,
+		"https api.example.com /v1?X-Amz-Credential=ASIAIOSFODNN7EXAMPLE%2F20260101":       true,
 	} {
 		if parts := strings.Fields(target); table.claims(parts[0], parts[1], parts[2]) != want {
 			t.Errorf("%s: want %t", target, want)

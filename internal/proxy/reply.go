@@ -50,7 +50,10 @@ func (a *reply) setHead(head wire.Head) (err error) {
 	return err
 }
 
-func fromGit(r *http.Request) bool { return strings.HasPrefix(r.UserAgent(), "git") }
+func fromGit(r *http.Request) bool {
+	program, _, _ := strings.Cut(r.UserAgent(), "/")
+	return program == "git" || program == "git-lfs"
+}
 
 func (a *reply) sendHead() {
 	if a.sent || a.head == nil {

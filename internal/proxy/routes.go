@@ -3,6 +3,8 @@ package proxy
 import (
 	"context"
 	"net/url"
+	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,7 +58,16 @@ func (t *table) claims(scheme, hostport, path string) bool {
 		return t.index.HasHost(scheme, hostport)
 	}
 	_, bound := t.index.Match(u)
-	return bound
+	return bound && !presignedByAWS(u)
+}
+
+var awsKeyID = regexp.MustCompile(`^A[KS]IA[A-Z0-9]{16}/`)
+
+// presignedByAWS reports whether u is signed with a real AWS key, and so not by a
+// tool with a placeholder. Registries and forges redirect downloads to such URLs,
+// which work only as they are, and which a key for *.amazonaws.com would cover.
+func presignedByAWS(u *url.URL) bool {
+	return strings.HasSuffix(u.Host, ".amazonaws.com") && awsKeyID.MatchString(u.Query().Get("X-Amz-Credential"))
 }
 
 // routes keeps the last table that the gateway gave.

@@ -9,8 +9,12 @@ import (
 	"time"
 )
 
-// lingering is how long a client may go on sending a body that nobody wants.
-const lingering = 30 * time.Second
+const (
+	// lingering is how long a client may go on sending a body that nobody wants.
+	lingering = 30 * time.Second
+	// lull is the silence after which it is taken to be waiting for the answer's end.
+	lull = time.Second
+)
 
 var errCallerGone = errors.New("the client hung up")
 
@@ -40,19 +44,23 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// close returns once no Read is under way. If the answer is complete, the rest of
-// the body is read and dropped: many clients look at no answer until they have
-// sent it all, and would report a broken pipe instead.
-func (u *upload) close(w http.ResponseWriter, answered bool) {
+// close returns once no Read is under way. The rest of the body is read and
+// dropped: many clients look at no answer until they have sent it all, and would
+// report a broken pipe instead. An answer of no stated length ends only after that.
+func (u *upload) close(w http.ResponseWriter, stated bool) {
 	if u.closed.Store(true); u.whole.Load() {
 		return
 	}
-	control, until := http.NewResponseController(w), time.Now()
-	if answered && control.Flush() == nil {
-		until = until.Add(lingering)
+	control, until, patience := http.NewResponseController(w), time.Now().Add(lingering), lull
+	if _ = control.Flush(); stated {
+		patience = lingering
 	}
-	_ = control.SetReadDeadline(until)
+	wait := func() { _ = control.SetReadDeadline(time.Now().Add(min(patience, time.Until(until)))) }
+	wait()
 	u.reading.Lock()
 	defer u.reading.Unlock()
-	_, _ = io.Copy(io.Discard, u.body)
+	_, _ = io.Copy(io.Discard, readerFunc(func(p []byte) (int, error) {
+		defer wait()
+		return u.body.Read(p)
+	}))
 }

@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
@@ -91,7 +92,17 @@ func (s Settings) Extend(a *Authority, dir string) (env []string, err error) {
 		}
 		env = append(env, name+"="+written[sources])
 	}
-	return env, nil
+	wget, err := configureWget(dir, written[strings.Join(s[shared[0]], "\x00")])
+	return append(env, wget), err
+}
+
+// configureWget adds bundle to the system's settings for wget, which reads no
+// variable for its roots when it is built with GnuTLS, as on Debian and Fedora.
+func configureWget(dir, bundle string) (variable string, err error) {
+	const name = "SYSTEM_WGETRC"
+	file := filepath.Join(dir, "wgetrc")
+	settings, _ := os.ReadFile(cmp.Or(os.Getenv(name), "/etc/wgetrc"))
+	return name + "=" + file, os.WriteFile(file, fmt.Appendf(settings, "\nca_certificate = %s\n", bundle), 0o600)
 }
 
 // Pool holds every root that the system or one of the user's tools trusts.
