@@ -77,10 +77,11 @@ func (a *app) importFile(ctx context.Context, path string, f importFlags) error 
 		}
 	}
 	vars, failure := a.storeProposals(ctx, chosen, &out)
+	replaced, lingering := file.Replace(vars)
 	if info, err := os.Stat(path); len(vars) > 0 && !f.keep && err == nil && info.Mode().IsRegular() {
 		yes, err := a.confirm("Replace " + strings.Join(vars, ", ") + " in " + path + " with placeholders? The vault never gives a secret back.")
 		if yes {
-			if err = rewrite(path, []byte(content), file.Replace(vars)); err == nil {
+			if err = rewrite(path, []byte(content), replaced); err == nil {
 				out.Replaced = vars
 			}
 		}
@@ -89,6 +90,10 @@ func (a *app) importFile(ctx context.Context, path string, f importFlags) error 
 	out.Exposure = a.exposure(ctx)
 	if len(vars) > len(out.Replaced) {
 		out.Exposure = append(out.Exposure, exposure.Finding{What: path + " still holds " + strings.Join(vars, ", "), Fix: "Take the values out of it."})
+	} else if len(lingering) > 0 {
+		out.Exposure = append(out.Exposure, exposure.Finding{
+			What: path + " still holds a copy or an earlier value of " + strings.Join(lingering, ", "), Fix: "Look for it in comments and other variables, and take it out.",
+		})
 	}
 	return errors.Join(a.print(out, func(w io.Writer) { showImported(w, path, out) }), failure)
 }

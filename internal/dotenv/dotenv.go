@@ -33,8 +33,8 @@ func (f File) GoString() string { return f.String() }
 
 // An assignment's value lies at text[start:end], inside any quotes.
 type assignment struct {
-	name       string
-	start, end int
+	name, value string
+	start, end  int
 }
 
 // blanks include the no-break space of text copied from a web page.
@@ -97,7 +97,7 @@ func (f *File) assignment(at int) (next int, err error) {
 	if found := comment.FindStringIndex(line); found != nil {
 		line = line[:found[0]]
 	}
-	value := strings.Trim(line, blanks)
+	value := strings.TrimRight(strings.TrimLeft(line, blanks), blanks+";") // as a shell script may end it
 	f.add(name, value, start, start+len(value))
 	return next, nil
 }
@@ -125,20 +125,30 @@ func (f *File) quoted(name string, open int) (next int, err error) {
 }
 
 func (f *File) add(name, value string, start, end int) {
-	f.assignments, f.values[name] = append(f.assignments, assignment{name, start, end}), value
+	f.assignments, f.values[name] = append(f.assignments, assignment{name, value, start, end}), value
 }
 
-// Replace returns the file with a Placeholder for every value given to one of
-// vars. All other bytes are as they were.
-func (f *File) Replace(vars []string) []byte {
-	var out []byte
-	done := 0
+// Replace returns the file with a Placeholder for the value of each of vars. All
+// other bytes are as they were, and so is an earlier value that nobody has stored.
+// Lingering names those of vars that have such a value, or a copy elsewhere.
+func (f *File) Replace(vars []string) (content []byte, lingering []string) {
+	done, overridden := 0, map[string]bool{}
 	for _, a := range f.assignments {
-		if a.end > a.start && slices.Contains(vars, a.name) {
-			out = append(append(out, f.text[done:a.start]...), Placeholder(a.name)...)
+		switch {
+		case a.end == a.start || !slices.Contains(vars, a.name):
+		case a.value != f.values[a.name] && IsSecret(a.value):
+			overridden[a.name] = true
+		default:
+			content = append(append(content, f.text[done:a.start]...), Placeholder(a.name)...)
 			done = a.end
 		}
 	}
-	out, _ = f.encoding.NewEncoder().Bytes(append(out, f.text[done:]...)) // it came from the decoder
-	return out
+	content = append(content, f.text[done:]...)
+	for _, name := range vars {
+		if value := f.values[name]; overridden[name] || IsSecret(value) && bytes.Contains(content, []byte(value)) {
+			lingering = append(lingering, name)
+		}
+	}
+	content, _ = f.encoding.NewEncoder().Bytes(content) // it came from the decoder
+	return content, lingering
 }

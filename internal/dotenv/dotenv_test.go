@@ -28,6 +28,7 @@ F=second"
 G=
 H= # nothing
 export ELSEWHERE
+export I=a;b; # a script
 A=later`
 
 func savedAs(text string) map[string]string {
@@ -39,7 +40,7 @@ func savedAs(text string) map[string]string {
 }
 
 func TestParse(t *testing.T) {
-	want := map[string]string{"A": "later", "B": `say "hi" $x \ \d`, "C": `$HOME #1 \n`, "D": "pa$$word#1", "E": "first\nF=second", "G": "", "H": ""}
+	want := map[string]string{"A": "later", "B": `say "hi" $x \ \d`, "C": `$HOME #1 \n`, "D": "pa$$word#1", "E": "first\nF=second", "G": "", "H": "", "I": "a;b"}
 	for name, text := range savedAs(written) {
 		if got := parse(t, text).values; !maps.Equal(got, want) {
 			t.Errorf("%s: got %q", name, got)
@@ -55,11 +56,14 @@ func TestNoBreakSpacesAreBlanks(t *testing.T) {
 
 func TestReplaceChangesOnlyTheValues(t *testing.T) {
 	p := Placeholder("A")
-	want := savedAs(strings.NewReplacer("plain", p, "later", p, "first\nF=second", p, `$HOME #1 \n`, p).Replace(written))
+	want := savedAs(strings.NewReplacer("later", p, "first\nF=second", p, `$HOME #1 \n`, p).Replace(written))
 	for name, text := range savedAs(written) {
-		if got := string(parse(t, text).Replace([]string{"A", "C", "E", "H"})); got != want[name] {
-			t.Errorf("%s: got %q", name, got)
+		if got, lingering := parse(t, text).Replace([]string{"A", "C", "E", "H"}); string(got) != want[name] || !slices.Equal(lingering, []string{"A"}) {
+			t.Errorf("%s: got %q, and %q linger", name, got, lingering)
 		}
+	}
+	if _, lingering := parse(t, "# A=secret-1\nA=secret-1\nB=secret-2\nB=secret-2").Replace([]string{"A", "B"}); !slices.Equal(lingering, []string{"A"}) {
+		t.Errorf("%q linger, want the one with a copy in a comment", lingering)
 	}
 }
 
@@ -139,7 +143,8 @@ func TestEveryProviderIsImportedOnce(t *testing.T) {
 			t.Errorf("%s: got %+v", p.name, proposals)
 			continue
 		}
-		replaced := string(f.Replace(proposals[0].Vars))
+		content, _ := f.Replace(proposals[0].Vars)
+		replaced := string(content)
 		if again, _ := parse(t, replaced).Propose(); len(again) > 0 || strings.Contains(replaced, "a-real-secret") {
 			t.Errorf("%s: left %q", p.name, replaced)
 		}
