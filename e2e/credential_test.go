@@ -6,12 +6,14 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/credential"
+	"example.com/yett/internal/dotenv"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
@@ -97,6 +99,10 @@ func TestSecretsAreTypedUnseenOrConfirmedOnACard(t *testing.T) {
 	k := h.atKeyboard("credential", "add", "api", "--url", target.URL).signsIn().whispers("Token for api", "typed-0123456789")
 	k.sees("Added api").exits(0)
 	omits(t, k.shown.String(), "typed-0123456789")
+	h.turnsDown(h.person("credential", "rotate", "api"), dotenv.Placeholder("GH_TOKEN")+"\n", 1, "placeholder")
+	if runtime.GOOS == "linux" {
+		h.atKeyboard("credential", "rotate", "api").signsIn().whispers("Token for api", strings.Repeat("long", 1100)).sees("pipe in").exits(1)
+	}
 	sends("typed-0123456789")
 
 	rotate := h.command("credential", "rotate", "api", "--console")

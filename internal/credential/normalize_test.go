@@ -124,6 +124,8 @@ func TestCheckSecretRefuses(t *testing.T) {
 		{Bearer, "Bearer hunter2-hunter2", "has a space"},
 		{Bearer, `"hunter2-hunter2"`, "in quotes"},
 		{Header, "hunter2-hunter2\nX-Other: 1", "2 lines"},
+		{Bearer, "API_TOKEN=hunter2-hunter2", "only the value"},
+		{Header, "x-api-key: hunter2-hunter2", "only the value"},
 		{Header, "hunter2\rhunter2", "control character"},
 		{Bearer, "\xff\xfeh\x00u\x00n\x00t\x00", "not UTF-8"},
 		{Basic, "hunter2-hunter2", "USER:PASSWORD"},
@@ -133,7 +135,7 @@ func TestCheckSecretRefuses(t *testing.T) {
 		{Feed, "http://example.com/hunter2", "loopback"},
 		{Bearer, strings.Repeat("x", MaxSecret+1), "64 KiB"},
 	} {
-		_, err := Credential{Kind: tc.kind}.CheckSecret(Secret(tc.given))
+		_, err := Credential{Kind: tc.kind, Field: "X-Api-Key"}.CheckSecret(Secret(tc.given))
 		if text := fmt.Sprint(err); !strings.Contains(text, tc.why) || strings.Contains(text, "hunter2") {
 			t.Errorf("%.30q: got %v, want %q", tc.given, err, tc.why)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,10 +25,15 @@ type origin struct {
 	wildcard bool
 }
 
+var secondURL = regexp.MustCompile(`(?i)[,;\s]https?://`)
+
 // ParsePrefix reads a prefix such as https://api.example.com/v1 or
 // https://*.example.com.
 func ParsePrefix(raw string) (Prefix, error) {
 	raw = strings.TrimSpace(raw)
+	if secondURL.MatchString(raw) {
+		return Prefix{}, errors.New("it holds several URLs: give each as an argument of its own")
+	}
 	wildcard := strings.Contains(raw, "://*.")
 	raw = strings.Replace(raw, "://*.", "://", 1)
 	if strings.Contains(raw, "*") {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -54,8 +55,14 @@ func (c Credential) CheckSecret(s Secret) (Secret, error) {
 	return s, nil
 }
 
+// assignment is a whole line of a .env file.
+var assignment = regexp.MustCompile(`^(export )?([A-Z][A-Z0-9]*_)+(TOKEN|KEY|SECRET|PASSWORD|URL|ID)=[^=]`)
+
 func (c Credential) checkForm(s Secret) error {
 	text := string(s)
+	if assignment.MatchString(text) || c.Kind == Header && strings.HasPrefix(strings.ToLower(text), strings.ToLower(c.Field)+":") {
+		return errors.New("the secret starts with the name of a variable or header: give only the value")
+	}
 	switch c.Kind {
 	case Bearer, GitHub:
 		if strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || r > unicode.MaxASCII }) {

@@ -130,7 +130,7 @@ func TestParsePrefix(t *testing.T) {
 	for _, raw := range []string{
 		"https://*", "https://*.com", "https://*.co.uk", "https://*.github.io", "https://*.10.0.0.1", "https://a.*.example.com", "https://*example.com",
 		"https://example.com/v1/*", "https://example.com/?key=1", "http://example.com", "http://10.0.0.1", "http://notlocalhost",
-		"https://169.254.169.254", "https://[fe80::1]", "https://example.com/a/../b",
+		"https://169.254.169.254", "https://[fe80::1]", "https://example.com/a/../b", "https://a.example/v1,https://b.example/v1",
 	} {
 		if p, err := ParsePrefix(raw); err == nil {
 			t.Errorf("%q gave %q", raw, p)

@@ -12,6 +12,7 @@ import (
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/channel/sshcall"
 	"example.com/yett/internal/credential"
+	"example.com/yett/internal/dotenv"
 	"example.com/yett/internal/ladder"
 	"example.com/yett/internal/service"
 	"example.com/yett/internal/store"
@@ -47,6 +48,10 @@ func withSecret(c credential.Credential, secret credential.Secret, generate bool
 	if c.SSH == nil {
 		if generate {
 			return held, wire.Errorf(wire.Invalid, "only an SSH key can be generated")
+		}
+		// After an import, a variable that once held the secret holds this.
+		if slices.ContainsFunc(strings.Fields(strings.ReplaceAll(string(secret), ":", " ")), dotenv.IsPlaceholder) {
+			return held, wire.Errorf(wire.Invalid, "that is Yett's placeholder, and no secret: give the real one")
 		}
 		secret, err = c.CheckSecret(secret)
 		return heldCredential{c, secret}, invalid(err)

@@ -40,12 +40,15 @@ func ImportKey(file []byte, passphrase func() (string, error)) (secret credentia
 		return "", "", fmt.Errorf("the key is larger than %d KiB: check that it is the right file", credential.MaxSecret>>10)
 	}
 	var clean []byte
-	for line := range strings.Lines(strings.TrimPrefix(string(file), bom)) {
+	for _, line := range lines(file) {
 		if line = strings.TrimSpace(line); line != "" {
 			clean = append(append(clean, line...), '\n')
 		}
 	}
-	if _, _, _, _, err := ssh.ParseAuthorizedKey(clean); err == nil {
+	if len(clean) == 0 {
+		return "", "", errors.New("the key is empty: give its file on standard input")
+	}
+	if _, _, _, _, err := ssh.ParseAuthorizedKey(clean); err == nil && !bytes.Contains(clean, []byte("PRIVATE KEY-----")) {
 		return "", "", errors.New("that is a public key: give the private one, whose file has no .pub")
 	}
 	if bytes.Contains(clean, []byte("BEGIN ENCRYPTED PRIVATE KEY")) {
@@ -72,6 +75,11 @@ func ImportKey(file []byte, passphrase func() (string, error)) (secret credentia
 		return "", "", fmt.Errorf("an RSA key of under %d bits is too weak: generate a new key", minRSABits)
 	}
 	return encodeKey(key)
+}
+
+// lines splits a file, whichever line ending it was saved with.
+func lines(file []byte) []string {
+	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(file), bom)), "\n")
 }
 
 func encodeKey(key any) (credential.Secret, string, error) {

@@ -36,13 +36,24 @@ func TestImportKey(t *testing.T) {
 	}
 }
 
+func TestFilesWithBareCarriageReturns(t *testing.T) {
+	secret, public, _ := GenerateKey()
+	both := strings.ReplaceAll(string(secret)+public+"\n", "\n", "\r")
+	if _, got, err := ImportKey([]byte(both), nil); got != public {
+		t.Errorf("a key followed by its public half gave %q, %v", got, err)
+	}
+	if got, err := KnownHostKeys([]byte("# hosts\rdb.test "+public+"\r"), credential.SSHHost{Host: "db.test", Port: 22}); !slices.Equal(got, []string{public}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestImportKeyRefuses(t *testing.T) {
 	locked, _ := testenv.SSHKeygen(t, "-t", "ed25519", "-a", "1", "-N", "open sesame")
 	pkcs8, _ := testenv.SSHKeygen(t, "-t", "ecdsa", "-m", "PKCS8", "-N", "open sesame")
 	weak, _ := testenv.SSHKeygen(t, "-t", "rsa", "-b", "1024")
 	for why, file := range map[string][]byte{
 		"does not open": read(t, locked), "public key": read(t, locked+".pub"), "too weak": read(t, weak),
-		"ssh-keygen -p": read(t, pkcs8), "not an Ed25519": []byte("hello"),
+		"ssh-keygen -p": read(t, pkcs8), "not an Ed25519": []byte("hello"), "empty": []byte("\n"),
 	} {
 		if _, _, err := ImportKey(file, saying("wrong")); err == nil || !strings.Contains(err.Error(), why) {
 			t.Errorf("got %v, want %q", err, why)

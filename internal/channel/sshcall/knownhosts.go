@@ -1,7 +1,6 @@
 package sshcall
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/base64"
@@ -24,7 +23,7 @@ func KnownHostKeys(knownHosts []byte, h credential.SSHHost) ([]string, error) {
 		name = fmt.Sprintf("[%s]:%d", name, h.Port)
 	}
 	var keys, revoked []string
-	for i, line := range strings.Split(string(bytes.TrimPrefix(knownHosts, []byte(bom))), "\n") {
+	for i, line := range lines(knownHosts) {
 		fields, marker := strings.Fields(line), ""
 		if len(fields) > 0 && strings.HasPrefix(fields[0], "@") {
 			marker, fields = strings.ToLower(fields[0]), fields[1:]
