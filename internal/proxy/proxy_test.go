@@ -41,6 +41,7 @@ func TestWhatGoesToTheGateway(t *testing.T) {
 		"https api.example.com /v1/a?b": true, "https api.example.com /v1x": false, "http api.example.com /v1": false,
 		"https api.example.com /public/../v1": true, "https other.example.com /public/../v1": false,
 		"https b.s3.amazonaws.com /layer?X-Amz-Credential=ASIAIOSFODNN7EXAMPLE%2F20260101": false,
+		"https b.s3.amazonaws.com /layer?AWSAccessKeyId=AKIAIOSFODNN7EXAMPLE":              false,
 		"https b.s3.amazonaws.com /layer?X-Amz-Credential=YETTPLACEHOLDER00000%2F20260101": true,
 		"https api.example.com /v1?X-Amz-Credential=ASIAIOSFODNN7EXAMPLE%2F20260101":       true,
 	} {

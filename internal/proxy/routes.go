@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"regexp"
@@ -61,13 +62,17 @@ func (t *table) claims(scheme, hostport, path string) bool {
 	return bound && !presignedByAWS(u)
 }
 
-var awsKeyID = regexp.MustCompile(`^A[KS]IA[A-Z0-9]{16}/`)
+var awsKeyID = regexp.MustCompile(`^A[KS]IA[A-Z0-9]{16}(/|$)`)
 
 // presignedByAWS reports whether u is signed with a real AWS key, and so not by a
 // tool with a placeholder. Registries and forges redirect downloads to such URLs,
 // which work only as they are, and which a key for *.amazonaws.com would cover.
 func presignedByAWS(u *url.URL) bool {
-	return strings.HasSuffix(u.Host, ".amazonaws.com") && awsKeyID.MatchString(u.Query().Get("X-Amz-Credential"))
+	if !strings.HasSuffix(u.Host, ".amazonaws.com") {
+		return false
+	}
+	query := u.Query()
+	return awsKeyID.MatchString(cmp.Or(query.Get("X-Amz-Credential"), query.Get("AWSAccessKeyId")))
 }
 
 // routes keeps the last table that the gateway gave.

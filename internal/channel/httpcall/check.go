@@ -29,6 +29,7 @@ var (
 	sigV4Params  = []string{
 		"X-Amz-Algorithm", "X-Amz-Credential", "X-Amz-Date", "X-Amz-Expires",
 		"X-Amz-Security-Token", "X-Amz-Signature", "X-Amz-SignedHeaders",
+		"AWSAccessKeyId", "Signature", // the older form, in which boto still presigns
 	}
 	signatureHeaders = []string{"Signature", "Signature-Agent", "Signature-Input"}
 )

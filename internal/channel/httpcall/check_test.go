@@ -62,6 +62,7 @@ func TestStrip(t *testing.T) {
 		{bearer, ask("GET", "/", "Connection", "Upgrade", "Upgrade", "h2c"), ask("GET", "/")},
 		{inQuery, ask("GET", "/?b=%2f&key=x&a"), ask("GET", "/?b=%2f&a")},
 		{inQuery, ask("GET", "/?key=x"), ask("GET", "/")},
+		{sigV4, ask("GET", "/?AWSAccessKeyId=x&Signature=x&versionId=1"), ask("GET", "/?versionId=1")},
 		{sigV4, ask("PUT", "/", "Authorization", "x", "X-Amz-Date", "x", "X-Amz-Security-Token", "x", "X-Amz-Acl", "private"), ask("PUT", "/", "X-Amz-Acl", "private")},
 	} {
 		before := fmt.Sprint(tc.given.Action)
