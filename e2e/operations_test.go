@@ -61,6 +61,9 @@ func TestBackupAndRestoreReplaceNothingElse(t *testing.T) {
 			t.Errorf("want %q, got %s", want, p.output())
 		}
 	}
+	if p := h.start(h.command("backup", "-")); p.wait() != 2 {
+		t.Errorf("a pipe would have taken this for a backup: %s", p.output())
+	}
 	fresh.ok("restore", saved)
 	fresh.ok("audit", "verify")
 	h.ok("audit", "verify")

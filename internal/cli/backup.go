@@ -40,6 +40,9 @@ func backupCommand(a *app) *cobra.Command {
 // mayHoldBackup keeps a slip of the hand from replacing the vault itself, or
 // anything else but an older backup.
 func mayHoldBackup(path string) error {
+	if path == "-" {
+		return usagef("a backup does not go to standard output: name a file")
+	}
 	info, err := os.Stat(path)
 	if errors.Is(err, os.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 {
 		return nil

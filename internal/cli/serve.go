@@ -27,6 +27,8 @@ import (
 const (
 	// shutdownGrace is how long running actions may go on after a first signal.
 	shutdownGrace = 30 * time.Second
+	// lastRecords is how long a stop may take after that.
+	lastRecords = 15 * time.Second
 	// databasePatience is how long an unattended start waits for PostgreSQL.
 	databasePatience = time.Minute
 )
@@ -102,16 +104,29 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	}
 
 	<-signals
-	grace, cancel := context.WithTimeout(ctx, shutdownGrace)
-	defer cancel()
-	go func() {
-		select {
-		case <-signals:
-			cancel()
-		case <-grace.Done():
-		}
-	}()
-	return node.Close(grace)
+	return shutDown(ctx, node.Close, signals)
+}
+
+// shutDown gives running actions their grace, or until another signal. It ends
+// within a service manager's patience, even if the database hangs.
+func shutDown(ctx context.Context, closeNode func(context.Context) error, signals <-chan os.Signal) error {
+	grace, cut := context.WithTimeout(ctx, shutdownGrace)
+	defer cut()
+	closed := make(chan error, 1)
+	go func() { closed <- closeNode(grace) }()
+	select {
+	case err := <-closed:
+		return err
+	case <-signals:
+		cut()
+	case <-grace.Done():
+	}
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(lastRecords):
+		return errors.New("the database did not answer, so this stop is not recorded: another node, or the next unlock, closes what was open")
+	}
 }
 
 // logger is quiet on a person's own machine.
