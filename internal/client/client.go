@@ -91,7 +91,7 @@ func Local(socket string) *Client {
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 		if errors.Is(err, os.ErrPermission) {
-			return nil, fmt.Errorf("%w (or this user may not open %s)", ErrNoGateway, socket)
+			return nil, fmt.Errorf("this user may not open %s: join the group of the gateway that serves it, and log in again", socket)
 		} else if err != nil {
 			return nil, ErrNoGateway
 		}
@@ -146,7 +146,12 @@ func (c *Client) seek(ctx context.Context, method, path string, header http.Head
 			return resp, err
 		}
 		// Callers in step with each other would meet the same node every time.
-		time.Sleep(rand.N(5 * time.Millisecond))
+		pause := rand.N(5 * time.Millisecond)
+		if path == wire.Unlock.Path() {
+			// A balancer passes over a node for some seconds after it restarts.
+			pause += time.Duration(try) * 10 * time.Millisecond
+		}
+		time.Sleep(pause)
 	}
 	return c.send(ctx, method, path, header, body)
 }

@@ -2,13 +2,16 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"example.com/yett/internal/wire"
 )
@@ -42,6 +45,33 @@ func TestStatusGivesUpOnASuspendedGateway(t *testing.T) {
 		c.http.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return near, nil }}
 		if _, err := Do(t.Context(), c, wire.Status, wire.None{}); !errors.Is(err, errSilent) {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+// balancer reaches only an open node, until it tries the restarted one again.
+type balancer struct {
+	retriesAt time.Time
+	reached   bool
+}
+
+func (b *balancer) RoundTrip(*http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	var answer any = wire.None{}
+	if b.reached = time.Now().After(b.retriesAt); !b.reached {
+		w.WriteHeader(http.StatusConflict)
+		answer = wire.Error{Code: wire.Elsewhere}
+	}
+	err := json.NewEncoder(w).Encode(answer)
+	return w.Result(), err
+}
+
+func TestAnUnlockOutlastsABalancersDistrustOfARestartedNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &balancer{retriesAt: time.Now().Add(3 * time.Second)}
+		c := &Client{base: "https://yett.example.com", login: new(Login), http: &http.Client{Transport: b}}
+		if _, err := Do(t.Context(), c, wire.Unlock, wire.UnlockProof{}); !b.reached {
+			t.Errorf("the node stayed locked: %v", err)
 		}
 	})
 }
