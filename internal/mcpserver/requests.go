@@ -1,10 +1,13 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/client"
@@ -18,6 +21,11 @@ const (
 	maxKept      = 500
 	maxKeptBytes = 128 << 20
 )
+
+// unclaimedFor is how long a card outlasts a cancelled tool call, if the agent
+// never got its id. A client that timed out asks again and joins it. One whose
+// user interrupted it does not, and believes that nothing will run.
+var unclaimedFor = 15 * time.Second
 
 // requests are this session's, oldest first. Each outlives the tool call that
 // made it, since clients cut those off sooner than a person decides.
@@ -42,8 +50,9 @@ func (rs *requests) close() {
 	rs.running.Wait()
 }
 
-// ask joins the request for the same action, or starts one.
-func (rs *requests) ask(call client.Call) *request {
+// ask joins the request for the same action, or starts one. It reports whether
+// what it joined was already over.
+func (rs *requests) ask(call client.Call) (_ *request, over bool) {
 	described := call.Action
 	described.Body = action.BodyOf(call.Content)
 	digest := described.Digest("", "", 0)
@@ -51,11 +60,12 @@ func (rs *requests) ask(call client.Call) *request {
 	defer rs.mu.Unlock()
 	for _, r := range rs.all {
 		if r.digest == digest && r.joinable() {
-			return r
+			result, _ := r.state()
+			return r, result.Final()
 		}
 	}
 	rs.trim()
-	r := &request{id: action.NewRequestID(), digest: digest, done: make(chan struct{}), changed: make(chan struct{})}
+	r := &request{id: action.NewRequestID(), digest: digest, asked: time.Now(), done: make(chan struct{}), changed: make(chan struct{})}
 	r.result = action.Result{Status: action.Running, RequestID: r.id, Next: action.Wait, RetryAfterMS: 1000}
 	var ctx context.Context
 	ctx, r.cancel = context.WithCancel(rs.life)
@@ -67,7 +77,23 @@ func (rs *requests) ask(call client.Call) *request {
 		defer r.cancel()
 		r.set(rs.session.Do(ctx, call))
 	})
-	return r
+	return r, false
+}
+
+// untell takes back what the answer to a tool call said, since it was ignored.
+func (rs *requests) untell(call jsonrpc.ID) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	for _, r := range rs.all {
+		r.mu.Lock()
+		if r.idToldIn == call {
+			r.idToldIn = jsonrpc.ID{}
+		}
+		if r.endToldIn == call {
+			r.endToldIn = jsonrpc.ID{}
+		}
+		r.mu.Unlock()
+	}
 }
 
 func (rs *requests) find(id string) *request {
@@ -99,6 +125,7 @@ func (rs *requests) trim() {
 
 type request struct {
 	id, digest string
+	asked      time.Time
 	cancel     context.CancelFunc
 	done       chan struct{}
 	answer     client.Answer
@@ -106,8 +133,12 @@ type request struct {
 	mu     sync.Mutex
 	result action.Result
 	// changed is closed and replaced whenever result changes.
-	changed              chan struct{}
-	carded, acknowledged bool
+	changed           chan struct{}
+	carded, withdrawn bool
+	// These are the tool calls whose answers first gave the agent the id and the end.
+	idToldIn, endToldIn jsonrpc.ID
+	// attendants counts the tool calls that are waiting, and visits all there have been.
+	attendants, visits int
 }
 
 func (r *request) set(result action.Result) {
@@ -115,6 +146,9 @@ func (r *request) set(result action.Result) {
 	defer r.mu.Unlock()
 	if result.Status == action.Expired {
 		result.Recovery += " To be told if an approver turns up, call request_wait on this id."
+	}
+	if result.Status == action.Cancelled && r.withdrawn {
+		result.Next, result.Recovery = action.Resubmit, "Its tool call was cancelled, so its card was withdrawn. Nothing ran. Ask again if it is still needed."
 	}
 	r.result, r.carded = result, r.carded || result.ApprovalURL != ""
 	close(r.changed)
@@ -138,26 +172,61 @@ func (r *request) hadCard() bool {
 func (r *request) joinable() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !r.acknowledged && r.result.Next != action.Resubmit
+	return !r.endToldIn.IsValid() && r.result.Next != action.Resubmit
 }
 
-// acknowledge gives the result as it stands, for the agent to see.
-func (r *request) acknowledge() action.Result {
+// tell notes that the answer to a tool call gives the agent r's id, and perhaps its end.
+func (r *request) tell(call jsonrpc.ID, end bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.acknowledged = r.result.Final()
+	r.idToldIn = cmp.Or(r.idToldIn, call)
+	if end {
+		r.endToldIn = cmp.Or(r.endToldIn, call)
+	}
+}
+
+// attend says that a tool call waits on r, until leave is called.
+func (r *request) attend() (leave func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.attendants, r.visits = r.attendants+1, r.visits+1
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.attendants--; r.attendants == 0 && !r.result.Final() {
+			visits := r.visits
+			time.AfterFunc(unclaimedFor, func() { r.withdrawIfUnclaimed(visits) })
+		}
+	}
+}
+
+// withdrawIfUnclaimed closes a card that no tool call has come back for. An
+// action that has started is left to finish.
+func (r *request) withdrawIfUnclaimed(visits int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.visits == visits && !r.idToldIn.IsValid() && !r.result.Final() && r.result.Status != action.Running {
+		r.withdrawn = true
+		r.cancel()
+	}
+}
+
+// page gives the result as it stands, with its output from offset.
+func (r *request) page(offset int64) action.Result {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	result := r.result
 	// Without a card, the first news of a call is its answer.
 	if result.Status == action.Running && !r.carded {
 		result.ActionStarted = true
 	}
-	return result
+	return r.answer.Page(result, offset, pageSize)
 }
 
 func (r *request) expiredAndTold() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.acknowledged && r.result.Status == action.Expired
+	return r.endToldIn.IsValid() && r.result.Status == action.Expired
 }
 
 func (r *request) nudge(recovery string) {

@@ -3,6 +3,7 @@
 package mcpserver
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -49,7 +50,7 @@ func Serve(ctx context.Context, gateway *client.Client, version string, transpor
 	mcp.AddTool(server, requestCancelTool, d.requestCancel)
 	mcp.AddTool(server, accessListTool, d.accessList)
 	mcp.AddTool(server, credentialRequestTool, d.credentialRequest)
-	return server.Run(ctx, transport)
+	return server.Run(ctx, &ledger{transport: transport, requests: d.requests})
 }
 
 type waiting struct {
@@ -78,10 +79,16 @@ func (d *door) httpRequest(ctx context.Context, req *mcp.CallToolRequest, in htt
 	for _, name := range slices.Sorted(maps.Keys(in.Headers)) {
 		call.Action.Header.Add(name, in.Headers[name])
 	}
-	if _, typed := call.Action.Header["Content-Type"]; !typed && json.Valid(call.Content) && strings.ContainsAny(strings.TrimSpace(in.Body)[:1], "{[") {
-		call.Action.Header.Set("Content-Type", "application/json")
-	}
+	LabelJSON(call.Action.Header, call.Content)
 	return d.ask(ctx, req, call, in.waiting)
+}
+
+// LabelJSON gives a body that is a JSON object or array its Content-Type, unless
+// it has one.
+func LabelJSON(header http.Header, body []byte) {
+	if _, typed := header["Content-Type"]; !typed && json.Valid(body) && bytes.ContainsAny(bytes.TrimSpace(body)[:1], "{[") {
+		header.Set("Content-Type", "application/json")
+	}
 }
 
 type sshArguments struct {
@@ -114,7 +121,8 @@ func (d *door) credentialRequest(ctx context.Context, req *mcp.CallToolRequest, 
 // ask makes or joins a request. An action that needs no card is given the usual
 // time to finish, however short the wait for a person.
 func (d *door) ask(ctx context.Context, req *mcp.CallToolRequest, call client.Call, w waiting) (*mcp.CallToolResult, any, error) {
-	r := d.requests.ask(call)
+	r, over := d.requests.ask(call)
+	defer r.attend()()
 	forPerson := time.Now().Add(w.patience())
 	r.wait(ctx, progressTo(ctx, req), func(now action.Result) time.Time {
 		if now.ApprovalURL == "" && !r.hadCard() {
@@ -122,7 +130,12 @@ func (d *door) ask(ctx context.Context, req *mcp.CallToolRequest, call client.Ca
 		}
 		return forPerson
 	})
-	return d.deliver(ctx, r, 0)
+	result := r.page(0)
+	if over {
+		result.Recovery = strings.TrimSpace(fmt.Sprintf("Nothing new was asked: this is the result of the same action from %s ago, which you had not collected. "+
+			"Sending it once more makes a new request. %s", time.Since(r.asked).Round(time.Second), result.Recovery))
+	}
+	return reply(result)
 }
 
 type waitArguments struct {
@@ -141,7 +154,7 @@ func (d *door) requestWait(ctx context.Context, req *mcp.CallToolRequest, in wai
 		d.awaitNudge(ctx, r, until)
 	}
 	r.wait(ctx, progressTo(ctx, req), func(action.Result) time.Time { return until })
-	return d.deliver(ctx, r, in.Offset)
+	return reply(r.page(in.Offset))
 }
 
 // awaitNudge waits for an approver to say that an expired request is worth asking again.
@@ -171,7 +184,7 @@ func (d *door) requestCancel(ctx context.Context, _ *mcp.CallToolRequest, in can
 	case <-r.done:
 	case <-ctx.Done():
 	}
-	return d.deliver(ctx, r, 0)
+	return reply(r.page(0))
 }
 
 func (d *door) accessList(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
@@ -186,19 +199,12 @@ func (d *door) accessList(ctx context.Context, _ *mcp.CallToolRequest, _ struct{
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: accessText(list)}}}, list, nil
 }
 
-// deliver answers a tool call with a page of r's result. A final result that
-// reaches a client which is still listening counts as acknowledged.
-func (d *door) deliver(ctx context.Context, r *request, offset int64) (*mcp.CallToolResult, any, error) {
-	if ctx.Err() != nil {
-		return nil, nil, ctx.Err()
-	}
-	return reply(r.answer.Page(r.acknowledge(), offset, pageSize))
-}
-
+// unknown answers for an id that may be another session's, and still open there.
 func unknown(id string) (*mcp.CallToolResult, any, error) {
 	return reply(action.Result{
 		Status: action.Denied, RequestID: id, Reason: action.InvalidRequest, Next: action.Stop,
-		Recovery: "This session has no request with that id, or no longer keeps its result. If an earlier session asked, the action may have run: check the target before asking again.",
+		Recovery: "This session has no request with that id, or no longer keeps its result, so nothing was waited for or cancelled. " +
+			"The action itself may have run, or may yet: check the target before asking again.",
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/yett/internal/action"
@@ -30,6 +31,7 @@ type agent struct {
 	*gatewaytest.Node
 	t      *testing.T
 	client *mcp.ClientSession
+	wire   crossing
 	url    string
 	calls  atomic.Int32
 }
@@ -46,10 +48,11 @@ func newAgent(t *testing.T) *agent {
 	a.AddCredential(credential.Credential{Name: "api", URLs: []string{a.url}, PerCall: true}, "a-secret-token")
 
 	near, far := mcp.NewInMemoryTransports()
+	a.wire.Transport = near
 	served := make(chan error)
 	go func() { served <- mcpserver.Serve(context.Background(), a.Local, "test", far) }()
 	var err error
-	if a.client, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), near, nil); err != nil {
+	if a.client, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &a.wire, nil); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = a.client.Close(); <-served })
@@ -113,14 +116,76 @@ func TestTheSameActionJoinsUntilItsResultIsSeen(t *testing.T) {
 
 func TestARequestOutlivesAToolCallThatWasCutOff(t *testing.T) {
 	a := newAgent(t)
-	ctx, cutOff := context.WithCancel(t.Context())
-	go func() {
-		_, _ = a.client.CallTool(ctx, &mcp.CallToolParams{Name: "http_request", Arguments: args{"method": "POST", "url": a.url}})
-	}()
-	id := a.Cards(1)[0].RequestID
-	cutOff()
+	mcpserver.SetUnclaimedFor(t, time.Hour)
+	in := args{"method": "POST", "url": a.url}
+	id := a.cutOff(in, 1)
+	testenv.Eventually(t, "the cancellation", a.wire.cancelled.Load)
 	a.ApproveNext()
-	a.want(action.Completed, "request_wait", args{"request_id": id})
+	if result := a.want(action.Completed, "http_request", in); result.RequestID != id || a.calls.Load() != 1 {
+		t.Errorf("the retry gave %+v, and the target was called %d times", result, a.calls.Load())
+	}
+}
+
+// cutOff makes a tool call, and cancels it once it has raised a card.
+func (a *agent) cutOff(in args, cards int) (id string) {
+	ctx, cancel := context.WithCancel(a.t.Context())
+	defer cancel()
+	go func() { _, _ = a.client.CallTool(ctx, &mcp.CallToolParams{Name: "http_request", Arguments: in}) }()
+	return a.Cards(cards)[cards-1].RequestID
+}
+
+func TestACardThatNobodyComesBackForIsWithdrawn(t *testing.T) {
+	mcpserver.SetUnclaimedFor(t, 200*time.Millisecond)
+	a := newAgent(t)
+	known := a.want(action.AwaitingHuman, "http_request", a.post("/known")).RequestID
+	lost := a.cutOff(args{"method": "POST", "url": a.url + "/lost"}, 2)
+	if left := a.Cards(1)[0].RequestID; left != known {
+		t.Fatal("the card whose id the agent had was withdrawn")
+	}
+	if result := a.want(action.Cancelled, "request_wait", args{"request_id": lost}); result.Next != action.Resubmit || a.calls.Load() != 0 {
+		t.Errorf("the withdrawn request gave %+v", result)
+	}
+}
+
+// A crossing is the client's end of the wire. It can cancel a call that has
+// been answered, as when the two messages cross.
+type crossing struct {
+	mcp.Transport
+	mcp.Connection
+	last      atomic.Value
+	cancelled atomic.Bool
+}
+
+func (c *crossing) Connect(ctx context.Context) (_ mcp.Connection, err error) {
+	c.Connection, err = c.Transport.Connect(ctx)
+	return c, err
+}
+
+func (c *crossing) Write(ctx context.Context, message jsonrpc.Message) error {
+	if call, ok := message.(*jsonrpc.Request); ok && call.IsCall() {
+		c.last.Store(call.ID)
+	} else if ok && call.Method == "notifications/cancelled" {
+		defer c.cancelled.Store(true)
+	}
+	return c.Connection.Write(ctx, message)
+}
+
+func (c *crossing) cancelLast(ctx context.Context) error {
+	params, _ := json.Marshal(mcp.CancelledParams{RequestID: c.last.Load().(jsonrpc.ID).Raw()})
+	return c.Write(ctx, &jsonrpc.Request{Method: "notifications/cancelled", Params: params})
+}
+
+func TestAResultThatCrossesACancellationIsKept(t *testing.T) {
+	a := newAgent(t)
+	first := a.approved(a.post("/pay"))
+	if err := a.wire.cancelLast(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if again := a.want(action.Completed, "http_request", a.post("/pay")); again.RequestID != first.RequestID || a.calls.Load() != 1 {
+		t.Errorf("the retry gave %+v, and the target was called %d times", again, a.calls.Load())
+	} else if !strings.Contains(again.Recovery, "Nothing new was asked") {
+		t.Errorf("an old result passed for a new one: %+v", again)
+	}
 }
 
 func TestCancel(t *testing.T) {

@@ -12,7 +12,8 @@ const instructions = `Yett makes HTTP calls and runs SSH commands for you, with 
 	`"stop" means tell the user, and do not look for another way. Never ask the user for a secret: use credential_request.`
 
 const waitAdvice = ` If the result's next is "wait", a person has been asked: tell the user, then call request_wait with the request_id ` +
-	`until it ends. Do not send the action again, and do not change it to get round the wait.`
+	`until it ends. Do not send the action again, and do not change it to get round the wait.` +
+	` If this call times out with no result, the action may still run: repeat it unchanged, which joins that request and runs nothing twice.`
 
 // Properties that several tools share.
 const (
