@@ -23,14 +23,9 @@ type Passkey struct {
 	Label   string    `json:"label,omitempty"`
 	RPID    string    `json:"rp_id"`
 	Created time.Time `json:"created"`
-	// PRF is the browser's unsigned word that the key can derive secrets. Prove
-	// it with an assertion before a vault slot relies on it.
-	PRF bool `json:"prf,omitempty"`
 	// PublicKey is in COSE form.
 	PublicKey  []byte                            `json:"public_key"`
 	Transports []protocol.AuthenticatorTransport `json:"transports,omitempty"`
-	// BackupEligible is set if the key may be synced to other devices.
-	BackupEligible bool `json:"backup_eligible,omitempty"`
 }
 
 // Fingerprint names a COSE public key for people to compare.
@@ -68,7 +63,7 @@ func (rp *RelyingParty) Enrol(a Approver, challenge []byte, response json.RawMes
 		return Passkey{}, err
 	}
 	parsed, err := raw.Parse()
-	if err != nil {
+	if err != nil || impossible(parsed.Response.AttestationObject.AuthData.Flags) {
 		return Passkey{}, errMalformed
 	}
 	data := parsed.Response.AttestationObject.AuthData
@@ -85,16 +80,19 @@ func (rp *RelyingParty) Enrol(a Approver, challenge []byte, response json.RawMes
 	if _, ok := rp.find(a, parsed.RawID); ok {
 		return Passkey{}, errors.New("that passkey is already enrolled; to add another, use a different authenticator")
 	}
-	prf := parsed.ClientExtensionResults.PRF
 	return Passkey{
-		ID:             parsed.RawID,
-		RPID:           rp.id,
-		Created:        time.Now().UTC(),
-		PRF:            prf != nil && prf.Enabled != nil && *prf.Enabled,
-		PublicKey:      data.AttData.CredentialPublicKey,
-		Transports:     parsed.Response.Transports,
-		BackupEligible: data.Flags.HasBackupEligible(),
+		ID:         parsed.RawID,
+		RPID:       rp.id,
+		Created:    time.Now().UTC(),
+		PublicKey:  data.AttData.CredentialPublicKey,
+		Transports: parsed.Response.Transports,
 	}, nil
+}
+
+// impossible is the one step of WebAuthn's two ceremonies that package protocol
+// leaves to its caller: a key that cannot be backed up must not say that it is.
+func impossible(flags protocol.AuthenticatorFlags) bool {
+	return flags.HasBackupState() && !flags.HasBackupEligible()
 }
 
 // assertionResponse is all that is read of an answer to RequestOptions.
@@ -155,7 +153,7 @@ func (rp *RelyingParty) check(as Assertion, challenge, publicKey []byte) error {
 	raw.AssertionResponse.ClientDataJSON = as.ClientData
 	raw.AssertionResponse.Signature = as.Signature
 	parsed, err := raw.Parse()
-	if err != nil {
+	if err != nil || impossible(parsed.Response.AuthenticatorData.Flags) {
 		return errMalformed
 	}
 	const crossOrigin, verified, present = false, true, true

@@ -95,12 +95,8 @@ func TestOptions(t *testing.T) {
 
 func TestEnrol(t *testing.T) {
 	d := newDesk(t)
-	if key := d.person.Passkeys[0]; !key.PRF || key.RPID != "localhost" || key.Created.IsZero() {
+	if key := d.person.Passkeys[0]; key.RPID != "localhost" || key.Created.IsZero() {
 		t.Errorf("got %+v", key)
-	}
-	d.device.PRF = nil
-	if must(d.enrol()).PRF {
-		t.Error("PRF is claimed for a key without it")
 	}
 
 	c := approval("").Bytes()
@@ -175,6 +171,21 @@ func TestRSAPasskey(t *testing.T) {
 	signed := virtualwebauthn.CreateAssertionResponse(page, device, key, virtualwebauthn.AssertionOptions{Challenge: c})
 	if _, err := d.rp.Verify(d.person, c, []byte(signed)); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestBackupFlagsMustAgree(t *testing.T) {
+	d, c := newDesk(t), approval("one").Bytes()
+	page, key := virtualwebauthn.RelyingParty{ID: "localhost", Origin: origin}, virtualwebauthn.NewCredential(virtualwebauthn.KeyTypeRSA)
+	for _, eligible := range []bool{true, false} {
+		device := virtualwebauthn.NewAuthenticatorWithOptions(virtualwebauthn.AuthenticatorOptions{BackupEligible: eligible, BackupState: true})
+		created := virtualwebauthn.CreateAttestationResponse(page, device, key, virtualwebauthn.AttestationOptions{Challenge: c})
+		enrolled, enrolErr := d.rp.Enrol(Approver{}, c, []byte(created))
+		d.person.Passkeys = append(d.person.Passkeys, enrolled)
+		signed := virtualwebauthn.CreateAssertionResponse(page, device, key, virtualwebauthn.AssertionOptions{Challenge: c})
+		if _, err := d.rp.Verify(d.person, c, []byte(signed)); (enrolErr == nil) != eligible || (err == nil) != eligible {
+			t.Errorf("backed up, and eligible is %v: %v; %v", eligible, enrolErr, err)
+		}
 	}
 }
 

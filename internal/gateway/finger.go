@@ -34,15 +34,16 @@ type finger struct {
 	stopScan context.CancelCauseFunc
 }
 
-// probe asks the system whether the sensor is usable, unless it is in use.
+// probe asks the system whether the sensor is usable, unless it is in use. A
+// caller that gives up learns nothing, or its going would end others' cards.
 func (f *finger) probe(ctx context.Context) {
-	if f.sensor == nil {
+	if f.sensor == nil || f.current() != "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	bounded, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if f.current() == "" {
-		f.saw(f.sensor.Probe(ctx))
+	if reading := f.sensor.Probe(bounded); ctx.Err() == nil {
+		f.saw(reading)
 	}
 }
 

@@ -15,7 +15,9 @@ import (
 
 const (
 	challengeLife = 2 * time.Minute
-	maxPasskeys   = 16
+	// newPasskeyLife leaves time to find a second device, or to set a new key's PIN.
+	newPasskeyLife = 10 * time.Minute
+	maxPasskeys    = 16
 )
 
 var errBadAssertion = wire.Errorf(wire.WrongProof, "the passkey's answer was not accepted: try again")
@@ -45,7 +47,11 @@ func (g *Gateway) NewChallenge(_ context.Context, c Caller, in wire.ChallengeFor
 		}
 		digest = r.subject().digest
 	}
-	challenge := approver.NewChallenge(string(in.Purpose), p.Name, clip(in.Subject, 100), digest, w.now.Add(challengeLife))
+	life := challengeLife
+	if in.Purpose == wire.ForCreation || in.Purpose == wire.ForEnrolment {
+		life = newPasskeyLife
+	}
+	challenge := approver.NewChallenge(string(in.Purpose), p.Name, clip(in.Subject, 100), digest, w.now.Add(life))
 	out := wire.Challenge{Ticket: sealTicket(key, "challenge", challenge), Options: g.party.RequestOptions(challenge.Bytes(), allowed)}
 	if in.Purpose == wire.ForCreation {
 		out.Options = g.party.CreationOptions(p.Approver, challenge.Bytes())
@@ -77,7 +83,7 @@ func (t *txn) assert(a *wire.Assertion, purpose wire.Purpose, subject string) (a
 	}
 	assertion, err := t.g.party.Verify(t.by.Approver, c.Bytes(), a.Response)
 	if err != nil {
-		return approver.Receipt{}, errBadAssertion
+		return approver.Receipt{}, wire.Errorf(wire.WrongProof, "%v", err)
 	}
 	return t.g.party.Receipt(t.by.Approver, c, assertion), nil
 }
@@ -111,7 +117,7 @@ func (g *Gateway) AddPasskey(ctx context.Context, c Caller, in wire.NewPasskey) 
 		}
 		key, err := g.party.Enrol(t.by.Approver, challenge.Bytes(), in.Created.Response)
 		if err != nil {
-			return errBadAssertion
+			return wire.Errorf(wire.WrongProof, "%v", err)
 		}
 		for _, p := range people.All(t.State) {
 			if slices.ContainsFunc(p.Passkeys, func(k approver.Passkey) bool { return slices.Equal(k.ID, key.ID) }) {

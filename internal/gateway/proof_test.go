@@ -241,7 +241,9 @@ func TestAPassphraseCannotAddToExistingPasskeys(t *testing.T) {
 	refused(r, wire.WrongProof, r.Admin, wire.AddPasskey, wire.NewPasskey{Created: r.create(r.Admin, second)})
 	first := r.enrol(r.Admin)
 	refused(r, wire.PasskeyNeeded, r.Admin, wire.AddPasskey, wire.NewPasskey{Created: r.create(r.Admin, second), Proof: wire.FreshProof{Passphrase: gatewaytest.Passphrase}})
-	must(r, r.Admin, wire.AddPasskey, wire.NewPasskey{Created: r.create(r.Admin, second), Proof: wire.FreshProof{Assertion: r.assertion(r.Admin, first, wire.ForEnrolment, "")}})
+	vouched := wire.NewPasskey{Created: r.create(r.Admin, second), Proof: wire.FreshProof{Assertion: r.assertion(r.Admin, first, wire.ForEnrolment, "")}}
+	r.Clock.Advance(4 * time.Minute) // The second device was in another room.
+	must(r, r.Admin, wire.AddPasskey, vouched)
 }
 
 func TestSlots(t *testing.T) {

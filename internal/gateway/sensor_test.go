@@ -15,6 +15,7 @@ import (
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/client"
 	"example.com/yett/internal/credential"
+	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/gatewaytest"
 	"example.com/yett/internal/sensor"
 	"example.com/yett/internal/server"
@@ -159,8 +160,14 @@ func TestLockoutWhenEverySlotIsBiometric(t *testing.T) {
 // A laptop stands in for the Mac that is not here.
 type laptop struct{ probe, scan atomic.Value }
 
-func (l *laptop) Probe(context.Context) sensor.Reading { return l.probe.Load().(sensor.Reading) }
-func (l *laptop) OwnLockout() bool                     { return true }
+func (l *laptop) OwnLockout() bool { return true }
+
+func (l *laptop) Probe(ctx context.Context) sensor.Reading {
+	if ctx.Err() != nil {
+		return sensor.Reading{State: sensor.Absent}
+	}
+	return l.probe.Load().(sensor.Reading)
+}
 
 func (l *laptop) Scan(ctx context.Context, _ string) sensor.Reading {
 	if reading, ok := l.scan.Load().(sensor.Reading); ok {
@@ -200,6 +207,16 @@ func TestCancellationsAreKeptApart(t *testing.T) {
 		} else {
 			r.want(call, action.Cancelled, want.reason)
 		}
+	}
+}
+
+func TestAnAbandonedProbeDoesNotLoseTheSensor(t *testing.T) {
+	r := sensorRig(t, openLaptop())
+	r.awaitProgress(r.ask("DELETE /finger-each/x"), action.AwaitingHuman, "")
+	gone, leave := context.WithCancel(t.Context())
+	leave()
+	if health, err := r.Gateway.Doctor(gone, gateway.Caller{}, wire.None{}); err != nil || !health.Sensor.Ready {
+		t.Errorf("the sensor is %+v: %v", health.Sensor, err)
 	}
 }
 

@@ -55,6 +55,11 @@ func (g *Gateway) AddSlot(_ context.Context, c Caller, in wire.NewSlot) (wire.Ad
 			if _, err := t.assert(in.Assertion, wire.ForSlot, ""); err != nil {
 				return wire.AddedSlot{}, err
 			}
+			for name, other := range store.Slots.All(t.State) {
+				if slices.Equal(other.PasskeyID, slot.PasskeyID) {
+					return wire.AddedSlot{}, wire.Errorf(wire.Conflict, "that passkey already opens the vault, as the slot %s", name)
+				}
+			}
 		}
 		slot.Name = cmp.Or(in.Name, string(in.Kind))
 		for n := 2; in.Name == "" && store.Slots.Has(t.State, slot.Name); n++ {
