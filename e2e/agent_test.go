@@ -105,6 +105,9 @@ func TestHTTPCommand(t *testing.T) {
 		t.Errorf("printed %q, want %q", got, want)
 	}
 
+	h.turnsDown(h.command("http", "POST", url, "-d", "a=1", "-d", "b=2"), "", 2, "give it once")
+	h.turnsDown(h.command("http", "POST", url, "-d", "@"+t.TempDir()), "", 1, "is a directory")
+
 	// The last session was for one call, so this one has a card of its own.
 	denied := h.start(h.command("http", "GET", url, "--json"))
 	h.start(h.command("deny", h.cards(1)[0].RequestID)).succeeds()

@@ -30,13 +30,13 @@ func TestApproveShowsTheCardAndAsks(t *testing.T) {
 	summary := h.start(h.command("pending")).succeeds()
 	mentions(t, summary, id, "call", "POST")
 	omits(t, summary, "vendor", "trust")
-	mentions(t, h.ok("pending"), "/pay?to=vendor", "X-Note: plain", "FOLDED", `│   Owner  me\x1b[2J`)
+	mentions(t, h.ok("pending"), "/pay?to=vendor", "X-Note: plain", "FOLDED", `│ trust Owner me\x1b[2J`)
 	mentions(t, h.ok("pending", id), "the hidden tail")
 	h.turnsDown(h.command("approve", id), "y\n", 1, "no terminal")
 
 	h.atKeyboard("approve", id).whispers("Passphrase", "not the passphrase").sees("wrong").exits(1)
 	h.atKeyboard("approve", id).signsIn().sees("One call", "agent's own words", "Approve?").types("\r").sees("not approved").exits(1)
-	k := h.atKeyboard("approve", id).signsIn().sees("Approve?").types("b\r").sees("the hidden tail", "Approve?")
+	k := h.atKeyboard("approve", id).signsIn().sees("Approve?").types("b\r").sees("the hidden tail", "POST", "Approve?")
 	if len(target.reached()) != 0 {
 		t.Fatal("the call ran before it was approved")
 	}

@@ -25,6 +25,7 @@ func TestFirstRun(t *testing.T) {
 	}
 	fails(h.start(h.command("status")), "yett serve")
 	fails(h.start(h.command("serve")), "yett init")
+	h.atKeyboard("init").whispers("Choose", "short").sees("under 8").whispers("Choose", strings.Repeat("x", 5000)).sees("its end was lost").exits(1)
 	h.ok("init", "--name", "sre-one")
 	fails(h.start(h.person("init")), "already a vault")
 

@@ -43,8 +43,7 @@ func mcpCommand(a *app) *cobra.Command {
 
 func httpCommand(a *app) *cobra.Command {
 	var call client.Call
-	var headers []string
-	var data string
+	var headers, data []string
 	var include bool
 	cmd := &cobra.Command{
 		Use: "http METHOD URL", Short: "Make one HTTP call with a held credential", Args: cobra.ExactArgs(2),
@@ -59,8 +58,13 @@ func httpCommand(a *app) *cobra.Command {
 				}
 				call.Action.Header.Add(name, strings.Trim(value, " \t"))
 			}
-			if path, fromFile := strings.CutPrefix(data, "@"); !fromFile {
-				call.Content = []byte(data)
+			if len(data) > 1 {
+				return usagef("-d is the whole body, so give it once: join a form's fields with &")
+			}
+			body := strings.Join(data, "")
+			if path, fromFile := strings.CutPrefix(body, "@"); !fromFile {
+				call.Content = []byte(body)
+				mcpserver.LabelJSON(call.Action.Header, call.Content)
 			} else if err := a.readBody(&call, path); err != nil {
 				return err
 			}
@@ -81,7 +85,7 @@ func httpCommand(a *app) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&headers, "header", "H", nil, "send a `HEADER`, as 'Name: value'")
-	flags.StringVarP(&data, "data", "d", "", "send a `BODY`: text, @FILE, or @- for standard input")
+	flags.StringArrayVarP(&data, "data", "d", nil, "send a `BODY`: text (JSON gets its Content-Type), @FILE, or @- for standard input")
 	flags.BoolVarP(&include, "include", "i", false, "print the status and headers too")
 	flags.StringVar(&call.Purpose, "purpose", "", "tell the approver why, in one `SENTENCE`")
 	return cmd
@@ -129,6 +133,8 @@ func (a *app) readBody(call *client.Call, path string) error {
 	switch {
 	case err != nil:
 		return err
+	case info.IsDir():
+		return fmt.Errorf("%s is a directory: a body comes from a file", file.Name())
 	case info.Mode().IsRegular() && info.Size() <= wire.MaxInline:
 		call.Content, err = io.ReadAll(file)
 	case info.Mode().IsRegular():

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/termcard"
@@ -201,7 +202,11 @@ func (a *app) review(ctx context.Context, card wire.Card) error {
 		v.HowToUnfold, choices = "answer b to see them", "[y/N, or b for the whole body]"
 	}
 	fmt.Fprint(tty, "\n", v, "\n")
-	for card.Terms.Confirm != action.Passkey && card.Channel != action.Provide {
+	_, height, _ := term.GetSize(int(tty.Fd()))
+	for scrolled := height > 0 && len(v.Lines())+2 > height; card.Terms.Confirm != action.Passkey && card.Channel != action.Provide; scrolled = true {
+		if scrolled && v.Width > 0 {
+			fmt.Fprintln(tty, v.Reminder())
+		}
 		switch answer := ask(tty, "Approve? "+choices); {
 		case answer == "y" || answer == "yes":
 			return nil

@@ -21,6 +21,9 @@ var (
 	errInterrupted = errors.New("interrupted")
 )
 
+// maxTypedLine is where Linux cuts a terminal's line short, without a word.
+const maxTypedLine = 4095
+
 // terminal opens the controlling terminal, whatever standard input is.
 func terminal() (*os.File, error) {
 	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
@@ -57,6 +60,9 @@ func hidden(prompt string) (string, error) {
 	}()
 	select {
 	case err := <-read:
+		if len(typed) >= maxTypedLine {
+			return "", errors.New("that is longer than a terminal's line, so its end was lost: give it on standard input or in a file")
+		}
 		return string(typed), err
 	case <-interrupted:
 		return "", errors.Join(errInterrupted, term.Restore(fd, before))
@@ -110,11 +116,19 @@ func (a *app) shield() error {
 
 // newPassphrase is passphrase for one that is being chosen: it is typed twice.
 func (a *app) newPassphrase(prompt string) (string, error) {
-	first, err := a.passphrase(prompt)
-	if err != nil || a.passphraseFile != "" {
-		return first, err
+	for {
+		first, err := a.passphrase(prompt)
+		if err != nil || a.passphraseFile != "" {
+			return first, err
+		}
+		if _, err = approver.NewVerifier(first); err == nil {
+			return first, typedAgain(first)
+		} else if first == "" {
+			return "", err
+		}
+		a.given = ""
+		a.note("Try another: %v.", err)
 	}
-	return first, typedAgain(first)
 }
 
 // typedAgain has a new passphrase repeated, since a slip in it could not be undone.

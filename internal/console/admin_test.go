@@ -42,7 +42,11 @@ func TestAgentAsksForACredentialAndProposesAChange(t *testing.T) {
 	asked := r.send(wanted)
 	tab.SeeIn(consoletest.Card(asked.ID), "asks for a credential", "list the open issues")
 	tab.Press("Add the credential")
-	tab.See("An agent chose this address.")
+	tab.See("An agent chose this address. The secret will go to " + strings.TrimPrefix(r.target.URL, "http://") + ":")
+	tab.Until("a hidden field that no browser offers to save", `() => {
+		const field = document.querySelector('[name=secret]');
+		return field.type === 'text' && field.autocomplete === 'off' && getComputedStyle(field).webkitTextSecurity === 'disc';
+	}`)
 	tab.Fill("Name", "tracker")
 	tab.Fill("Token", secret)
 	tab.Press("Add")

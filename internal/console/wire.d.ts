@@ -62,7 +62,7 @@ declare namespace wire {
   interface Entry {
     index: number; unsigned?: boolean; time: Time; event: string; request_id?: string; session_id?: string; service?: string;
     requester?: string; owner?: string; approver?: string; role?: string; incident?: string; credential?: string;
-    action?: string; exact?: { headers?: Headers; target: string; operation: string }; git?: Git; content?: Bytes; purpose?: string;
+    action?: string; process?: Process; exact?: { channel: string; headers?: Headers; target: string; operation: string }; git?: Git; content?: Bytes; purpose?: string;
     confirm?: Confirm; receipt?: object; status?: string; reason?: string; status_code?: number; exit_code?: number;
     stdout?: string; stderr?: string; name?: string; detail?: string; data?: object; count?: number;
   }

@@ -147,7 +147,7 @@ func (t *tour) decide(ctx context.Context, id string) (action.Result, error) {
 		ended <- err
 	}()
 	for _, card := range cards {
-		fmt.Fprintf(t.Out, "yett:  %s\n\n%s\nApprove? [y/n] ", action.AwaitingHuman, t.Draw(card))
+		fmt.Fprintf(t.Out, "yett:  %s\n\n%s\nApprove? [y/N] ", action.AwaitingHuman, t.Draw(card))
 		answer := "y"
 		if t.Typed == nil {
 			t.say("y (played by the demo)")

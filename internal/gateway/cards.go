@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -88,8 +89,14 @@ func (w world) card(c Caller, group []request) wire.Card {
 // showInFull adds everything that the digest covers, and the agent's own words.
 func showInFull(view *wire.Card, r request) {
 	exact := r.Card.Action
-	view.Action, view.Purpose = action.Visible(r.Line), action.VisibleLines(r.Card.Purpose)
+	// A purpose runs on as one paragraph, or it could draw a card of its own
+	// beside the buttons and push the real one out of sight.
+	paragraph := strings.FieldsFunc(r.Card.Purpose, func(c rune) bool { return c == ' ' || c == '\t' || c == '\n' })
+	view.Action, view.Purpose = action.Visible(r.Line), action.Visible(strings.Join(paragraph, " "))
 	view.Operation, view.Target = action.Visible(exact.Operation), action.Visible(exact.Target)
+	if exact.Channel == action.SSH {
+		view.Operation = action.VisibleLines(exact.Operation)
+	}
 	for name, values := range exact.Header {
 		if view.Headers == nil {
 			view.Headers = http.Header{}
@@ -163,8 +170,8 @@ func (w world) notices(c Caller, r request, a authority) (notices []string) {
 	add(offer != nil && len(offer.ListingOnly) > 0,
 		r.Credential+" is a per-call credential. This grant lets the session use it only to list refs before a git push; each push still gets a card of its own.")
 	add(offer == nil && r.Card.Action.Body.Streamed, "A fetch is a conversation: what git says in it is not shown here. It can read this repository, and change nothing.")
-	add(r.Card.Action.Channel == action.SSH && strings.Contains(r.Card.Action.Operation, "\n"),
-		`This command has real line breaks, shown as \n. A shell runs each line as a command of its own.`)
+	lines := 1 + strings.Count(strings.TrimRight(r.Card.Action.Operation, "\n"), "\n")
+	add(r.Card.Action.Channel == action.SSH && lines > 1, fmt.Sprintf("This command has %d lines. A shell runs them all.", lines))
 	for _, s := range a.seats {
 		add(s.Exception != "", s.Name+" may decide under exception "+s.Exception+".")
 	}

@@ -78,9 +78,9 @@ func TestSSHCards(t *testing.T) {
 		must(r, r.Admin, wire.AddCredential, wire.NewCredential{Credential: credential.Credential{Name: name, Kind: credential.SSHKey, SSH: host, PerCall: true}, Generate: true})
 	}
 	add("first")
-	gatewaytest.Ask(t, r.agent, client.Call{Ask: wire.Ask{Action: action.Action{Channel: action.SSH, Target: "first", Operation: "echo done\nreboot"}}})
-	if notices := r.Cards(1)[0].Notices; !strings.Contains(fmt.Sprint(notices), "real line breaks") {
-		t.Errorf("a command of two lines reads as one, with the notices %q", notices)
+	gatewaytest.Ask(t, r.agent, client.Call{Ask: wire.Ask{Action: action.Action{Channel: action.SSH, Target: "first", Operation: "echo done\nreboot"}, Purpose: "a\n\n  b"}})
+	if card := r.Cards(1)[0]; !strings.Contains(fmt.Sprint(card.Notices), "2 lines") || card.Operation != "echo done\nreboot" || card.Purpose != "a b" {
+		t.Errorf("a command of two lines shows as %q, with the notices %q and the purpose %q", card.Operation, card.Notices, card.Purpose)
 	}
 	add("second")
 	if cards := must(r, r.Admin, wire.Pending, wire.None{}); len(cards) != 1 {

@@ -91,6 +91,8 @@ func (b *Board) Update(overview wire.Overview, now time.Time) (arrived bool) {
 			b.shown, b.read = &overview.Cards[i], false
 			b.unsettle(time.Time{})
 		}
+	} else if arrived && b.vanished.IsZero() {
+		b.message = "" // Word of the last card would pass for word of this one.
 	}
 	b.fill()
 	return arrived

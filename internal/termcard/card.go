@@ -18,6 +18,9 @@ const (
 	foldBytes = 1000
 )
 
+// purposeColumns keeps the agent's own words from pushing its action off the screen.
+const purposeColumns = 300
+
 // A View is a card as it is to be drawn.
 type View struct {
 	wire.Card
@@ -66,7 +69,7 @@ func (v View) Lines() []string {
 	s.Rows("Note", v.Notices)
 	if v.Purpose != "" {
 		s.Row("Purpose", "in the agent's own words, which decide nothing:")
-		s.Quote("", v.Purpose)
+		s.Quote("", clip(v.Purpose, purposeColumns))
 	}
 	return s.Lines
 }
@@ -92,6 +95,9 @@ func (v View) session(s *Sheet) {
 	s.Row("Credentials", strings.Join(slices.Concat(g.Credentials, g.ListingOnly), ", "))
 	s.Rows("Targets", g.Targets)
 	s.Row("Until", Clock(g.Until, v.Now)+", or the end of the process")
+	if v.Door != wire.OneCall {
+		s.Row("If denied", "this process cannot ask again")
+	}
 	s.Rows("Waiting", v.Waiting)
 	if v.Terms.Risk != action.Routine {
 		v.risk(s)
@@ -99,16 +105,7 @@ func (v View) session(s *Sheet) {
 }
 
 func (v View) call(s *Sheet) {
-	s.Row("Action", v.Action)
-	if v.Git != nil {
-		s.Row("Repository", v.Git.Repository)
-		s.Rows("Refs", Refs(v.Git))
-	}
-	// A push's line is a summary, and the digest covers what git really sent.
-	exact := action.Action{Channel: v.Channel, Operation: v.Operation, Target: v.Target}.Line()
-	if v.Operation != "" && exact != v.Action {
-		s.Row("Exactly", exact)
-	}
+	v.operation(s)
 	s.Row("Credential", v.Credential)
 	v.risk(s)
 	var headers []string
@@ -120,6 +117,36 @@ func (v View) call(s *Sheet) {
 	s.Quote("Headers", strings.Join(headers, "\n"))
 	v.body(s)
 	Process(s, v.Process)
+}
+
+// operation shows all of it: a card's own line is cut short, and for a push is a summary.
+func (v View) operation(s *Sheet) {
+	exact := action.Action{Channel: v.Channel, Operation: v.Operation, Target: v.Target}.Line()
+	switch {
+	case v.Target == "":
+		s.Row("Action", v.Action)
+	case v.Git != nil:
+		s.Row("Action", v.Action)
+		s.Row("Repository", v.Git.Repository)
+		s.Rows("Refs", Refs(v.Git))
+		if exact != v.Action {
+			s.Rows("Exactly", []string{exact})
+		}
+	case strings.Contains(v.Operation, "\n"):
+		s.Row("Action", "ssh "+v.Target)
+		s.Quote("", v.Operation)
+	default:
+		s.Row("Action", exact)
+	}
+}
+
+// Reminder is one line that says what the card is for, to go beside a question
+// when its top has scrolled away.
+func (v View) Reminder() string {
+	if v.Grant != nil {
+		return clip("A session with "+strings.Join(v.Grant.Credentials, ", "), v.Width)
+	}
+	return clip(action.Visible(v.Action), v.Width)
 }
 
 func (v View) risk(s *Sheet) {
@@ -201,7 +228,7 @@ func Process(s *Sheet, p action.Process) {
 	}
 	s.Row("Supplier", cmp.Or(p.Supplier, "none: no package or signature vouches for it"))
 	program := cmp.Or(p.Program(), "unknown")
-	if p.Script != "" {
+	if p.Script != "" && !strings.HasPrefix(p.Script, p.Executable+" (") {
 		program += ", run by " + p.Executable
 	}
 	s.Row("Program", program)

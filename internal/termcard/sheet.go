@@ -87,6 +87,15 @@ func split(text string, room int) (line, rest string) {
 	return text, ""
 }
 
+// clip cuts text to fit room, and marks the cut.
+func clip(text string, room int) string {
+	if columns(text) <= room {
+		return text
+	}
+	line, _ := split(text, room-1)
+	return line + "…"
+}
+
 func columns(text string) (n int) {
 	for _, r := range text {
 		n += runeColumns(r)

@@ -103,6 +103,16 @@ func TestKeysLandOnlyOnTheCardThatWasMeant(t *testing.T) {
 	}
 }
 
+func TestANewCardDoesNotCarryWordOfTheLast(t *testing.T) {
+	d := newDesk(card("a"))
+	d.types("y\r")
+	d.Answered(Answer{Order: d.orders[0], Closed: true, Message: "Approved a."})
+	d.has(card("b"))
+	if screen := strings.Join(d.Draw(80, 24, d.now), "\n"); strings.Contains(screen, "Approved") {
+		t.Errorf("the screen is:\n%s", screen)
+	}
+}
+
 func TestAStrongerConfirmationIsNeverAClick(t *testing.T) {
 	for confirm, want := range map[action.Confirm]Verb{action.Passkey: "", action.Biometric: Scan} {
 		c := card("a")
@@ -145,11 +155,13 @@ func TestCardsShowWhatIsDecidedInOrder(t *testing.T) {
 	push := wire.Card{Scope: wire.CallScope, Channel: action.SSH, Action: "git push repo", Operation: "git-receive-pack 'repo'", Target: "git@host:22",
 		Terms: action.Terms{Risk: action.HighImpact}, Body: &wire.BodyPage{Body: action.Body{Size: 4}, Text: "PACK"},
 		Git: &action.Git{Repository: "repo", Refs: []action.RefUpdate{{Name: "a", Old: "1"}, {Name: "b", New: "2"}, {Name: "c", Old: "3", New: "4", PossiblyForced: true}}}}
+	script := wire.Card{Channel: action.SSH, Action: "cut short…", Operation: "cd /srv\nreboot", Target: "deploy@host:22", Purpose: strings.Repeat("x", 2000)}
 	for _, test := range []struct {
 		card wire.Card
 		want []string
 	}{
-		{session, []string{"Session", "nodejs", "/opt/agent.js", "pid 7 ← zsh", "whichever conversation", "billing, over http", "admin", "Until", "GET /x", "agent's own words", "why"}},
+		{session, []string{"Session", "nodejs", "/opt/agent.js", "pid 7 ← zsh", "whichever conversation", "billing, over http", "admin", "Until", "cannot ask again", "GET /x", "agent's own words", "why"}},
+		{script, []string{"ssh deploy@host:22\n", "│ cd /srv\n", "│ reboot\n", "│ " + strings.Repeat("x", purposeColumns-1) + "…"}},
 		{push, []string{"One call", "a  DELETED", "b  created", "c  POSSIBLY FORCED  3 → 4", "git-receive-pack 'repo'", "none is stated", "none is stated", "FOLDED: 4 bytes"}},
 	} {
 		drawn := View{Card: test.card}.String()

@@ -53,7 +53,7 @@ function draw() {
     page = make();
     fill(main, page.node);
     scrollTo(0, 0);
-    focus(main.querySelector('h1'));
+    focus(main.querySelector('[autocomplete=current-password]') ?? main.querySelector('h1'));
   }
   const cards = section ? overview().cards.length : 0;
   document.title = `${cards > 0 ? `(${cards}) ` : ''}${page.title && `${page.title} · `}Yett`;

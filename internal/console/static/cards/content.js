@@ -12,7 +12,7 @@ const HELPING = 1 << 20;
 /** @param {wire.Headers} all */
 export function headers(all = {}) {
   const lines = Object.entries(all).flatMap(([name, values]) => values.map((value) => h('div', '', `${name}: ${value}`)));
-  return lines.length > 0 && fold(count(lines.length, 'header'), h('div', 'block', lines), lines.length <= 4);
+  return lines.length > 0 && fold(count(lines.length, 'header'), h('div', { class: 'block', tabindex: lines.length > 4 && '0' }, lines), lines.length <= 4);
 }
 
 /** @param {wire.Git} [git] */
@@ -25,7 +25,7 @@ export function refs(git) {
 }
 
 /** @param {string} [text] */
-export const purpose = (text) => text && h('figure', 'purpose', h('figcaption', '', 'The agent’s own words, which nobody has checked'), h('pre', 'words', text));
+export const purpose = (text) => text && h('figure', 'purpose', h('figcaption', '', 'The agent’s own words, which nobody has checked'), h('pre', { class: 'words', tabindex: text.length > 150 && '0' }, text));
 
 /**
  * Fetches the next helping of a card's body.

@@ -21,10 +21,19 @@ export function labels(card) {
   return [h('span', 'kind', card.grant ? 'Session' : kind), acts(card) && riskTag(card.terms.risk), card.incident && tag(`Incident ${card.incident}`, 'bad')];
 }
 
+/** How many credentials a title names, and how many waiting calls show unfolded. */
+const NAMED = 3;
+
+/** @param {wire.Grant} grant */
+const offered = (grant) => [...(grant.credentials ?? []), ...(grant.listing_only ?? [])];
+
 /** @param {wire.Card} card */
 export function title(card) {
   const who = program(card.process);
-  if (card.grant) return `Let ${who} use ${[...(card.grant.credentials ?? []), ...(card.grant.listing_only ?? [])].join(', ')}?`;
+  if (card.grant) {
+    const names = offered(card.grant);
+    return `Let ${who} use ${names.length > NAMED ? count(names.length, 'credential') : names.join(', ')}?`;
+  }
   if (card.channel === 'change') return `${capital(card.operation)}?`;
   if (card.channel === 'provide') return `${who} asks for a credential`;
   if (card.channel === 'review') return 'Let this request through?';
@@ -35,13 +44,13 @@ export function title(card) {
 
 /** Sets off a URL's host, where a look-alike would hide. @param {string} target */
 function address(target) {
-  const [, scheme, host, rest] = /^(https?:\/\/)([^/?]*)(.*)$/.exec(target) ?? ['', '', '', target];
-  return [aside(scheme), h('strong', '', host), breakable(rest)];
+  const [, scheme, host, path, query] = /^(https?:\/\/)([^/?]*)([^?]*)(.*)$/.exec(target) ?? ['', '', '', target, ''];
+  return [aside(scheme), h('strong', '', host), breakable(path), h('span', query.length > 200 ? 'query' : '', query)];
 }
 
 /** @param {wire.Card} card */
 function operation(card) {
-  if (card.channel === 'ssh') return h('div', 'operation', h('div', '', aside('ssh '), h('strong', '', card.target)), card.operation);
+  if (card.channel === 'ssh') return h('div', 'operation', h('div', '', aside('ssh '), h('strong', '', card.target)), h('pre', 'words', card.operation));
   return card.channel !== 'change' && h('div', 'operation', card.operation && [h('strong', 'method', card.operation), ' '], address(card.target));
 }
 
@@ -59,20 +68,24 @@ export function subject(card) {
 }
 
 /** @param {wire.Grant} grant */
-export const targets = (grant) => grant.targets?.map((target) => h('div', '', code(target)));
+export const targets = (grant) => grant.targets && h('ul', 'targets', grant.targets.map((target) => h('li', '', code(target))));
 
 /** @param {wire.Card} card @param {wire.Grant} grant */
 function offer(card, grant) {
-  const waiting = card.waiting ?? [];
+  const waiting = (card.waiting ?? []).map((line) => h('div', '', line));
+  const names = offered(grant);
   return [
     h('div', 'pairs', facts(
       ['Process', chain(card.process)],
       ['Covers', reach[card.door]],
+      ['Credentials', names.length > NAMED && names.join(', ')],
       ['May reach', targets(grant)],
-      ['Over', grant.channels?.join(' and ').toUpperCase().replace('AND', 'and')],
-      ['Until', [when(grant.until), aside(' or until the process ends')]])),
-    facts(...parties(card), ['Service', card.service]),
-    fold(`${count(waiting.length, 'call')} waiting`, h('div', 'block', waiting.map((line) => h('div', '', line))), waiting.length <= 3),
+      ['Service', [card.service, aside(` over ${grant.channels?.map((channel) => channel.toUpperCase()).join(' and ')}`)]],
+      ['Until', [when(grant.until), aside(' or until the process ends')]],
+      ['If denied', card.door !== 'call' && 'This process cannot ask again'],
+      ['Waiting', [h('div', 'block', waiting.slice(0, NAMED)),
+        waiting.length > NAMED && fold(count(waiting.length - NAMED, 'more call'), h('div', { class: 'block', tabindex: '0' }, waiting.slice(NAMED)))]])),
+    facts(...parties(card)),
   ];
 }
 

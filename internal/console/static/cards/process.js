@@ -5,14 +5,14 @@ import { aside, code, tag } from '../lib/parts.js';
 /** @param {wire.Process} process */
 export const program = (process) => (process.script || process.executable || '').split('/').pop() || `process ${process.pid}`;
 
-/** @param {wire.Process} process */
-export const basis = (process) => (process.basis === 'verified' ? tag('verified', 'good') : tag('declared', 'warn'));
+/** Verified is not green: it says which program this is, and not that it is good. @param {wire.Process} process */
+export const basis = (process) => (process.basis === 'verified' ? tag('verified') : tag('declared', 'warn'));
 
 /** Who signed or supplied the program, and what exactly it is. @param {wire.Process} process */
 export function provenance(process) {
   return h('div', 'provenance',
     h('p', '', h('strong', '', process.supplier || 'No known signer or package')),
-    h('p', '', code(process.script || process.executable || 'unknown program'), process.script && aside(' run by ', code(process.executable ?? 'an interpreter')), ' ', basis(process)),
+    h('p', '', code(process.script || process.executable || 'unknown program'), process.script && !process.script.startsWith(`${process.executable} (`) && aside(' run by ', code(process.executable ?? 'an interpreter')), ' ', basis(process)),
     process.sha256 && h('p', 'aside', 'SHA-256 ', code(process.sha256)),
     process.basis !== 'verified' && h('p', 'aside', 'The process or its own machine says all this. The gateway could not check it.'));
 }

@@ -16,7 +16,7 @@ function labelled(label, control, hint) {
 /**
  * @param {string} name
  * @param {string} label
- * @param {{hint?: string, value?: string, placeholder?: string, type?: string, autocomplete?: string, optional?: boolean, lines?: number}} options
+ * @param {{hint?: string, value?: string, placeholder?: string, type?: string, class?: string, autocomplete?: string, autocorrect?: string, optional?: boolean, lines?: number}} options
  */
 export function field(name, label, { hint, value = '', optional, lines, ...rest } = {}) {
   const attributes = { name, required: !optional, autocomplete: 'off', autocapitalize: 'none', spellcheck: 'false', ...rest };
@@ -25,13 +25,21 @@ export function field(name, label, { hint, value = '', optional, lines, ...rest 
   return labelled(label, control, hint);
 }
 
-/** A field that hides what is typed, and into which no saved password is filled. @type {typeof field} */
-export const secret = (name, label, options) => field(name, label, { type: 'password', autocomplete: 'new-password', ...options });
+/**
+ * A field that hides a token or a key. It is no password field, since a browser
+ * offers to save those, in a file that the agent's user can read.
+ * @type {typeof field}
+ */
+export const secret = (name, label, options) => field(name, label, { class: 'masked', autocorrect: 'off', ...options });
 
 /** @param {string} label @param {string} [hint] */
-export const passphrase = (label, hint) => secret('passphrase', label, { autocomplete: 'current-password', hint });
+export const passphrase = (label, hint) => field('passphrase', label, { type: 'password', autocomplete: 'current-password', hint });
 
-export const newPassphrase = () => [secret('passphrase', 'New passphrase', { hint: 'At least 8 characters. A few unrelated words work well.' }), secret('again', 'The same again')];
+const chosen = { type: 'password', autocomplete: 'new-password' };
+
+export const newPassphrase = () => [
+  field('passphrase', 'New passphrase', { ...chosen, hint: 'At least 8 characters. A few unrelated words work well.' }), field('again', 'The same again', chosen),
+];
 
 /** Gives the passphrase in newPassphrase's fields. @param {Values} values */
 export function typedTwice(values) {
@@ -66,7 +74,10 @@ export function form(fields, { label, look = 'primary', beside }, run) {
     event.preventDefault();
     const data = new FormData(element);
     fill(problem);
-    busy(submit, () => run((name) => String(data.get(name) ?? '')), (message) => fill(problem, message));
+    busy(submit, () => run((name) => String(data.get(name) ?? '')), (message) => {
+      fill(problem, message);
+      /** @type {HTMLInputElement | null} */ (element.querySelector('[type=password]:focus'))?.select();
+    });
   };
   return element;
 }

@@ -1,4 +1,5 @@
 // The log, newest first.
+import { program } from '../cards/process.js';
 import { call } from '../lib/api.js';
 import { day, second } from '../lib/clock.js';
 import { fill, h } from '../lib/dom.js';
@@ -12,9 +13,10 @@ const PAGE = 50;
 
 /** @param {wire.Entry} entry */
 function line(entry) {
-  const what = entry.action ? code(entry.action) : !entry.event.startsWith('session.') && entry.name;
+  const what = entry.action ? code(entry.action) : entry.event.startsWith('session.') ? entry.process && program(entry.process) : entry.name;
   const context = dotted(entry.requester, entry.credential, entry.service !== 'personal' && entry.service !== what && entry.service);
-  const detail = eventDetail(entry);
+  // These two refusals explain themselves, and their sentences are meant for the agent.
+  const detail = eventDetail(entry.reason === 'no_credential' || entry.reason === 'prohibited' ? { ...entry, detail: '' } : entry);
   return h('li', 'entry',
     h('time', { datetime: entry.time }, second(entry.time)),
     h('div', '', eventTag(entry)),

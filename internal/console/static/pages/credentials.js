@@ -32,14 +32,16 @@ function fieldsFor(kind, url) {
 /** @param {wire.Card} [card] an agent's request for it */
 function add(card) {
   const url = card?.target.split('?')[0] ?? '';
-  const name = url && new URL(url).hostname.replace(/^(api|www)\./, '').replace(/[^a-z0-9.-]/g, '');
+  // The field shows only the start of a long host, and its end says whose it is.
+  const host = url.split('/')[2] ?? '';
+  const name = host.replace(/^(api|www|\*)\.|:\d+$/g, '').replace(/[^a-z0-9.-]/g, '').slice(-64);
   const particular = h('div', 'form', fieldsFor('bearer', url));
   const kind = choice('kind', 'Kind', Object.entries(kinds).map(([value, { label }]) => [value, label]));
   kind.onchange = ({ target }) => {
     const typed = particular.querySelector('input[name=urls]');
     fill(particular, fieldsFor(/** @type {HTMLSelectElement} */ (target).value, typed instanceof HTMLInputElement ? typed.value : url));
   };
-  const warning = card && notice('An agent chose this address. Check that it is where the secret belongs. The agent learns only that a credential is there.');
+  const warning = card && notice(['An agent chose this address. The secret will go to ', h('strong', '', code(host)), ': check that it belongs there. The agent learns only that a credential is there.']);
   ask({ title: 'Add a credential', fields: [warning, field('name', 'Name', { value: name }), kind, particular], submit: 'Add' }, async (values) => {
     const added = await call('credentials/add', {
       name: values('name').trim(), kind: values('kind'), secret: kinds[values('kind')].secret(values),

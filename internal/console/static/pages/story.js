@@ -4,7 +4,7 @@ import { chain, parties, provenance } from '../cards/process.js';
 import { call } from '../lib/api.js';
 import { day, second } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
-import { aside, button, code, facts, fetched, fold, heading, link, notice, section } from '../lib/parts.js';
+import { aside, breakable, button, code, facts, fetched, fold, heading, link, notice, section } from '../lib/parts.js';
 import { count, sentence, toText } from '../lib/text.js';
 import { eventDetail, eventTag } from './events.js';
 
@@ -34,7 +34,10 @@ const step = (entry) =>
     h('div', '', eventTag(entry)),
     h('div', 'what stack',
       h('div', '', eventDetail(entry)),
-      entry.event === 'request.created' && [refs(entry.git), output('Body', entry.content && toText(entry.content)), headers(entry.exact?.headers), purpose(entry.purpose)],
+      entry.event === 'request.created' && [
+        entry.exact?.channel === 'ssh' && output('Command', entry.exact.operation),
+        refs(entry.git), output('Body', entry.content && toText(entry.content)), headers(entry.exact?.headers), purpose(entry.purpose),
+      ],
       output('Standard output', entry.stdout),
       output('Standard error', entry.stderr)));
 
@@ -45,7 +48,7 @@ function answers(told) {
   return [
     h('div', 'panel stack',
       h('h2', '', told.outcome),
-      h('div', 'operation', told.action),
+      h('div', 'operation', breakable(told.action)),
       facts(...parties(told), ['Approved by', approver], ['Credential', told.credential], ['Service', told.service], ['Incident', told.incident], ['Exception', told.exception]),
       h('div', 'pairs', facts(['Target', told.target && code(told.target)], ['Process', told.process && chain(told.process)], ['Program', told.process && provenance(told.process)]))),
     verdict(told.log),
