@@ -26,12 +26,15 @@ import (
 func TestPasskeyEnrolsUnlocksApprovesDeniesAndRevokes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	tab := r.signedIn("")
+	tab := consoletest.Open(t, r.URL) // It downloads a file.
+	tab.SignIn("", passphrase)
 	record(tab)
 	tab.AddAuthenticator(true)
 	tab.EnrolPasskey(passphrase)
 	tab.Press("Unlock by passkey")
 	tab.See("That passkey now unlocks the vault.")
+	tab.Press("Unlock by passkey")
+	tab.See("already opens the vault")
 
 	tab.Press("Lock")
 	tab.See("Vault locked")

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,6 +24,15 @@ const (
 	secret     = "sk-live-0123456789abcdef"
 	passphrase = gatewaytest.Passphrase
 )
+
+var chromium consoletest.Browser
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, for a card's buttons to settle or a page to poll.
+	_ = flag.Set("test.parallel", "4") // The command line, parsed later, overrides it.
+	defer chromium.Close()
+	m.Run()
+}
 
 // A rig is a gateway, an agent's session and a target. Calls under /api need a
 // session grant, those under /admin a click each, and those under /keys a passkey.
@@ -60,10 +70,10 @@ func (r *rig) newSession() {
 	r.t.Cleanup(r.agent.Close)
 }
 
-// signedIn opens a browser of their own for an approver.
+// signedIn opens a tab for an approver.
 func (r *rig) signedIn(name string) *consoletest.Tab {
 	r.t.Helper()
-	tab := consoletest.Open(r.t, r.URL)
+	tab := chromium.Open(r.t, r.URL)
 	tab.SignIn(name, passphrase)
 	return tab
 }

@@ -72,7 +72,7 @@ func shoot(t *testing.T, tab *consoletest.Tab, name string) {
 func TestTourAlone(t *testing.T) {
 	t.Parallel()
 	n := gatewaytest.Start(t)
-	tab := consoletest.Open(t, n.URL)
+	tab := chromium.Open(t, n.URL)
 	look(t, tab, "sign-in", "Sign in with a passkey")
 	tab.Go("join")
 	look(t, tab, "join", "New passphrase")
