@@ -81,7 +81,7 @@ func TestAWrongUnlockKeyStopsTheStart(t *testing.T) {
 func TestAHangUpStopsNeitherAServerNorAGatewayUnderNohup(t *testing.T) {
 	t.Parallel()
 	for _, script := range []string{
-		"exec nohup yett serve --listen 127.0.0.1:0",
+		"trap '' HUP; exec yett serve --listen 127.0.0.1:0", // as nohup does
 		"exec yett serve --listen 127.0.0.1:0 --url https://yett.example.com --trusted-proxy 127.0.0.1",
 	} {
 		h := emptyHome(t)
