@@ -6,6 +6,7 @@ dist: dist/release
 before:
   hooks:
     - sh -c 'SOURCE_DATE_EPOCH=$(git log -1 --format=%ct) go run ./tools/manuals dist/manuals {{ .Version }}'
+    - sh -c 'packaging/notices.sh >dist/manuals/NOTICES'
 
 builds:
   - main: ./cmd/yett
@@ -22,6 +23,7 @@ archives:
     builds_info: &owner {owner: root, group: root}
     files:
       - {src: "*.md", info: *owner}
+      - {src: dist/manuals/NOTICES, dst: NOTICES, info: *owner}
       - {src: "docs/*", info: *owner}
       - {src: "dist/manuals/man1/*", dst: man1, info: *owner}
       - {src: "dist/manuals/completions/*", dst: completions, info: *owner}
@@ -40,6 +42,7 @@ nfpms:
     mtime: "{{ .CommitDate }}"
     contents:
       - {src: "*.md", dst: /usr/share/doc/yett/}
+      - {src: dist/manuals/NOTICES, dst: /usr/share/doc/yett/copyright}
       - {src: docs, dst: /usr/share/doc/yett/docs, type: tree}
       - {src: "dist/manuals/man1/*", dst: /usr/share/man/man1/}
       - {src: dist/manuals/completions/yett.bash, dst: /usr/share/bash-completion/completions/yett}

@@ -55,7 +55,7 @@ func writePages(dir, version string, cmd *cobra.Command) error {
 	cmd.Long = asMarkdown(cmd.Long)
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) { f.Usage = markup.Replace(strings.ReplaceAll(f.Usage, "`", "")) })
 	var page bytes.Buffer
-	zip := gzip.NewWriter(&page)
+	zip, _ := gzip.NewWriterLevel(&page, gzip.BestCompression) // The level is a valid one.
 	header := &doc.GenManHeader{Section: "1", Source: "Yett " + version, Manual: "Yett manual"}
 	if err := errors.Join(doc.GenMan(cmd, header, zip), zip.Close()); err != nil {
 		return err
