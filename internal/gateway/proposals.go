@@ -93,9 +93,13 @@ func secretSource(generated bool) string {
 	return "The secret comes from the process that asks, and is not shown."
 }
 
+// showCredential leaves out the two fields that the gateway sets for itself.
 func showCredential(c credential.Credential) string {
-	c.Binding = ""
-	return indented(c)
+	return indented(struct {
+		credential.Credential
+		Version any `json:"version,omitempty"`
+		Binding any `json:"binding,omitempty"`
+	}{Credential: c})
 }
 
 func indented(plainData any) string {

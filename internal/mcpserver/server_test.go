@@ -135,9 +135,10 @@ func (a *agent) cutOff(in args, cards int) (id string) {
 }
 
 func TestACardThatNobodyComesBackForIsWithdrawn(t *testing.T) {
-	mcpserver.SetUnclaimedFor(t, 200*time.Millisecond)
 	a := newAgent(t)
 	known := a.want(action.AwaitingHuman, "http_request", a.post("/known")).RequestID
+	mcpserver.SetUnclaimedFor(t, 0)
+	a.want(action.AwaitingHuman, "http_request", a.post("/known"))
 	lost := a.cutOff(args{"method": "POST", "url": a.url + "/lost"}, 2)
 	if left := a.Cards(1)[0].RequestID; left != known {
 		t.Fatal("the card whose id the agent had was withdrawn")

@@ -218,12 +218,13 @@ const locate = `async (selector, label) => {
 	const scope = document.querySelector('dialog[open]') ?? document.querySelector(selector);
 	const control = [...scope?.querySelectorAll('button, a, summary, label.tick') ?? []].find((c) =>
 		(c.textContent === label || c.ariaLabel === label) && c.checkVisibility());
-	if (!control) return [0, 0];
+	const ready = () => control && !control.closest('[aria-disabled], button[aria-busy]');
+	if (!ready()) return [0, 0];
 	control.scrollIntoView({block: 'nearest'});
 	await new Promise(requestAnimationFrame);
 	const {x, y, width, height} = control.getBoundingClientRect();
 	const at = [x + width / 2, y + height / 2];
-	return !control.closest('[aria-disabled], button[aria-busy]') && control.contains(document.elementFromPoint(...at)) ? at : [0, 0];
+	return ready() && control.contains(document.elementFromPoint(...at)) ? at : [0, 0];
 }`
 
 // Fill sets the field with this label. A list's value is that of its option.

@@ -41,7 +41,7 @@ function add(card) {
     const typed = particular.querySelector('input[name=urls]');
     fill(particular, fieldsFor(/** @type {HTMLSelectElement} */ (target).value, typed instanceof HTMLInputElement ? typed.value : url));
   };
-  const warning = card && notice(['An agent chose this address. The secret will go to ', h('strong', '', code(host)), ': check that it belongs there. The agent learns only that a credential is there.']);
+  const warning = card && notice(['An agent chose this address. The secret will go to ', h('strong', '', host), ': check that it belongs there. The agent learns only that a credential is there.']);
   ask({ title: 'Add a credential', fields: [warning, field('name', 'Name', { value: name }), kind, particular], submit: 'Add' }, async (values) => {
     const added = await call('credentials/add', {
       name: values('name').trim(), kind: values('kind'), secret: kinds[values('kind')].secret(values),
