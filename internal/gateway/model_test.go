@@ -225,7 +225,7 @@ func (m *model) cardFor(r *modelRequest) wire.Card {
 	if r.kind() == read {
 		r = m.open(func(other *modelRequest) bool { return other.process == r.process && other.kind() == read })[0]
 	}
-	return m.cardOf(&gatewaytest.Call{ID: r.ask.ID})
+	return m.CardOf(&gatewaytest.Call{ID: r.ask.ID})
 }
 
 func (m *model) approve(t *rapid.T) {

@@ -50,7 +50,7 @@ func TestACardIsDecidedOnEitherNodeAndRunsOnce(t *testing.T) {
 	r.wantEvents(call.ID, audit.RequestCreated, audit.ApprovalPending, audit.ApprovalGranted, audit.ActionStarted, audit.ActionFinished)
 
 	denied := r.ask("POST /admin/y")
-	must(r, peer.Local, wire.Deny, wire.Named{Name: peer.Cards(1)[0].RequestID})
+	must(r, peer.Local, wire.Deny, wire.Named{Name: peer.CardOf(denied).RequestID})
 	r.want(denied, action.Denied, action.Rejected)
 }
 
@@ -100,7 +100,7 @@ func TestANodeThatFallsSilentHasItsRequestsClosedTruthfully(t *testing.T) {
 	r.ApproveNext()
 	r.awaitSeen(1)
 	card := r.ask("POST /admin/never")
-	approval := approvalOf(peer.Cards(1)[0])
+	approval := approvalOf(peer.CardOf(card))
 
 	faults.Down()
 	r.want(r.ask("GET /api/refused"), action.Denied, action.AuditUnavailable)

@@ -4,7 +4,6 @@ package gateway_test
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -41,23 +40,10 @@ func fprintdRig(t *testing.T) (*rig, *testenv.Fprintd) {
 	return sensorRig(t, sensor.System()), reader
 }
 
-func (r *rig) cardOf(c *gatewaytest.Call) (card wire.Card) {
-	r.t.Helper()
-	testenv.Eventually(r.t, "the card of "+c.ID, func() bool {
-		cards := must(r, r.Admin, wire.Pending, wire.None{})
-		i := slices.IndexFunc(cards, func(card wire.Card) bool { return card.RequestID == c.ID })
-		if i >= 0 {
-			card = cards[i]
-		}
-		return i >= 0
-	})
-	return card
-}
-
 // scan asks for a scan on c's card, and does what the person or the hardware does.
 func (r *rig) scan(c *gatewaytest.Call, meanwhile func()) wire.Scanned {
 	r.t.Helper()
-	approval, scanned := approvalOf(r.cardOf(c)), make(chan wire.Scanned)
+	approval, scanned := approvalOf(r.CardOf(c)), make(chan wire.Scanned)
 	go func() {
 		out, err := client.Do(r.t.Context(), r.Admin, wire.Scan, approval)
 		if err != nil {
@@ -79,7 +65,7 @@ func TestFingerprintMissThenMatch(t *testing.T) {
 	r, reader := fprintdRig(t)
 	call := r.ask("DELETE /finger-each/x")
 	before := r.awaitProgress(call, action.AwaitingHuman, "")
-	refused(r, wire.Forbidden, r.Admin, wire.Approve, approvalOf(r.cardOf(call)))
+	refused(r, wire.Forbidden, r.Admin, wire.Approve, approvalOf(r.CardOf(call)))
 	if reader.Scanning() {
 		t.Error("the sensor was started before anyone asked")
 	}
@@ -124,7 +110,7 @@ func TestLockout(t *testing.T) {
 	waits, click := r.ask("GET /finger/x"), r.ask("DELETE /admin/x")
 	r.missFiveTimes(waits, reader)
 	r.want(waits, action.PathUnavailable, "")
-	if out := r.scan(click, func() {}); out.Approved || !strings.Contains(out.Message, "restore") || !strings.Contains(strings.Join(r.cardOf(click).Notices, " "), "click") {
+	if out := r.scan(click, func() {}); out.Approved || !strings.Contains(out.Message, "restore") || !strings.Contains(strings.Join(r.CardOf(click).Notices, " "), "click") {
 		t.Errorf("a scan in a lockout gave %+v", out)
 	}
 	r.want(r.ask("GET /finger/x"), action.PathUnavailable, "")
@@ -226,7 +212,7 @@ func TestAClosedLidInvitesNoTouchAndKeepsFrameworkNamesOffTheCard(t *testing.T) 
 	r := sensorRig(t, l)
 	call := r.ask("GET /finger/x")
 	r.awaitProgress(call, action.PathUnavailable, "")
-	shown := r.scan(call, func() {}).Message + strings.Join(r.cardOf(call).Notices, " ")
+	shown := r.scan(call, func() {}).Message + strings.Join(r.CardOf(call).Notices, " ")
 	if !strings.Contains(shown, "lid") || strings.Contains(shown, "LAError") || len(r.Log(wire.LogQuery{Search: "LAErrorSystemCancel"})) != 1 {
 		t.Errorf("the person sees %q", shown)
 	}

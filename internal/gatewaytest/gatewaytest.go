@@ -153,6 +153,20 @@ func (n *Node) Cards(count int) (cards []wire.Card) {
 	return cards
 }
 
+// CardOf waits for the card of c. Another node may still show an earlier one.
+func (n *Node) CardOf(c *Call) (card wire.Card) {
+	n.t.Helper()
+	testenv.Eventually(n.t, "the card of "+c.ID, func() bool {
+		for _, card = range Must(n.t, n.Admin, wire.Pending, wire.None{}) {
+			if card.RequestID == c.ID {
+				return true
+			}
+		}
+		return false
+	})
+	return card
+}
+
 // ApproveNext waits for the one open card, approves it as the admin, and gives it.
 func (n *Node) ApproveNext() wire.Card {
 	n.t.Helper()
