@@ -120,7 +120,7 @@ func (w world) holderOf(token string) (person, bool) {
 	if token == "" || !w.open() {
 		return person{}, false
 	}
-	in, ok := openTicket[signIn](w.g.store.Key(), "sign-in", token)
+	in, ok := openTicket[signIn](w.g.store.Key(), w.ticketPurpose("sign-in"), token)
 	issuer, live := terms.Get(w.State, in.Term)
 	p, _ := people.Get(w.State, in.Name)
 	return p, ok && live && issuer.Epoch == w.Epoch() && w.now.Before(in.Expires) && p.ID == in.ID
@@ -180,7 +180,7 @@ func (t *txn) signIn(p person, brief bool) wire.SignedIn {
 	if brief {
 		in.Expires = t.now.Add(briefSignInLife)
 	}
-	return wire.SignedIn{Token: sealTicket(t.tx.Key(), "sign-in", in), Approver: t.g.approverView(p), ExpiresAt: in.Expires}
+	return wire.SignedIn{Token: sealTicket(t.tx.Key(), t.ticketPurpose("sign-in"), in), Approver: t.g.approverView(p), ExpiresAt: in.Expires}
 }
 
 func (g *Gateway) checkPassphrase(ctx context.Context, c Caller, p person, passphrase string) error {

@@ -52,7 +52,7 @@ func (g *Gateway) NewChallenge(_ context.Context, c Caller, in wire.ChallengeFor
 		life = newPasskeyLife
 	}
 	challenge := approver.NewChallenge(string(in.Purpose), p.Name, clip(in.Subject, 100), digest, w.now.Add(life))
-	out := wire.Challenge{Ticket: sealTicket(key, "challenge", challenge), Options: g.party.RequestOptions(challenge.Bytes(), allowed)}
+	out := wire.Challenge{Ticket: sealTicket(key, w.ticketPurpose("challenge"), challenge), Options: g.party.RequestOptions(challenge.Bytes(), allowed)}
 	if in.Purpose == wire.ForCreation {
 		out.Options = g.party.CreationOptions(p.Approver, challenge.Bytes())
 	}
@@ -65,7 +65,7 @@ func (t *txn) spend(a *wire.Assertion, purpose wire.Purpose, subject string) (ap
 	if a == nil {
 		return approver.Challenge{}, wire.Errorf(wire.PasskeyNeeded, "this needs a passkey: use the console at %s", t.g.cfg.URL)
 	}
-	c, ok := openTicket[approver.Challenge](t.tx.Key(), "challenge", a.Ticket)
+	c, ok := openTicket[approver.Challenge](t.tx.Key(), t.ticketPurpose("challenge"), a.Ticket)
 	nonce := hex.EncodeToString(c.Nonce)
 	if !ok || c.Purpose != string(purpose) || c.RequestID != subject || !t.now.Before(c.Expires) || spent.Has(t.State, nonce) ||
 		c.Approver != t.by.Name && purpose != wire.ForSignIn {

@@ -12,18 +12,13 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-const (
-	tick = 250 * time.Millisecond
-	// maxStepBack is how far the clock may go back before the times stated on
-	// cards and grants can no longer be trusted to end them.
-	maxStepBack = 30 * time.Second
-)
+const tick = 250 * time.Millisecond
 
 // tend keeps the rows in step with time, processes and the other nodes.
 func (g *Gateway) tend() {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	last := g.now()
+	clock := clockWatch{last: g.now(), readAt: time.Now()}
 	for {
 		select {
 		case <-g.life.Done():
@@ -31,12 +26,8 @@ func (g *Gateway) tend() {
 		case <-ticker.C:
 		case <-g.wake:
 		}
-		now := g.now()
-		back := last.Sub(now)
-		err := g.update(func(t *txn) error { t.tend(back); return nil })
-		if err == nil || back <= maxStepBack {
-			last = now
-		}
+		clock.read(g.now())
+		err := g.update(func(t *txn) error { t.tend(&clock); return nil })
 		g.enforce()
 		g.lockIfDue(wire.Is(err, wire.Damaged))
 	}
@@ -50,38 +41,14 @@ func (g *Gateway) poke() {
 	}
 }
 
-func (t *txn) tend(clockWentBack time.Duration) {
+func (t *txn) tend(clock *clockWatch) {
 	t.recordDropped(time.Minute)
 	if !t.open() {
+		clock.whileLocked, clock.whileOpen = clock.whileLocked+clock.whileOpen, 0
 		return
 	}
-	if clockWentBack > maxStepBack {
-		t.distrustTimes(clockWentBack)
-	}
+	t.makeUpForSteps(clock)
 	t.reconcile()
-}
-
-// distrustTimes ends the cards and grants that a step back would lengthen, and
-// brings the timed lock forward by as much.
-func (t *txn) distrustTimes(back time.Duration) {
-	why := fmt.Sprintf("the clock went back by %s", back.Round(time.Second))
-	t.note("vault.clock_stepped", t.g.executor(), why)
-	for _, r := range requests.All(t.State) {
-		if r.State.Phase != approval.Running {
-			t.interrupt(r, action.BySystem, why)
-		}
-	}
-	for _, s := range sessions.All(t.State) {
-		for _, g := range s.Grants {
-			t.endGrant(s, g, action.BySystem, why)
-		}
-		s.Grants = nil
-		sessions.Put(t.tx, s.SessionID, s)
-	}
-	if before, after := t.term, *t.term; !after.LocksAt.IsZero() {
-		after.LocksAt = after.LocksAt.Add(-back)
-		t.then(func() { t.g.term.CompareAndSwap(before, &after) })
-	}
 }
 
 // reconcile records everything that has ended without anyone asking. The ladder

@@ -36,6 +36,7 @@ var (
 	enrolments = store.NewTable[enrolment]("enrolment", store.Live) // by hash of key
 	spent      = store.NewTable[time.Time]("challenge", store.Live) // by nonce, until it expires
 	renewing   = store.NewTable[string]("renewal", store.Live)      // credential → term
+	counters   = store.NewTable[int]("counter", store.Live)
 )
 
 type heldCredential struct {
