@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -205,6 +206,43 @@ func TestTheEndOfAGrantCutsItsStreams(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStreamIsCutOnceItCouldNoLongerBeOpened(t *testing.T) {
+	edit := func(change func(*credential.Credential)) func(*rig) {
+		return func(r *rig) {
+			listed := must(r, r.Admin, wire.ListCredentials, wire.None{})
+			c := listed[slices.IndexFunc(listed, func(c wire.Credential) bool { return c.Name == "api" })].Credential
+			change(&c)
+			must(r, r.Admin, wire.EditCredential, c)
+		}
+	}
+	for name, tighten := range map[string]func(*rig){
+		"removed":       func(r *rig) { must(r, r.Admin, wire.RemoveCredential, wire.Named{Name: "api"}) },
+		"made per call": edit(func(c *credential.Credential) { c.PerCall = true }),
+		"narrowed":      edit(func(c *credential.Credential) { c.URLs = []string{c.URLs[0] + "/narrow"} }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.grant()
+			stream := r.ask("GET /api/stream")
+			r.awaitSeen(2)
+			tighten(r)
+			r.want(stream, action.OutcomeUnknown, action.BySystem)
+		})
+	}
+}
+
+func TestAStreamOutlastsAnUnrelatedChange(t *testing.T) {
+	r := newRig(t)
+	r.grant()
+	stream, canary := r.ask("GET /api/stream"), r.ask("GET /admin/stream")
+	r.ApproveNext()
+	r.awaitSeen(3)
+	must(r, r.Admin, wire.RemoveCredential, wire.Named{Name: "admin"})
+	r.want(canary, action.OutcomeUnknown, action.BySystem)
+	stream.Cancel()
+	r.want(stream, action.OutcomeUnknown, action.ByAgent)
 }
 
 func TestLockRefusesAtOnceAndLetsARunningActionFinish(t *testing.T) {
