@@ -140,8 +140,8 @@ func TestGitPushIsCancelledWithGit(t *testing.T) {
 	url := overSSH(h)
 	sh := h.agentShell()
 	sh.approved(h, "git clone %s work && cd work && git commit -q --amend --allow-empty -m rewritten", url)
-	sh.ok("git push --force origin main >/dev/null 2>&1 &")
-	h.cards(1)
+	sh.ok("git push --force --receive-pack='env git-receive-pack' origin main >/dev/null 2>&1 &")
+	mentions(t, h.cards(1)[0].Action, "env git-receive-pack", "possibly forced")
 	sh.ok("kill -9 $!")
 	testenv.Eventually(t, "the cancellation", func() bool { return len(h.events("request.cancelled")) == 1 })
 }

@@ -144,7 +144,7 @@ func (g *Gateway) performSSH(ctx context.Context, c *call, stdin io.Reader, end 
 		Command: c.plan.action.Operation, GitProtocol: c.plan.action.Header.Get(gitwire.ProtocolHeader),
 		Stdin: stdin, Stdout: stdout, Stderr: stderr,
 	})
-	if end.entry.Stderr = stderr.kept(); c.plan.git == nil {
+	if end.entry.Stderr = stderr.kept(); !gitwire.Plain(c.plan.action) {
 		end.entry.Stdout = stdout.kept()
 	}
 	if err == nil {

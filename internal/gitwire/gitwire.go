@@ -20,8 +20,8 @@ const (
 )
 
 // Recognise returns the step of git's protocol that a is, without its refs, or
-// nil. Over HTTP anything that a server might take for a push is one. A fetch
-// and a listing get looser rules, so they must be spelt just as git spells them.
+// nil. Anything that a server might take for a push is one. A fetch and a
+// listing get looser rules, so they must be spelt just as git spells them.
 func Recognise(a action.Action) *action.Git {
 	switch a.Channel {
 	case action.SSH:
@@ -38,7 +38,19 @@ func Recognise(a action.Action) *action.Git {
 // splits the line by other rules than a shell's would act on.
 var sshCommand = regexp.MustCompile(`^git[- ](upload|receive)-pack (?:([\w~/.][\w@%+=:,./~-]*)|'([\pL\pN_~/.][\pL\pM\pN_@%+=:,./~ -]*)'|"([\w~/.][\w@%+=:,./~ -]*)")$`)
 
+var (
+	receivePackCall = regexp.MustCompile(`(?i)\breceive-pack\s+\S`)
+	unquote         = strings.NewReplacer(`'`, "", `"`, "", `\`, "")
+)
+
 func overSSH(a action.Action) *action.Git {
+	if git := plainSSH(a); git != nil || a.Body == (action.Body{}) || !receivePackCall.MatchString(unquote.Replace(a.Operation)) {
+		return git
+	}
+	return &action.Git{Step: action.GitPush, Repository: a.Target + " " + a.Operation}
+}
+
+func plainSSH(a action.Action) *action.Git {
 	parts := sshCommand.FindStringSubmatch(a.Operation)
 	if parts == nil {
 		return nil
@@ -68,7 +80,7 @@ var plainPath = regexp.MustCompile(`^(/(?:[\w~+@.-]|%20|%[89A-Fa-f][[:xdigit:]])
 // In particular it is no listing, even if it names no refs.
 func Plain(a action.Action) bool {
 	if a.Channel == action.SSH {
-		return overSSH(a) != nil
+		return plainSSH(a) != nil
 	}
 	u, err := url.Parse(a.Target)
 	return a.Channel == action.HTTP && err == nil && plainHTTP(a, u) != nil

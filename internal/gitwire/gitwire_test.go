@@ -38,6 +38,15 @@ func TestRecogniseSSH(t *testing.T) {
 	}
 }
 
+func TestAnyOtherSpellingOfAPushIsOneButNotPlain(t *testing.T) {
+	for _, line := range []string{"/usr/bin/git-receive-pack 'a'", `git-receive-pack 'o'\''b'`, "git-receive-pack  'a'", `git -C a rece"ive"-pack .`} {
+		a := action.Action{Channel: action.SSH, Operation: line, Body: action.Body{Streamed: true}}
+		if stepOf(a) != action.GitPush || Plain(a) {
+			t.Errorf("%q is %q (plain: %v)", line, stepOf(a), Plain(a))
+		}
+	}
+}
+
 func TestOnlyAFetchMayNameItsVersion(t *testing.T) {
 	asks := func(command string, header http.Header) bool {
 		return AsksVersion2(action.Action{Channel: action.SSH, Operation: command, Header: header})

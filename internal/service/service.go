@@ -132,12 +132,12 @@ func (s *Service) Terms(sub Subject) action.Terms {
 	}
 	terms := s.strictest(found)
 	switch {
-	case sub.Git != nil && (sub.Action.Channel == action.SSH || gitwire.Plain(sub.Action)):
+	case sub.Git != nil && gitwire.Plain(sub.Action):
 		return s.gitTerms(set, sub.Git, found)
+	case sub.Action.Channel == action.SSH && (sub.Git != nil || match.ReceivesPack(sub.Action.Operation)):
+		return stricter(s.strictest(set.AnyPush()), terms)
 	case sub.Git != nil:
 		return stricter(stricter(s.gitTerms(set, sub.Git, found), terms), s.unnamed())
-	case sub.Action.Channel == action.SSH && match.ReceivesPack(sub.Action.Operation):
-		return stricter(s.strictest(set.AnyPush()), terms)
 	case terms.Rule == action.Session && sub.unread() && spelling.HasFields(sub.Action.Header) && !s.covers(terms, sub, spelling.AnyMethod):
 		return s.unnamed()
 	}
