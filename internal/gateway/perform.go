@@ -39,7 +39,7 @@ func (g *Gateway) perform(ctx context.Context, c *call, end *ending) error {
 	}
 	switch c.plan.action.Channel {
 	case action.HTTP:
-		return g.performHTTP(ctx, c, body, length, end)
+		return g.performHTTP(ctx, c, c.plan.watched(body, length), length, end)
 	case action.SSH:
 		return g.performSSH(ctx, c, body, end)
 	case action.Change:

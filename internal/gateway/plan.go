@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -40,6 +41,9 @@ type plan struct {
 	held    heldCredential
 	service string
 	terms   action.Terms
+	// rules gave the terms for subject. They are nil for the personal service.
+	rules   *service.Service
+	subject service.Subject
 	// needless marks a question whose answer is already there.
 	needless bool
 	invalid  error
@@ -130,7 +134,8 @@ func (w world) planTerms(p *plan, u *url.URL) {
 	p.service = w.serviceOf(p.held.Name)
 	terms := ladder.Personal(p.git)
 	if s, ok := services.Get(w.State, p.service); ok {
-		terms = s.Terms(service.Subject{Action: p.action, URL: u, Git: p.git, Body: p.body})
+		p.rules, p.subject = s, service.Subject{Action: p.action, URL: u, Git: p.git, Body: p.body}
+		terms = s.Terms(p.subject)
 	}
 	p.terms = ladder.Tighten(terms, p.held.Credential, p.git)
 }
@@ -160,6 +165,14 @@ func (w world) planQuestion(p *plan, reviewer string) error {
 		}
 	}
 	return nil
+}
+
+// watched holds a body to the plan's terms while it is sent.
+func (p plan) watched(body io.Reader, length int64) io.Reader {
+	if p.rules == nil {
+		return body
+	}
+	return p.rules.Watch(p.subject, body, length)
 }
 
 // line is the plan's action on one line.

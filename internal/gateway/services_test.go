@@ -155,6 +155,24 @@ func TestRulesOfAService(t *testing.T) {
 	m.wantSeen("GET /api/first")
 }
 
+func TestAStreamedBodyCannotOverrideTheMethod(t *testing.T) {
+	m := newTeam(t)
+	m.apply(strings.Replace(fmt.Sprintf(billing, "oncall.ics"), `"GET /api/"`, `"GET /api/", "POST /api/search"`, 1))
+	m.grantBy(m.one)
+	post := func(members string) *gatewaytest.Call {
+		call := gatewaytest.HTTP("POST", m.target.URL+"/api/search", "")
+		call.Action.Header = http.Header{"Content-Type": {"application/json"}}
+		call.Body, call.Length = strings.NewReader(`{"q": "`+strings.Repeat("x", 2<<20)+`"`+members+"}"), -1
+		return gatewaytest.Ask(t, m.agent, call)
+	}
+	if got := post("").Output(t); !strings.HasPrefix(got, "2097161 bytes") {
+		t.Errorf("an ordinary body gave %q", got)
+	}
+	if result := m.want(post(`, "_method": "PUT"`), action.OutcomeUnknown, ""); !strings.Contains(result.Recovery, "send that method itself") {
+		t.Errorf("the recovery is %q", result.Recovery)
+	}
+}
+
 func TestTheShiftTurns(t *testing.T) {
 	m := newTeam(t)
 	m.grantBy(m.one)

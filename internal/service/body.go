@@ -1,10 +1,13 @@
 package service
 
 import (
+	"errors"
+	"io"
 	"net/http"
 	"strings"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/gitwire"
 	"example.com/yett/internal/spelling"
 )
 
@@ -23,16 +26,30 @@ func (sub Subject) unread() bool {
 }
 
 // bodyMethods returns the methods that sub's body is known to ask for.
-func (sub Subject) bodyMethods() []string {
-	if !posts(sub.Action) || sub.unread() {
-		return nil
+func (sub Subject) bodyMethods() (found []string) {
+	switch h := sub.Action.Header; {
+	case !posts(sub.Action):
+	case !sub.unread():
+		found, _ = spelling.BodyMethods(h, sub.Body)
+	case spelling.Opaque(h):
+		found = []string{spelling.AnyMethod}
 	}
-	found, _ := spelling.BodyMethods(sub.Action.Header, sub.Body)
 	return found
 }
 
-// covers reports whether terms would be strict enough if sub's body asked for method.
-func (s *Service) covers(terms action.Terms, sub Subject, method string) bool {
-	asked := s.strictest(s.compiled().HTTP(sub.Action.Operation, sub.URL, sub.Action.Header, []string{method}))
-	return stricter(terms, asked) == terms
+// Watch returns sub's body as it may be sent. If Terms could not read it, it
+// fails short of any field that asks for a method with stricter terms.
+func (s *Service) Watch(sub Subject, body io.Reader, length int64) io.Reader {
+	if !sub.unread() || sub.Git != nil && gitwire.Plain(sub.Action) {
+		return body
+	}
+	return spelling.Watch(sub.Action.Header, body, length, func(method string) error {
+		terms, asked := s.Terms(sub), s.strictest(s.compiled().HTTP(sub.Action.Operation, sub.URL, sub.Action.Header, []string{method}))
+		if stricter(terms, asked) != terms {
+			return errOverride
+		}
+		return nil
+	})
 }
+
+var errOverride = errors.New("it was stopped short of a field, such as _method, that could make the POST an action with a stricter rule; send that method itself")

@@ -16,7 +16,6 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/gitwire"
 	"example.com/yett/internal/service/match"
-	"example.com/yett/internal/spelling"
 )
 
 // Personal is the implicit service of the credentials that no file names.
@@ -95,8 +94,8 @@ type Subject struct {
 	URL *url.URL
 	// Git is set if the action speaks git's protocol.
 	Git *action.Git
-	// Body is as much of the body or standard input as has been read. It can
-	// override the method, so the terms may be stricter until it is whole.
+	// Body is the body or standard input, if it is all at hand. A body can override
+	// the method, so one that is not here has to pass through Service.Watch.
 	Body []byte
 }
 
@@ -138,8 +137,6 @@ func (s *Service) Terms(sub Subject) action.Terms {
 		return stricter(s.strictest(set.AnyPush()), terms)
 	case sub.Git != nil:
 		return stricter(stricter(s.gitTerms(set, sub.Git, found), terms), s.unnamed())
-	case terms.Rule == action.Session && sub.unread() && spelling.HasFields(sub.Action.Header) && !s.covers(terms, sub, spelling.AnyMethod):
-		return s.unnamed()
 	}
 	return terms
 }

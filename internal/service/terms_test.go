@@ -2,6 +2,7 @@ package service
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -156,39 +157,42 @@ func TestOverridingBodies(t *testing.T) {
 		return "--B\r\nContent-Disposition: form-data; name=" + name + "\r\n\r\nDELETE\r\n--B--\r\n"
 	}
 	s := mustParse(t, shop).Services[0]
-	for _, c := range []struct{ contentType, body, read, unread string }{
-		{form, "amount=1&payment_method=card", "read", ""},
-		{form, "a=1&_method=DELETE", "never", ""},
-		{"", "_method=DELETE", "never", ""},
-		{parts, part("file"), "read", ""},
-		{parts, part("_method"), "never", ""},
-		{parts, "--B\r\nbroken", "never", ""},
-		{"application/json", `{"a": "&_method=DELETE&"}`, "read", ""},
-		{"application/json", `{"_method": "DELETE"}`, "never", ""},
+	for _, c := range []struct{ contentType, body, want string }{
+		{form, "amount=1&payment_method=card", "read"},
+		{form, "a=1&_method=DELETE", "never"},
+		{"", "_method=DELETE", "never"},
+		{parts, part("file"), "read"},
+		{parts, part("_method"), "never"},
+		{parts, "--B\r\nbroken", "never"},
+		{"application/json", `{"a": "&_method=DELETE&"}`, "read"},
+		{"application/json", `{"_method": "DELETE"}`, "never"},
 	} {
 		sub := request(t, "POST /v1/open/7", "Content-Type: "+c.contentType)
 		sub.Action.Body = action.BodyOf([]byte(c.body))
-		unread := s.Terms(sub).Name
 		sub.Body = []byte(c.body)
-		if read := s.Terms(sub).Name; read != c.read || unread != c.unread {
-			t.Errorf("%q is %q when read and %q when not, want %q and %q", c.body, read, unread, c.read, c.unread)
+		if got := s.Terms(sub).Name; got != c.want {
+			t.Errorf("%q is %q, want %q", c.body, got, c.want)
 		}
 	}
 }
 
-func TestABodyReadOnlyInPart(t *testing.T) {
+func TestABodyThatIsNotAtHandIsWatched(t *testing.T) {
 	s := mustParse(t, shop).Services[0]
 	for _, c := range [][3]string{
-		{"POST /v1/search", "application/x-www-form-urlencoded", ""},
-		{"POST /v1/search", "application/json", ""},
-		{"POST /v1/open/a/b", "application/json", "read"},
-		{"POST /v1/open/7", "application/json", ""},
-		{"POST /v1/open/7", "image/png", "read"},
+		{"POST /v1/search", "POST", "sent"}, {"POST /v1/search", "PUT", "cut"},
+		{"POST /v1/open/7", "PUT", "sent"}, {"POST /v1/open/7", "DELETE", "cut"},
+		{"POST /v1/customers/1", "PUT", "sent"}, {"POST /v1/customers/export", "GET", "cut"},
 	} {
-		sub := request(t, c[0], "Content-Type: "+c[1])
-		sub.Action.Body, sub.Body = action.BodyOf([]byte("a=1&_method=DELETE")), []byte("a=1")
-		if got := s.Terms(sub).Name; got != c[2] {
-			t.Errorf("%s of %s is %q, want %q", c[0], c[1], got, c[2])
+		sub := request(t, c[0], "Content-Type: application/json")
+		sub.Action.Body.Streamed = true
+		if _, err := io.ReadAll(s.Watch(sub, strings.NewReader(`{"_method": "`+c[1]+`"}`), -1)); (err != nil) != (c[2] == "cut") {
+			t.Errorf("%s asking for %s gave %v, and should be %s", c[0], c[1], err, c[2])
+		}
+	}
+	for encoding, want := range map[string]string{"gzip": "read", "br": "never"} {
+		sub := request(t, "POST /v1/open/7", "Content-Type: application/json", "Content-Encoding: "+encoding)
+		if sub.Action.Body.Streamed = true; s.Terms(sub).Name != want {
+			t.Errorf("JSON in %s is %+v, want %s", encoding, s.Terms(sub), want)
 		}
 	}
 }

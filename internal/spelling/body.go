@@ -59,6 +59,8 @@ type scanner struct {
 type format interface {
 	scan(p []byte)
 	end()
+	// unjudged is how many of the last bytes may yet turn out to ask for a method.
+	unjudged() int
 }
 
 var (
@@ -113,6 +115,13 @@ func (s *scanner) end() {
 	}
 }
 
+func (s *scanner) unjudged() (n int) {
+	for _, f := range s.formats {
+		n = max(n, f.unjudged())
+	}
+	return n
+}
+
 // A field is the start of one field. It is judged once: when it ends, or is full.
 type field struct {
 	text []byte
@@ -136,6 +145,13 @@ func (f *field) close(judge func()) {
 	f.text, f.full = f.text[:0], false
 }
 
+func (f *field) unjudged() int {
+	if f.full {
+		return 0
+	}
+	return len(f.text)
+}
+
 type formFormat struct {
 	add  func(method string)
 	pair field
@@ -153,6 +169,8 @@ func (f *formFormat) scan(p []byte) {
 		p = p[end+1:]
 	}
 }
+
+func (f *formFormat) unjudged() int { return f.pair.unjudged() }
 
 func (f *formFormat) end() { f.pair.close(f.judge) }
 
@@ -216,6 +234,8 @@ func (f *jsonFormat) write(p []byte) {
 	}
 	f.member.write(p, f.judge)
 }
+
+func (f *jsonFormat) unjudged() int { return f.member.unjudged() }
 
 func (f *jsonFormat) end() { f.member.close(f.judge) }
 

@@ -56,6 +56,8 @@ func (f *partsFormat) scan(p []byte) {
 	f.rest = append(f.rest[:0], rest[certain:]...)
 }
 
+func (f *partsFormat) unjudged() int { return f.part.unjudged() + len(f.rest) }
+
 func (f *partsFormat) end() {
 	f.part.write(f.rest, f.judge)
 	f.part.close(f.judge)
