@@ -55,6 +55,9 @@ func (t *txn) tend(clock *clockWatch) {
 // and the cards judge by the clock and not by these records, so a late
 // reconcile delays nothing but the telling.
 func (t *txn) reconcile() {
+	// What it finds is nobody's doing, whoever's change it runs within.
+	defer func(by person) { t.by = by }(t.by)
+	t.by = person{}
 	t.ensureTerm()
 	t.recordBacklog()
 	for id, other := range terms.All(t.State) {
@@ -127,7 +130,7 @@ func (t *txn) inherit(r request) {
 	r.Owner, r.Inherited = owner, r.Inherited || r.Grant == ""
 	requests.Put(t.tx, r.ID, r)
 	t.then(t.g.enforce)
-	t.tell([]string{owner}, "shift.action_inherited", "An action was running as you took over "+r.Service, summary(r.Line), t.g.cfg.URL+"/#/activity/"+r.ID)
+	t.tell([]string{owner}, "shift.action_inherited", "An action was running as you took over "+r.Service, "It started under the last owner.", t.g.cfg.URL+"/#/activity/"+r.ID)
 }
 
 // route keeps a card with whoever answers for it now.

@@ -257,6 +257,16 @@ func TestAGapGoesToTheBackupAndNobodyToNoOne(t *testing.T) {
 	m.grantBy(m.Admin)
 }
 
+func TestWhatRunsOutIsNobodysDoing(t *testing.T) {
+	m := newTeam(t)
+	must(m.rig, m.backup, wire.OpenIncident, wire.NewIncident{Incident: wire.Incident{Reference: "INC-1", Services: []string{"billing"}, Actions: []string{"read"}}})
+	m.Clock.Advance(time.Hour)
+	must(m.rig, m.escalation, wire.SetRoute, notify.Route{})
+	if closed := m.Log(wire.LogQuery{Search: "incident.closed"}); len(closed) != 1 || closed[0].Approver != "" {
+		t.Errorf("the log says %+v", closed)
+	}
+}
+
 func TestRemovingAPersonEndsTheirSignInAndGrants(t *testing.T) {
 	m := newTeam(t)
 	m.grantBy(m.one)
