@@ -50,6 +50,7 @@ func (s *server) routes() {
 	handle(s, wire.NewChallenge, g.NewChallenge)
 	handle(s, wire.ListApprovers, g.ListApprovers)
 	handle(s, wire.AddApprover, g.AddApprover)
+	handle(s, wire.SetEmail, g.SetEmail)
 	handle(s, wire.RemoveApprover, g.RemoveApprover)
 	handle(s, wire.AddPasskey, g.AddPasskey)
 	handle(s, wire.RemovePasskey, g.RemovePasskey)

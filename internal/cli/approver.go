@@ -19,7 +19,7 @@ import (
 func approverCommand(a *app) *cobra.Command {
 	remove := a.byName("remove NAME", "Remove a person, with their sign-ins, grants, devices and slots", wire.RemoveApprover, "Removed %s.")
 	return parent("approver", "Invite and list the people who decide",
-		inviteCommand(a), joinCommand(a), listApproversCommand(a), a.offerConsole(remove), notifyCommand(a))
+		inviteCommand(a), joinCommand(a), listApproversCommand(a), emailCommand(a), a.offerConsole(remove), notifyCommand(a))
 }
 
 func inviteCommand(a *app) *cobra.Command {
@@ -41,6 +41,18 @@ func inviteCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&in.Email, "email", "", "the `ADDRESS` by which on-call calendars name them")
 	cmd.Flags().BoolVar(&in.Admin, "admin", false, "let them change credentials, services and people")
 	return cmd
+}
+
+func emailCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "email NAME ADDRESS", Short: "Set the address by which on-call calendars name someone", Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, err := call(cmd.Context(), a, wire.SetEmail, wire.NewEmail{Name: args[0], Email: args[1]}); err != nil {
+				return err
+			}
+			return a.say(done, "The address of %s is set.", args[0])
+		},
+	}
 }
 
 func joinCommand(a *app) *cobra.Command {

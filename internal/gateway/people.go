@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -59,13 +60,11 @@ func (g *Gateway) AddApprover(_ context.Context, c Caller, in wire.NewApprover) 
 		return wire.Invite{}, invalid(err)
 	}
 	return changeTo(g, c, func(t *txn) (wire.Invite, error) {
-		for _, p := range people.All(t.State) {
-			if p.Name == a.Name && p.joined() {
-				return wire.Invite{}, wire.Errorf(wire.Conflict, "%s is already an approver", a.Name)
-			}
-			if p.Name != a.Name && a.Email != "" && p.Email == a.Email {
-				return wire.Invite{}, wire.Errorf(wire.Conflict, "%s already has that address, and a calendar could not tell the two apart", p.Name)
-			}
+		if p, ok := people.Get(t.State, a.Name); ok && p.joined() {
+			return wire.Invite{}, wire.Errorf(wire.Conflict, "%s is already an approver: `yett approver email` changes their address", a.Name)
+		}
+		if err := t.checkEmail(a); err != nil {
+			return wire.Invite{}, err
 		}
 		if roles.Has(t.State, a.Name) {
 			return wire.Invite{}, wire.Errorf(wire.Conflict, "%s is the name of a role: choose another", a.Name)
@@ -78,6 +77,34 @@ func (g *Gateway) AddApprover(_ context.Context, c Caller, in wire.NewApprover) 
 		}
 		t.note("config.approver_invited", a.Name, detail)
 		return invite, nil
+	})
+}
+
+func (w world) checkEmail(a approver.Approver) error {
+	for _, p := range people.All(w.State) {
+		if p.Name != a.Name && a.Email != "" && p.Email == a.Email {
+			return wire.Errorf(wire.Conflict, "%s already has that address, and a calendar could not tell the two apart", p.Name)
+		}
+	}
+	return nil
+}
+
+// SetEmail changes the address by which calendars name someone, and so may change
+// who is on call.
+func (g *Gateway) SetEmail(_ context.Context, c Caller, in wire.NewEmail) (wire.None, error) {
+	a, err := approver.New(in.Name, in.Email, false)
+	if err != nil {
+		return wire.None{}, invalid(err)
+	}
+	return wire.None{}, g.change(c, func(t *txn) error {
+		p, err := t.approver(a.Name)
+		if err = cmp.Or(err, t.checkEmail(a)); err != nil {
+			return err
+		}
+		t.note("config.approver_email_set", p.Name, "from "+cmp.Or(p.Email, "none")+" to "+cmp.Or(a.Email, "none"))
+		p.Email = a.Email
+		people.Put(t.tx, p.Name, p)
+		return nil
 	})
 }
 

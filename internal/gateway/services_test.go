@@ -402,6 +402,15 @@ func TestPagerDutyNamesTheOwner(t *testing.T) {
 	if duty := must(m.rig, m.Local, wire.OnCall, wire.OnCallQuery{Name: "oncall"}); duty.Owner == nil || *duty.Owner != "sre-two" {
 		t.Errorf("on call: %+v; doctor: %v", duty, must(m.rig, m.Local, wire.Doctor, wire.None{}).Problems)
 	}
+
+	address := wire.NewEmail{Name: gatewaytest.Admin, Email: "SRE-Two@example.com"}
+	refused(m.rig, wire.Conflict, m.Admin, wire.SetEmail, address)
+	must(m.rig, m.Admin, wire.SetEmail, wire.NewEmail{Name: "sre-two"})
+	refused(m.rig, wire.Forbidden, m.one, wire.SetEmail, address)
+	must(m.rig, m.Admin, wire.SetEmail, address)
+	if duty := must(m.rig, m.Local, wire.OnCall, wire.OnCallQuery{Name: "oncall"}); duty.Owner == nil || *duty.Owner != gatewaytest.Admin {
+		t.Errorf("once the address has moved, on call: %+v", duty)
+	}
 }
 
 func TestNotificationsGoToWhoCanDecideAndCarryNoBody(t *testing.T) {

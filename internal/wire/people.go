@@ -16,6 +16,7 @@ var (
 	ListApprovers  = Route[None, []Approver]{"approvers", Approvers}
 	AddApprover    = Route[NewApprover, Invite]{"approvers/add", Admins}
 	RemoveApprover = Route[Named, None]{"approvers/remove", Admins}
+	SetEmail       = Route[NewEmail, None]{"approvers/email", Admins}
 	AddPasskey     = Route[NewPasskey, Passkey]{"passkeys/add", Approvers}
 	RemovePasskey  = Route[PasskeyRemoval, None]{"passkeys/remove", Approvers}
 	// SetRoute sets the caller's own notification route; no URL removes it.
@@ -118,6 +119,12 @@ type NewApprover struct {
 	Name  string `json:"name"`
 	Email string `json:"email,omitempty"`
 	Admin bool   `json:"admin,omitempty"`
+}
+
+// NewEmail changes the address by which calendars name an approver.
+type NewEmail struct {
+	Name  string `json:"name"`
+	Email string `json:"email"`
 }
 
 // An Invite is good once.
