@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"example.com/yett/internal/testenv"
-	"example.com/yett/internal/webhook"
 )
 
 // servicesPrelude plays the reader of docs/services.md, who types a passphrase
@@ -107,7 +106,7 @@ func TestJoiningAndNotifications(t *testing.T) {
 	var key atomic.Value
 	key.Store("not yet known")
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if body, _ := io.ReadAll(r.Body); webhook.Verify(r.Header, body, []byte(key.Load().(string)), time.Now()) != nil {
+		if body, _ := io.ReadAll(r.Body); testenv.VerifyWebhook(r.Header, body, key.Load().(string)) != nil {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	}))

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/webhook"
+	"example.com/yett/internal/testenv"
 )
 
 var browser = header("Cookie", browserCookie+"=mine")
@@ -198,7 +198,7 @@ func TestTheWebhookIsSigned(t *testing.T) {
 	g.web.HandleFunc("POST app.example.com/hook", func(_ http.ResponseWriter, r *http.Request) {
 		data := must(io.ReadAll(r.Body))
 		var event struct{ Data Confirmation }
-		if err := errors.Join(webhook.Verify(r.Header, data, key, time.Now()), json.Unmarshal(data, &event)); err != nil || strings.Contains(string(data), "hidden") {
+		if err := errors.Join(testenv.VerifyWebhook(r.Header, data, string(key)), json.Unmarshal(data, &event)); err != nil || strings.Contains(string(data), "hidden") {
 			t.Errorf("%v: %s", err, data)
 		}
 		g.inbox <- event.Data

@@ -7,11 +7,10 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"example.com/yett/internal/credential"
-	"example.com/yett/internal/webhook"
+	"example.com/yett/internal/testenv"
 )
 
 const signingKey = "0123456789abcdef"
@@ -114,7 +113,7 @@ func TestNtfyIsPostedAtTheRoot(t *testing.T) {
 
 func TestWebhookIsSigned(t *testing.T) {
 	req, body := received(t, Webhook, signingKey, unruly)
-	if err := webhook.Verify(req.Header, body, []byte(signingKey), time.Now()); err != nil {
+	if err := testenv.VerifyWebhook(req.Header, body, signingKey); err != nil {
 		t.Error(err)
 	}
 	got := decode[struct {
@@ -147,7 +146,7 @@ func TestPost(t *testing.T) {
 	verified := io.EOF
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		verified = webhook.Verify(r.Header, body, []byte(signingKey), time.Now())
+		verified = testenv.VerifyWebhook(r.Header, body, signingKey)
 	}))
 	defer server.Close()
 	url := credential.Secret(server.URL)

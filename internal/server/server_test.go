@@ -26,7 +26,6 @@ import (
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/store/storetest"
 	"example.com/yett/internal/testenv"
-	"example.com/yett/internal/webhook"
 	"example.com/yett/internal/wire"
 )
 
@@ -222,7 +221,7 @@ func TestCheckpointsGoToAFileAndAWebhook(t *testing.T) {
 	const key = "a signing key of some length"
 	var posted testenv.Output
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if body, _ := io.ReadAll(r.Body); webhook.Verify(r.Header, body, []byte(key), time.Now()) == nil {
+		if body, _ := io.ReadAll(r.Body); testenv.VerifyWebhook(r.Header, body, key) == nil {
 			_, _ = posted.Write(body)
 		}
 	}))

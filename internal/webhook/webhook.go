@@ -1,5 +1,5 @@
-// Package webhook signs, sends and verifies JSON webhooks by the Standard
-// Webhooks scheme. It depends on nothing else in Yett.
+// Package webhook signs and sends JSON webhooks by the Standard Webhooks
+// scheme. It depends on nothing else in Yett.
 package webhook
 
 import (
@@ -26,9 +26,6 @@ const (
 	signatureHeader = "Webhook-Signature"
 
 	minKey = 16
-
-	// Tolerance is how far a signature's time may be from the receiver's.
-	Tolerance = 5 * time.Minute
 )
 
 // CheckKey reports whether key can sign. A key is either "whsec_" and base64,
@@ -70,31 +67,6 @@ func Sign(req *http.Request, body, key []byte, now time.Time) {
 	if secret, err := secretOf(key); err == nil {
 		req.Header.Set(signatureHeader, signature(req.Header, body, secret))
 	}
-}
-
-// Verify checks that body was signed with key within Tolerance of now. A
-// receiver that must not act twice also remembers Webhook-Id for that long.
-func Verify(header http.Header, body, key []byte, now time.Time) error {
-	secret, err := secretOf(key)
-	if err != nil {
-		return err
-	}
-	// A dot in the id would let signed bytes move from one field to another.
-	id := header.Get(idHeader)
-	seconds, err := strconv.ParseInt(header.Get(timeHeader), 10, 64)
-	if err != nil || id == "" || strings.Contains(id, ".") {
-		return errors.New("the webhook lacks a valid id or timestamp")
-	}
-	if now.Sub(time.Unix(seconds, 0)).Abs() > Tolerance {
-		return errors.New("the webhook's timestamp is over 5 minutes from this clock")
-	}
-	want := []byte(signature(header, body, secret))
-	for given := range strings.FieldsSeq(header.Get(signatureHeader)) {
-		if hmac.Equal([]byte(given), want) {
-			return nil
-		}
-	}
-	return errors.New("the webhook's signature does not match")
 }
 
 // Encode returns the body of a webhook: {"type", "timestamp", "data"}.

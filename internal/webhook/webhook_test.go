@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"example.com/yett/internal/testenv"
 )
 
 // The scheme's own libraries are tested against this example.
@@ -18,47 +20,12 @@ const (
 	exampleSignature = "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
 )
 
-var exampleTime = time.Unix(1614265330, 0)
-
-func example() http.Header {
-	req := &http.Request{Header: http.Header{idHeader: {"msg_p5jXN8AQM9LWM0D4loKWxJek"}}}
-	Sign(req, []byte(exampleBody), []byte(exampleKey), exampleTime)
-	return req.Header
-}
-
 func TestSignMatchesTheScheme(t *testing.T) {
-	if got := example().Get(signatureHeader); got != exampleSignature {
-		t.Errorf("signature %s, want %s", got, exampleSignature)
-	}
-}
-
-func TestVerify(t *testing.T) {
-	type received struct {
-		header    http.Header
-		body, key string
-		now       time.Time
-	}
-	for what, c := range map[string]struct {
-		change func(*received)
-		valid  bool
-	}{
-		"as sent":           {func(*received) {}, true},
-		"among others":      {func(r *received) { r.header.Set(signatureHeader, "v1,AAAA "+exampleSignature) }, true},
-		"key from a file":   {func(r *received) { r.key += "\r\n" }, true},
-		"a little late":     {func(r *received) { r.now = r.now.Add(Tolerance) }, true},
-		"too late":          {func(r *received) { r.now = r.now.Add(Tolerance + time.Second) }, false},
-		"too early":         {func(r *received) { r.now = r.now.Add(-Tolerance - time.Second) }, false},
-		"another body":      {func(r *received) { r.body += " " }, false},
-		"another key":       {func(r *received) { r.key = "another key" }, false},
-		"no key":            {func(r *received) { r.key = "" }, false},
-		"another id":        {func(r *received) { r.header.Set(idHeader, "msg_2") }, false},
-		"another timestamp": {func(r *received) { r.header.Set(timeHeader, "1614265331") }, false},
-		"no signature":      {func(r *received) { r.header.Del(signatureHeader) }, false},
-	} {
-		r := received{example(), exampleBody, exampleKey, exampleTime}
-		c.change(&r)
-		if err := Verify(r.header, []byte(r.body), []byte(r.key), r.now); (err == nil) != c.valid {
-			t.Errorf("%s: %v", what, err)
+	for _, key := range []string{exampleKey, exampleKey + "\r\n"} {
+		req := &http.Request{Header: http.Header{idHeader: {"msg_p5jXN8AQM9LWM0D4loKWxJek"}}}
+		Sign(req, []byte(exampleBody), []byte(key), time.Unix(1614265330, 0))
+		if got := req.Header.Get(signatureHeader); got != exampleSignature {
+			t.Errorf("with the key %q the signature is %s, want %s", key, got, exampleSignature)
 		}
 	}
 }
@@ -67,7 +34,7 @@ func TestSend(t *testing.T) {
 	key := []byte("a key used as it stands")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if err := Verify(r.Header, body, key, time.Now()); err != nil || !strings.HasSuffix(string(body), `"data":{"n":1}}`) {
+		if err := testenv.VerifyWebhook(r.Header, body, string(key)); err != nil || !strings.HasSuffix(string(body), `"data":{"n":1}}`) {
 			t.Errorf("received %s: %v", body, err)
 		}
 		switch r.URL.Path {
