@@ -131,7 +131,7 @@ func mayNotImport(pkg, path string) (why string) {
 }
 
 // pure is what the decision and the state machine may import.
-var pure = []string{"action", "audit", "credential", "cmp", "errors", "fmt", "iter", "maps", "net/url", "slices", "strings", "time"}
+var pure = []string{"action", "audit", "credential", "cmp", "errors", "fmt", "iter", "maps", "net/url", "slices", "strings", "time", "unicode"}
 
 func mayNotLink(pkg, path string) (why string) {
 	switch ours, to := strings.HasPrefix(path, module), short(path); {

@@ -50,7 +50,7 @@ func (t *txn) judge(c *call, approved bool) judgement {
 	j := judgement{authority: t.authority(p.service, p.terms.Name)}
 	j.grant, facts.Granted = t.covering(s, p, j.authority)
 	facts.Bound, facts.Terms = p.bound, p.terms
-	facts.HasPurpose = len(strings.Fields(c.ask.Purpose)) >= 3 || p.action.Channel == action.Provide && strings.TrimSpace(c.ask.Purpose) != ""
+	facts.HasPurpose = ladder.IsPurpose(c.ask.Purpose) || p.action.Channel == action.Provide && strings.TrimSpace(c.ask.Purpose) != ""
 	facts.Approved = approved || p.needless
 	facts.HasOwner = len(j.authority.seats) > 0
 	j.Verdict = ladder.Decide(facts)
