@@ -73,7 +73,7 @@ func TestAGuardsReviewIsACardOnTheGateway(t *testing.T) {
 	}
 	shown := h.ok("pending", "--json", h.cards(1)[0].RequestID)
 	card := decode[wire.Card](t, shown)
-	if evidence := decode[map[string]json.RawMessage](t, card.Body.Text); card.Channel != action.Review ||
+	if evidence := decode[map[string]json.RawMessage](t, card.Body.Text); card.Channel != action.Review || card.Terms.Risk != action.HighImpact ||
 		!strings.HasPrefix(card.Body.Text, "{\n  \"actor\"") || evidence["credential"] == nil || !strings.Contains(string(evidence["body"]), "all") || strings.Contains(shown, "never-on") {
 		t.Errorf("the card is %s", shown)
 	}

@@ -159,7 +159,7 @@ func (w world) planQuestion(p *plan, reviewer string) error {
 		p.action.Target, p.action.Operation, p.terms.NeedsPurpose = u.String(), "", true
 		_, p.needless = w.catalog().urls.Match(u)
 	case action.Review:
-		p.service, p.terms.Timeout = cmp.Or(reviewer, service.Personal), 0
+		p.service, p.terms.Risk, p.terms.Timeout = cmp.Or(reviewer, service.Personal), action.HighImpact, 0
 		if p.service != service.Personal && !services.Has(w.State, p.service) {
 			return fmt.Errorf("there is no service named %s", action.Visible(clip(p.service, 100)))
 		}
