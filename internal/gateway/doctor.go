@@ -5,8 +5,15 @@ import (
 	"fmt"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/notify"
 	"example.com/yett/internal/wire"
 )
+
+// replaced reports whether a person has set another route since, as on another node.
+func (w world) replaced(h notify.Health) bool {
+	p, known := people.Get(w.State, h.To)
+	return known && (p.Route == nil || p.Route.String() != h.Route)
+}
 
 // Doctor lists what would keep an agent's request from reaching a person.
 func (g *Gateway) Doctor(ctx context.Context, _ Caller, _ wire.None) (wire.Health, error) {
@@ -18,7 +25,7 @@ func (g *Gateway) Doctor(ctx context.Context, _ Caller, _ wire.None) (wire.Healt
 		problem("The store refuses actions: %v.", g.explain(err))
 	}
 	for _, route := range g.herald.sender.Health() {
-		if route.LastError != "" {
+		if route.LastError != "" && !w.replaced(route) {
 			problem("Notifications to %s by %s fail: %s. Set the route again with `yett approver notify`.", route.To, route.Route, route.LastError)
 		}
 	}

@@ -11,8 +11,10 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/client"
+	"example.com/yett/internal/credential"
 	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/notify"
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/store/storetest"
 	"example.com/yett/internal/testenv"
@@ -80,6 +82,17 @@ func TestChangesOnOneNodeHoldOnTheOtherBeforeItsNextAction(t *testing.T) {
 			r.wantSeen("GET /api/first")
 		})
 	}
+}
+
+func TestDoctorForgetsARouteThatWasReplacedOnTheOtherNode(t *testing.T) {
+	r, peer, _ := twoNodes(t, time.Second)
+	fails := func() bool { return len(must(r, r.Local, wire.Doctor, wire.None{}).Problems) > 0 }
+	must(r, r.Admin, wire.SetRoute, notify.Route{Kind: notify.Slack, URL: credential.Secret("http://" + testenv.FreeAddr(t) + "/hook")})
+	if refused(r, wire.Conflict, r.Admin, wire.ConfirmRoute, wire.None{}); !fails() {
+		t.Fatal("doctor does not know of the failed test")
+	}
+	must(r, peer.Admin, wire.SetRoute, notify.Route{Kind: notify.Slack, URL: credential.Secret(r.target.URL + "/hook")})
+	testenv.Eventually(t, "doctor to forget the route", func() bool { return !fails() })
 }
 
 func TestAStopLeavesTheOtherNodeAlone(t *testing.T) {
