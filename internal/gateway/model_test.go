@@ -6,7 +6,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"io"
 	"os/exec"
 	"slices"
 	"strings"
@@ -123,22 +122,6 @@ func (m *model) spawn() *modelProcess {
 		m.t.Fatal(err)
 	}
 	return p
-}
-
-// A quietPort drops what a call says on the way, and notes that it has a card.
-type quietPort struct{ carded chan struct{} }
-
-func (quietPort) Body() io.Reader                { return nil }
-func (quietPort) Head(wire.Head) error           { return nil }
-func (quietPort) Write(wire.Frame, []byte) error { return nil }
-func (quietPort) Abort()                         {}
-func (quietPort) Flush() error                   { return nil }
-
-func (p quietPort) Progress(action.Result) {
-	select {
-	case p.carded <- struct{}{}:
-	default:
-	}
 }
 
 func (m *model) open(keep func(*modelRequest) bool) (open []*modelRequest) {

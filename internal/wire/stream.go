@@ -32,7 +32,7 @@ type Frame byte
 // The frames, with what each carries.
 const (
 	HelloFrame    Frame = 'H' // Hello
-	WelcomeFrame  Frame = 'W' // Welcome
+	WelcomeFrame  Frame = 'W' // Welcome; in answer to an Ask, that it was not taken and the stream is over
 	AskFrame      Frame = 'A' // Ask
 	DataFrame     Frame = 'D' // bytes of a body, or of standard input or output
 	EndFrame      Frame = 'E'

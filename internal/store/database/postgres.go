@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,9 +33,9 @@ type postgresDB struct {
 
 func openPostgres(ctx context.Context, url string) (DB, error) {
 	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
+	if err != nil || misread(config.ConnConfig) {
 		// The parser's error might quote the password.
-		return nil, errors.New("the database URL is not valid: it should look like postgres://USER:PASSWORD@HOST/DATABASE")
+		return nil, errors.New("the database URL is not valid: it should look like postgres://USER:PASSWORD@HOST/DATABASE, with no quotes, and with the password percent-encoded")
 	}
 	config.ConnConfig.ConnectTimeout, config.PingTimeout = wait, wait
 	readers, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
@@ -41,6 +43,16 @@ func openPostgres(ctx context.Context, url string) (DB, error) {
 		return nil, err
 	}
 	return &postgresDB{config: config.ConnConfig.Copy(), readers: readers, id: rand.Text()}, nil
+}
+
+// misread reports whether part of a URL's password may have been taken for a
+// host, a database or a setting, which errors quote and resolvers are sent.
+func misread(c *pgx.ConnConfig) bool {
+	names := slices.AppendSeq([]string{c.Host, c.Database}, maps.Keys(c.RuntimeParams))
+	for _, other := range c.Fallbacks {
+		names = append(names, other.Host)
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "@") || strings.Contains(name, "://") })
 }
 
 func (db *postgresDB) dialect() dialect { return postgresDialect }
