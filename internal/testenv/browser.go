@@ -19,6 +19,9 @@ func Browser(t testing.TB, extra ...chromedp.ExecAllocatorOption) context.Contex
 		chromedp.Flag("disable-gpu", true),
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true),
+		// Start no renderers for an address bar that nobody sees, or pages that nobody opens.
+		chromedp.Flag("disable-features", "Translate,SpareRendererForSitePerProcess,"+
+			"WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI"),
 		// Chromium cannot sandbox itself as root.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	)

@@ -24,11 +24,6 @@ import (
 // patience only keeps a broken test from hanging.
 const patience = 90 * time.Second
 
-// lean keeps Chromium from starting renderers for an address bar that nobody
-// sees, and for pages that nobody will open.
-var lean = chromedp.Flag("disable-features", "Translate,SpareRendererForSitePerProcess,"+
-	"WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI")
-
 // A Tab is one tab that shows the console. A script error or a breach of the
 // content security policy in it fails the test.
 type Tab struct {
@@ -44,7 +39,7 @@ type Tab struct {
 // may end in a route, such as a card's. Options go to Chromium.
 func Open(t testing.TB, url string, options ...chromedp.ExecAllocatorOption) *Tab {
 	t.Helper()
-	return open(t, testenv.Browser(t, append(options, lean)...), url)
+	return open(t, testenv.Browser(t, options...), url)
 }
 
 // NewTab opens another tab of the same browser. It shares the sign-in of those

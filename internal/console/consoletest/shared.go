@@ -37,7 +37,7 @@ func (b *Browser) running(t testing.TB) context.Context {
 			return b.ctx
 		}
 	}
-	b.ctx = testenv.Browser(outlasting{t, b}, lean)
+	b.ctx = testenv.Browser(outlasting{t, b})
 	return b.ctx
 }
 
