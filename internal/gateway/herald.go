@@ -103,7 +103,9 @@ func (t *txn) announce(r request, a authority, told int) {
 		t.tell([]string{a.owner}, "incident.card", "Incident "+a.incident.Reference+": "+list(deciders)+" is being asked", text, t.g.cardURL(r.ID))
 	}
 	if told < 0 {
-		t.then(func() { t.g.herald.desktop(t.g.herald.cards, title, text) })
+		here := fmt.Sprintf("An agent of %s asks for %s. Decide by %s, at %s or with `yett watch`.",
+			action.Visible(r.Requester), r.gist(), r.State.Expires.Local().Format(time.TimeOnly), t.g.cfg.URL)
+		t.then(func() { t.g.herald.desktop(t.g.herald.cards, title, here) })
 	}
 }
 
