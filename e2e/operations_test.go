@@ -22,7 +22,7 @@ func TestInstallWritesAUserUnitAndStartsIt(t *testing.T) {
 	if err := os.Chmod(systemctl, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	h.env = []string{"PATH=" + filepath.Dir(systemctl)}
+	h.env = []string{"PATH=" + filepath.Dir(systemctl), "HTTPS_PROXY=http://me:hidden@localhost:1"}
 	args := []string{"serve", "--install", "--url", "https://yett.example.com", "--trusted-proxy", "::1", "--trusted-proxy", "10.0.0.0/24", "--checkpoint-file", "kept"}
 	if p := h.start(h.command(args...)); p.wait() != 1 || !strings.Contains(p.output(), "yett init") {
 		t.Fatalf("with no vault: %s", p.output())
@@ -34,6 +34,9 @@ func TestInstallWritesAUserUnitAndStartsIt(t *testing.T) {
 	want := `"serve" "--url=https://yett.example.com" "--trusted-proxy=::1,10.0.0.0/24" "--checkpoint-file=` + h.dir + "/kept\"\n"
 	if !strings.Contains(string(unit), want) || !strings.HasSuffix(string(told), "--user enable yett.service\n--user restart yett.service\n") {
 		t.Errorf("systemctl was told:\n%s\nof the unit:\n%s", told, unit)
+	}
+	if private, _ := os.ReadFile(filepath.Join(h.dir, ".config/systemd/user/yett.env")); string(private) != `https_proxy="http://me:hidden@localhost:1"`+"\n" || strings.Contains(string(unit), "hidden") {
+		t.Errorf("the private file holds %q, beside the unit:\n%s", private, unit)
 	}
 	if system := h.ok(append(args, "--system", "--print")...); !strings.Contains(system, "\nUser=yett\n") || !strings.Contains(system, "YETT_SOCKET=/run/yett/yett.sock") {
 		t.Errorf("the system unit is:\n%s", system)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,8 +24,10 @@ const SystemHome = "/var/lib/yett"
 type Service struct {
 	// Command is the program's whole path, and its arguments.
 	Command []string
-	// These become YETT_HOME, YETT_SOCKET, PATH and YETT_DATABASE, unless empty.
-	Home, Socket, Path, Database string
+	// These become YETT_HOME, YETT_SOCKET and PATH, unless empty.
+	Home, Socket, Path string
+	// Private holds the variables that may have a password in them.
+	Private map[string]string
 	// LowPort and Writes are what a system unit must allow: a port below 1024,
 	// and a directory outside Home.
 	LowPort bool
@@ -76,9 +79,9 @@ func command(words []string) string {
 }
 
 func (s Service) render(name, path string, mode fs.FileMode, extra string) (File, error) {
-	for _, value := range slices.Concat(s.Command, []string{s.Home, s.Socket, s.Path, s.Database, s.Writes, extra}) {
+	for _, value := range slices.Concat(s.Command, []string{s.Home, s.Socket, s.Path, s.Writes, extra}, slices.Collect(maps.Values(s.Private))) {
 		if strings.ContainsFunc(value, unicode.IsControl) || !utf8.ValidString(value) {
-			return File{}, errors.New("a flag, a path or a YETT_ variable holds a control character or is not UTF-8, and cannot go into a unit")
+			return File{}, errors.New("a flag, a path or a variable holds a control character or is not UTF-8, and cannot go into a unit")
 		}
 	}
 	var text strings.Builder
@@ -89,8 +92,8 @@ func (s Service) render(name, path string, mode fs.FileMode, extra string) (File
 	return File{Path: path, Text: text.String(), Mode: mode}, err
 }
 
-// systemd keeps the database's URL in a private file, since anyone may read a
-// unit's environment.
+// systemd keeps the private variables in a file of their own, since anyone may
+// read a unit's environment.
 func (s Service) systemd(name, dir, envFile string, systemctl ...string) (Setup, error) {
 	unit, err := s.render(name, filepath.Join(dir, "yett.service"), 0o644, envFile)
 	if strings.ContainsAny(s.Command[0], `"'\`) {
@@ -103,8 +106,12 @@ func (s Service) systemd(name, dir, envFile string, systemctl ...string) (Setup,
 		Start:  [][]string{run("restart", "yett.service")},
 		Undo:   strings.Join(run("disable", "--now", "yett"), " "),
 	}
-	if s.Database != "" {
-		setup.Files = append(setup.Files, File{envFile, `YETT_DATABASE="` + quoted.Replace(s.Database) + "\"\n", 0o600})
+	if len(s.Private) > 0 {
+		var text strings.Builder
+		for _, name := range slices.Sorted(maps.Keys(s.Private)) {
+			fmt.Fprintf(&text, "%s=\"%s\"\n", name, quoted.Replace(s.Private[name]))
+		}
+		setup.Files = append(setup.Files, File{envFile, text.String(), 0o600})
 	}
 	return setup, err
 }

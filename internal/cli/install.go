@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -19,6 +20,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/yett/internal/client"
+	"example.com/yett/internal/egress"
+	"example.com/yett/internal/proxy"
 	"example.com/yett/internal/store"
 	"example.com/yett/packaging"
 )
@@ -88,7 +91,7 @@ func serviceOf(f serveFlags, flags *pflag.FlagSet) (s packaging.Service, err err
 		s.Command = append(s.Command, "--"+flag.Name+"="+value)
 	})
 	at, homeErr := location()
-	s.Home, s.Socket, s.Path, s.Database = at.Home, os.Getenv("YETT_SOCKET"), os.Getenv("PATH"), at.DatabaseURL
+	s.Home, s.Socket, s.Path, s.Private = at.Home, os.Getenv("YETT_SOCKET"), os.Getenv("PATH"), privateVariables(at)
 	if f.system {
 		s.Home, s.Socket, s.Path = packaging.SystemHome, client.SystemSocket, ""
 	} else if s.Socket != "" && err == nil {
@@ -101,6 +104,17 @@ func serviceOf(f serveFlags, flags *pflag.FlagSet) (s packaging.Service, err err
 		s.Writes, err = filepath.Abs(filepath.Dir(file))
 	}
 	return s, cmp.Or(err, homeErr)
+}
+
+// privateVariables carries over the database and the proxy, but not the proxy of
+// a `yett run`, which ends with it.
+func privateVariables(at store.Location) map[string]string {
+	private := map[string]string{"YETT_DATABASE": at.DatabaseURL}
+	if via := egress.Settings(); via.HTTPSProxy != "" && os.Getenv(proxy.SocketVariable) == "" {
+		private["https_proxy"], private["no_proxy"] = via.HTTPSProxy, via.NoProxy
+	}
+	maps.DeleteFunc(private, func(_, value string) bool { return value == "" })
+	return private
 }
 
 // stablePath prefers the name on PATH, which a package manager's upgrade keeps.

@@ -22,7 +22,7 @@ const joinGroup = "Let each user's agents reach it with `sudo usermod -aG yett U
 // it, since sudo logs its arguments.
 func initAsSystemUser(s packaging.Service) string {
 	sudo := "sudo"
-	if s.Database != "" {
+	if s.Private["YETT_DATABASE"] != "" {
 		sudo += " --preserve-env=YETT_DATABASE"
 	}
 	return sudo + " -u yett YETT_HOME=" + s.Home + " " + s.Command[0] + " init --name YOUR-USER-NAME"

@@ -146,7 +146,7 @@ func (a *app) startNode(ctx context.Context, o server.Options, attended bool) (*
 		node, err := server.Start(ctx, o)
 		switch {
 		case attended && errors.Is(err, store.ErrNoVault):
-			a.note("There is no vault in %s yet, so one will be made.", o.Location.Home)
+			a.note("There is no vault in %s yet, so one will be made.", placeOf(o.Location))
 			if _, err := a.createVault(ctx, o.Location, gateway.Founder{}); err != nil {
 				return nil, err
 			}

@@ -29,7 +29,7 @@ func initCommand(a *app) *cobra.Command {
 				return err
 			}
 			return a.say(map[string]string{"home": at.Home, "admin": founder.Name},
-				"Created a vault in %s, with %s as its admin.\nNext: yett serve", at.Home, founder.Name)
+				"Created a vault in %s, with %s as its admin.\nNext: yett serve", placeOf(at), founder.Name)
 		},
 	}
 	cmd.Flags().StringVar(&founder.Name, "name", "", "name the first `APPROVER` (default: your user name)")
@@ -37,12 +37,20 @@ func initCommand(a *app) *cobra.Command {
 	return cmd
 }
 
+// placeOf names a vault's place without the database's URL, which may hold a password.
+func placeOf(at store.Location) string {
+	if at.DatabaseURL != "" {
+		return "$YETT_DATABASE"
+	}
+	return at.Home
+}
+
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 
 // createVault returns the first admin's name.
 func (a *app) createVault(ctx context.Context, at store.Location, f gateway.Founder) (name string, err error) {
 	if log, err := store.OpenLog(ctx, at); err == nil {
-		return "", errors.Join(fmt.Errorf("there is already a vault in %s: `yett serve` starts it", at.Home), log.Close())
+		return "", errors.Join(fmt.Errorf("there is already a vault in %s: `yett serve` starts it", placeOf(at)), log.Close())
 	}
 	if account, err := user.Current(); err == nil {
 		f.Account = account.Username
