@@ -60,13 +60,22 @@ func (f *fprintd) Scan(ctx context.Context, _ string) Reading {
 		return reading
 	}
 	reading = verify(ctx, bus, reader)
-	if reading.State == CancelledBySystem {
-		// Unplugging is reported as an unknown error.
-		if readers, err := listReaders(ctx, bus); err != nil || !slices.Contains(readers, reader.Path()) {
-			reading.State = Disconnected
-		}
+	if reading.State == CancelledBySystem && vanishes(ctx, bus, reader) {
+		reading.State = Disconnected
 	}
 	return reading
+}
+
+// vanishes reports whether a reader that failed was unplugged. fprintd reports
+// that as an unknown error, and takes the reader off its list only when idle.
+func vanishes(ctx context.Context, bus *dbus.Conn, reader dbus.BusObject) bool {
+	for range 20 {
+		if readers, err := listReaders(ctx, bus); err != nil || !slices.Contains(readers, reader.Path()) {
+			return true
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return false
 }
 
 func listReaders(ctx context.Context, bus *dbus.Conn) (paths []dbus.ObjectPath, err error) {
