@@ -101,7 +101,7 @@ func TestSecretsAreTypedUnseenOrConfirmedOnACard(t *testing.T) {
 	omits(t, k.shown.String(), "typed-0123456789")
 	h.turnsDown(h.person("credential", "rotate", "api"), dotenv.Placeholder("GH_TOKEN")+"\n", 1, "placeholder")
 	if runtime.GOOS == "linux" {
-		h.atKeyboard("credential", "rotate", "api").signsIn().whispers("Token for api", strings.Repeat("long", 1100)).sees("pipe in").exits(1)
+		h.atKeyboard("credential", "rotate", "api").signsIn().whispers("Token for api", strings.Repeat("long", 1100)).sees("on standard input").exits(1)
 	}
 	sends("typed-0123456789")
 
