@@ -28,7 +28,8 @@ func TestTheDesktopHearsOfCardsAndSleepLocksTheVault(t *testing.T) {
 	h := emptyHome(t)
 	h.env = []string{"DBUS_SYSTEM_BUS_ADDRESS=" + bus.Address, "DBUS_SESSION_BUS_ADDRESS=" + bus.Address}
 	h.createVault("")
-	h.serve()
+	// The prompt is left unanswered, as by someone who unlocks in the console.
+	terminal := h.atKeyboard("serve", "--listen", "127.0.0.1:0").sees("Passphrase to unlock")
 	h.ok("unlock")
 	url, _ := h.echoAPI()
 	awaitShown := func(text string) {
@@ -50,4 +51,6 @@ func TestTheDesktopHearsOfCardsAndSleepLocksTheVault(t *testing.T) {
 	if awaitShown("Vault locked"); strings.Count(shown.String(), "\n") != 2 || strings.Contains(shown.String(), "private-path") {
 		t.Errorf("the desktop showed:\n%s", shown)
 	}
+	h.ok("unlock")
+	terminal.types("\r").sees("opened from elsewhere")
 }

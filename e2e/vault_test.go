@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
 
@@ -63,4 +64,31 @@ func TestMistakesOfUsageExitWithTwo(t *testing.T) {
 			t.Errorf("%v exited with %d: %s", args, p.wait(), p.output())
 		}
 	}
+}
+
+func TestAGatewayInAShellsBackgroundAsksNothing(t *testing.T) {
+	t.Parallel()
+	h := emptyHome(t)
+	h.createVault("")
+	shell := h.onPty(h.program("sh", "-mc", `yett serve --listen 127.0.0.1:0 & read _; kill $!; wait $!`))
+	shell.sees("The vault is locked")
+	h.ok("unlock")
+	shell.types("\r").exits(0)
+}
+
+func TestAGatewayOutlivesTheReaderOfItsLog(t *testing.T) {
+	t.Parallel()
+	h := emptyHome(t)
+	h.createVault("")
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	_ = reader.Close()
+	cmd := h.program("sh", "-c", "exec yett serve --listen 127.0.0.1:0 2>&3")
+	cmd.ExtraFiles = []*os.File{writer}
+	gateway := h.start(cmd)
+	testenv.Eventually(t, "the gateway", func() bool { return gateway.ended() || gateway.output() != "" })
+	h.ok("unlock")
 }

@@ -8,7 +8,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"example.com/yett/internal/demo"
 	"example.com/yett/internal/wire"
@@ -18,14 +17,14 @@ func demoCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "demo", Short: "See Yett work, in a throwaway home", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 			defer stop()
 			o := demo.Options{Out: a.stdout}
 			if a.json {
 				o.Out = a.stderr
 			}
 			o.Draw = func(c wire.Card) string { return view(o.Out, c).String() }
-			if term.IsTerminal(int(a.stdin.Fd())) && a.passphraseFile == "" {
+			if a.attended() {
 				o.Typed = lines(a.stdin)
 			}
 			steps, err := demo.Run(ctx, o)

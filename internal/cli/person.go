@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"example.com/yett/internal/action"
@@ -31,6 +32,13 @@ func terminal() (*os.File, error) {
 		return nil, errNoTerminal
 	}
 	return tty, nil
+}
+
+// attended reports whether a command that can do without a person has one. A
+// shell's background job has none: asking would suspend it.
+func (a *app) attended() bool {
+	foreground, err := unix.IoctlGetInt(int(a.stdin.Fd()), unix.TIOCGPGRP)
+	return a.passphraseFile == "" && err == nil && foreground == unix.Getpgrp()
 }
 
 // hidden asks on the terminal for something that must not show.

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"example.com/yett/internal/client"
 	"example.com/yett/internal/desktop"
@@ -80,7 +79,9 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	if login, err := client.ReadLogin(o.Location.Home); err == nil {
 		o.Gateway.Log.Warn("this home's commands and agents go to another gateway until `yett logout`", "url", login.URL)
 	}
-	attended := a.passphraseFile == "" && term.IsTerminal(int(a.stdin.Fd()))
+	// A log whose reader has gone, as tee does on Ctrl-C, must not end the gateway.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	attended := a.attended()
 	node, err := a.startNode(ctx, o, attended)
 	if err != nil {
 		return err
@@ -94,13 +95,14 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	} else {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	if err := a.begin(ctx, node, f, attended, o.Gateway.Log); err != nil {
-		return errors.Join(err, node.Close(ctx))
-	}
+	// The vault can be opened from elsewhere while begin waits at its prompt.
 	if !served {
 		watching, stopWatching := context.WithCancel(ctx)
 		defer stopWatching()
 		go lockWithDesktop(watching, node.Gateway, f.withScreen, o.Gateway.Log)
+	}
+	if err := a.begin(ctx, node, f, attended, o.Gateway.Log); err != nil {
+		return errors.Join(err, node.Close(ctx))
 	}
 
 	<-signals
@@ -206,6 +208,9 @@ func (a *app) offerUnlock(ctx context.Context, g *gateway.Gateway) {
 		passphrase, err := a.passphrase("Passphrase to unlock (or Enter to leave it locked): ")
 		if a.given = ""; errors.Is(err, errInterrupted) {
 			return // The same signal stops the gateway.
+		} else if g.Ready() == nil {
+			a.note("The vault was opened from elsewhere. Leave this running.")
+			return
 		} else if err != nil || passphrase == "" {
 			a.note("The vault is locked: open it in the console, or with `yett unlock`.")
 			return
