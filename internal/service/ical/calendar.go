@@ -6,7 +6,6 @@
 package ical
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -48,13 +47,20 @@ func Parse(data []byte, local string) (*Calendar, error) {
 		return nil, err
 	}
 	c, work := new(Calendar), budget(maxDays)
+	var events []event
 	for _, calendar := range root.children {
-		r := reader{calendar: calendar, zones: map[string]zone{}, local: namedZone(local), work: &work}
-		entries, err := r.entries()
-		if err != nil {
+		r := &reader{calendar: calendar, zones: map[string]zone{}, local: namedZone(local), work: &work, zoneless: &c.Zoneless}
+		if err := r.readLocalZone(); err != nil {
 			return nil, err
 		}
-		c.entries, c.Zoneless = append(c.entries, entries...), cmp.Or(c.Zoneless, r.zoneless)
+		for _, child := range calendar.children {
+			if child.name == "VEVENT" {
+				events = append(events, event{child, r})
+			}
+		}
+	}
+	if c.entries, err = entries(events); err != nil {
+		return nil, err
 	}
 	return c, nil
 }

@@ -18,7 +18,14 @@ type reader struct {
 	local zone
 	work  *budget
 	// zoneless is the first line with a date that was read as UTC.
-	zoneless int
+	zoneless *int
+}
+
+// An event is a VEVENT, with the reader of its calendar. A later calendar in the
+// same file may revise or cancel it.
+type event struct {
+	*component
+	reader *reader
 }
 
 // A moment is a date, or a time on the wall of some zone.
@@ -30,22 +37,19 @@ type moment struct {
 
 func (m moment) instant() time.Time { return m.zone.instant(m.wall) }
 
-func (r *reader) entries() (entries []*entry, err error) {
-	if err := r.readLocalZone(); err != nil {
-		return nil, err
-	}
+func entries(events []event) (entries []*entry, err error) {
 	// A series that was cancelled is here too, as nil.
 	series := map[string]*entry{}
-	var changes []*component
-	for _, c := range latest(r.calendar.children) {
+	var changes []event
+	for _, c := range latest(events) {
 		uid := c.get("UID").value
 		if c.get("RECURRENCE-ID").present() {
 			changes = append(changes, c)
 			continue
 		}
 		var e *entry
-		if !cancelled(c) {
-			if e, err = r.entry(c); err != nil {
+		if !cancelled(c.component) {
+			if e, err = c.reader.entry(c.component); err != nil {
 				return nil, err
 			}
 			entries = append(entries, e)
@@ -59,7 +63,7 @@ func (r *reader) entries() (entries []*entry, err error) {
 		if known && master == nil {
 			continue
 		}
-		e, err := r.change(c, master)
+		e, err := c.reader.change(c.component, master)
 		if err != nil {
 			return nil, err
 		} else if e != nil {
@@ -104,19 +108,19 @@ func (r *reader) change(c *component, master *entry) (*entry, error) {
 	return e, nil
 }
 
-// latest returns the VEVENTs, without those of which there is a later revision.
-func latest(components []*component) (events []*component) {
-	identify := func(c *component) (id [2]string, sequence int) {
+// latest leaves out the events of which there is a later revision.
+func latest(all []event) (events []event) {
+	identify := func(c event) (id [2]string, sequence int) {
 		sequence, _ = strconv.Atoi(c.get("SEQUENCE").value)
 		return [2]string{c.get("UID").value, c.get("RECURRENCE-ID").value}, sequence
 	}
 	newest := map[[2]string]int{}
-	for _, c := range components {
+	for _, c := range all {
 		id, sequence := identify(c)
 		newest[id] = max(newest[id], sequence)
 	}
-	for _, c := range components {
-		if id, sequence := identify(c); c.name == "VEVENT" && (id[0] == "" || max(sequence, 0) == newest[id]) {
+	for _, c := range all {
+		if id, sequence := identify(c); id[0] == "" || max(sequence, 0) == newest[id] {
 			events = append(events, c)
 		}
 	}
@@ -255,7 +259,7 @@ func (r *reader) moment(p property, value string, implied zone) (moment, error) 
 	case implied != nil:
 		m.zone = implied
 	case m.date:
-		m.zone, r.zoneless = utc, cmp.Or(r.zoneless, p.line)
+		m.zone, *r.zoneless = utc, cmp.Or(*r.zoneless, p.line)
 	default:
 		err = errorAt(p.line, "%s has no time zone; give the role a time_zone, such as Europe/Berlin", p.name)
 	}

@@ -6,7 +6,10 @@ import (
 	"time"
 )
 
-const next = "END:VEVENT\nBEGIN:VEVENT"
+const (
+	next         = "END:VEVENT\nBEGIN:VEVENT"
+	nextCalendar = "END:VEVENT\nEND:VCALENDAR\nBEGIN:VCALENDAR\nBEGIN:VEVENT"
+)
 
 // zoneAs defines a zone with New York's rules, and goes on to another event.
 func zoneAs(name string) string {
@@ -41,7 +44,11 @@ func TestWhatCalendarProgramsWrite(t *testing.T) {
 		"a zone that is not the database's": {"", []string{zoneAs("EST"), "DTSTART;TZID=EST:20270701T090000", "DURATION:PT1H"}, "07-01T13 1h"},
 		"a zone that is the database's":     {"", []string{zoneAs("Asia/Tokyo"), "DTSTART;TZID=Asia/Tokyo:20270701T090000", "DURATION:PT1H"}, "07-01T00 1h"},
 		"a zone with a display name":        {"", []string{zoneAs(`(UTC-05:00) Here\, There`), `DTSTART;TZID="(UTC-05:00) Here, There":20270701T090000`, "DURATION:PT1H"}, "07-01T13 1h"},
-		"an optional attendee":              {"", []string{"DTSTART:20270301", "ATTENDEE;ROLE=OPT-PARTICIPANT:mailto:two", "ATTENDEE:mailto:one"}, "03-01T00 24h one"},
+		"a time before a zone's first change": {"", []string{"DTSTART;TZID=Z:20270301T090000\nDURATION:PT1H\nEND:VEVENT\nBEGIN:VTIMEZONE\nTZID:Z\nBEGIN:DAYLIGHT\nDTSTART:20270328T020000" +
+			"\nTZOFFSETFROM:+0100\nTZOFFSETTO:+0200\nEND:DAYLIGHT\nEND:VTIMEZONE\nBEGIN:VEVENT\nSTATUS:CANCELLED"}, "03-01T08 1h"},
+		"a cancellation in a later calendar": {"", []string{daily, nextCalendar, daily, "SEQUENCE:1", "STATUS:CANCELLED"}, ""},
+		"a change in a later calendar":       {"", []string{daily, nextCalendar, moved, "SUMMARY:two"}, "03-01T09 8h one, 03-02T12 1h two"},
+		"an optional attendee":               {"", []string{"DTSTART:20270301", "ATTENDEE;ROLE=OPT-PARTICIPANT:mailto:two", "ATTENDEE:mailto:one"}, "03-01T00 24h one"},
 	} {
 		calendar, err := Parse(calendar(c.lines...), c.zone)
 		if err != nil {

@@ -106,8 +106,8 @@ func windowsZone(name string) zone {
 }
 
 type transition struct {
-	at     time.Time
-	offset time.Duration
+	at       time.Time
+	from, to time.Duration
 }
 
 // define reads a VTIMEZONE.
@@ -126,7 +126,10 @@ func (r *reader) define(c *component) (zone, error) {
 	slices.SortFunc(all, func(a, b transition) int { return a.at.Compare(b.at) })
 	return &zoneRules{func(instant time.Time) time.Duration {
 		next := sort.Search(len(all), func(i int) bool { return all[i].at.After(instant) })
-		return all[max(next-1, 0)].offset
+		if next == 0 {
+			return all[0].from
+		}
+		return all[next-1].to
 	}}, nil
 }
 
@@ -155,7 +158,7 @@ func (r *reader) transitions(c *component) (all []transition, err error) {
 		return nil, err
 	}
 	for _, event := range e.occurrences(time.Unix(0, 0), endOfTime, r.work) {
-		all = append(all, transition{event.Start, offsets[1]})
+		all = append(all, transition{event.Start, offsets[0], offsets[1]})
 	}
 	if *r.work -= budget(len(all) * 10); r.work.spent() {
 		return nil, errorAt(c.line, "the calendar's time zones change too often")
