@@ -3,7 +3,6 @@ package oauth
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/json"
 
 	"example.com/yett/internal/botauth"
 )
@@ -163,6 +163,8 @@ func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, ans
 }
 
 func blamesClient(answer []byte) bool {
-	var refusal struct{ Error string }
+	var refusal struct {
+		Error string `json:"error"`
+	}
 	return json.Unmarshal(answer, &refusal) == nil && (refusal.Error == "invalid_client" || refusal.Error == "unauthorized_client")
 }

@@ -3,12 +3,12 @@ package oauth
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-jose/go-jose/v4/json"
 	"github.com/go-jose/go-jose/v4/jwt"
 )
 
@@ -27,7 +27,8 @@ type Token struct {
 	AuthTime        time.Time
 }
 
-// claims is the body of a JWT or of an introspection answer.
+// claims is the body of a JWT or of an introspection answer. It is read with
+// go-jose's json, for which a custom claim such as "Scope" is not "scope".
 type claims struct {
 	Issuer    string           `json:"iss"`
 	Subject   string           `json:"sub"`
@@ -40,11 +41,8 @@ type claims struct {
 	Party     string           `json:"azp"`
 	Scope     words            `json:"scope"`
 	Scp       words            `json:"scp"`
-	Act       struct {
-		Subject  string `json:"sub"`
-		ClientID string `json:"client_id"`
-	} `json:"act"`
-	Binding map[string]any `json:"cnf"`
+	Act       *actor           `json:"act"`
+	Binding   map[string]any   `json:"cnf"`
 
 	Nonce     string `json:"nonce"`
 	TokenHash string `json:"at_hash"`
@@ -54,6 +52,20 @@ type claims struct {
 	Active    bool   `json:"active"`
 	TokenType string `json:"token_type"`
 	Username  string `json:"username"`
+}
+
+// An actor is the party to whom authority was delegated. RFC 8693 leaves open
+// which claims identify it, so one that has none of these still counts.
+type actor struct {
+	Subject  string `json:"sub"`
+	ClientID string `json:"client_id"`
+}
+
+func (a *actor) name() string {
+	if a == nil {
+		return ""
+	}
+	return cmp.Or(a.Subject, a.ClientID, "unnamed")
 }
 
 // words is a claim that is a string or a list of them.
@@ -83,7 +95,7 @@ func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
 	}
 	client := cmp.Or(c.ClientID, c.Party)
 	t := Token{
-		Subject: cmp.Or(c.Subject, c.Username, client), Client: client, Act: cmp.Or(c.Act.Subject, c.Act.ClientID),
+		Subject: cmp.Or(c.Subject, c.Username, client), Client: client, Act: c.Act.name(),
 		Scopes: strings.Fields(strings.Join(slices.Concat(c.Scope, c.Scp), " ")), ACR: c.ACR, AuthTime: c.AuthTime.Time(),
 	}
 	switch err := c.liveFor(i.Audience); {
