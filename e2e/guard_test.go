@@ -42,7 +42,7 @@ routes:
 %s`, addr, app.URL, extra))
 	guard := h.start(h.command("guard", file))
 	testenv.Eventually(h.t, "the guard", func() bool { return guard.ended() || strings.Contains(guard.output(), "listening") })
-	if guard.ended() {
+	if guard.ended() || !strings.Contains(guard.output(), "go to the gateway at "+h.console) {
 		h.t.Fatal(guard.output())
 	}
 	return "http://" + addr

@@ -8,6 +8,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"example.com/yett/guard"
@@ -42,11 +44,18 @@ func (l *Link) Gateway(service string) guard.Gateway {
 	if service != "" {
 		return guard.Gateway{Service: service, Review: l.review, Record: l.record}
 	}
+	// An outage is reported once, and a gateway that never ran is none.
+	var last atomic.Value
+	last.Store(client.ErrNoGateway.Error())
 	return guard.Gateway{Optional: true, Review: l.review, Record: func(ctx context.Context, service string, r guard.Record) error {
-		if err := l.record(ctx, service, r); !errors.Is(err, client.ErrNoGateway) {
-			return err
+		err := l.record(ctx, service, r)
+		if errors.Is(err, client.ErrNoGateway) {
+			err = client.ErrNoGateway
 		}
-		return nil
+		if state := fmt.Sprint(err); last.Swap(state) == state || err == nil {
+			return nil
+		}
+		return fmt.Errorf("the gateway's log lacks this record, and will lack those that follow: %w", err)
 	}}
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,7 @@ func guardCommand(a *app) *cobra.Command {
 			case err == nil:
 				defer link.Close()
 				file.Config.Gateway = link.Gateway(file.Config.Gateway.Service)
+				a.noteGuardsGateway(cmd.Context(), file.Config.Gateway.Optional)
 			case file.Config.Gateway.Service != "":
 				return err
 			default:
@@ -67,6 +69,24 @@ func guardCommand(a *app) *cobra.Command {
 		},
 	})
 	return cmd
+}
+
+// noteGuardsGateway says where reviews and records go, since no file names the place.
+func (a *app) noteGuardsGateway(ctx context.Context, optional bool) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	meanwhile := "high and reviewed routes are refused"
+	if optional {
+		meanwhile = "reviews are refused, and records are only the guard's own"
+	}
+	switch status, err := call(ctx, a, wire.Status, wire.None{}); {
+	case err != nil:
+		a.note("No gateway answers. Until one does, %s.", meanwhile)
+	case status.Vault != "open":
+		a.note("The gateway at %s is locked. Until it opens, %s.", status.Console, meanwhile)
+	default:
+		a.note("Reviews and high-tier records go to the gateway at %s.", status.Console)
+	}
 }
 
 func guardReportCommand(a *app) *cobra.Command {
