@@ -147,7 +147,6 @@ func (v *visit) exactRequest() (*held, [32]byte, error) {
 	if err != nil {
 		return nil, [32]byte{}, err
 	}
-	dropHopHeaders(v.r.Header)
 	h := &held{rule: v.rule, record: v.record(byPerson, true), Review: Review{
 		Route: v.rule.pattern, Scope: v.rule.Scope, Consequential: v.rule.Consequential,
 		Method: v.r.Method, URL: v.r.URL.RequestURI(), Header: http.Header{}, Body: body,
@@ -169,16 +168,6 @@ func (v *visit) exactRequest() (*held, [32]byte, error) {
 		return nil, [32]byte{}, errNoBody
 	}
 	return h, sha256.Sum256(append(head, body...)), nil
-}
-
-// dropHopHeaders removes the headers that Connection names, as the next proxy
-// would. Otherwise an agent could have one approved, and then keep it from the app.
-func dropHopHeaders(h http.Header) {
-	for name := range strings.SplitSeq(strings.Join(h["Connection"], ","), ",") {
-		if name = strings.TrimSpace(name); !strings.EqualFold(name, "Upgrade") {
-			h.Del(name)
-		}
-	}
 }
 
 func (v *visit) notifyUser(t *hold.Ticket[*held], expires time.Time) {

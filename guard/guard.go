@@ -23,6 +23,7 @@ import (
 	"example.com/yett/guard/internal/route"
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/spelling"
 )
 
 // A Guard applies one Config. It is safe for concurrent use.
@@ -64,6 +65,7 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 			return
 		}
 		v.caller.SetHeaders(v.r.Header)
+		v.watchBody()
 		next.ServeHTTP(w, v.r)
 	})
 }
@@ -124,7 +126,7 @@ func (c Caller) SetHeaders(h http.Header) {
 
 // reserved also knows Yett_Actor, which CGI and its heirs read as Yett-Actor.
 func reserved(name string, _ []string) bool {
-	return len(name) >= 5 && strings.EqualFold(name[:4], "yett") && strings.ContainsRune("-_.", rune(name[4]))
+	return len(name) >= 5 && strings.EqualFold(name[:4], "yett") && spelling.Dashed(name[4:5]) == "-"
 }
 
 func withoutReserved(h http.Header) http.Header {
@@ -132,6 +134,16 @@ func withoutReserved(h http.Header) http.Header {
 	maps.Copy(kept, h)
 	maps.DeleteFunc(kept, reserved)
 	return kept
+}
+
+// dropHopHeaders removes the headers that Connection names, as the next proxy
+// would. Otherwise a caller could have one judged, and then keep it from the app.
+func dropHopHeaders(h http.Header) {
+	for name := range strings.SplitSeq(strings.Join(h["Connection"], ","), ",") {
+		if name = strings.TrimSpace(name); name != "" && !strings.EqualFold(name, "Upgrade") && !strings.EqualFold(name, "Connection") {
+			h.Del(name)
+		}
+	}
 }
 
 func (g *Guard) origin() string { return g.scheme + "://" + g.host }

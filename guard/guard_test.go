@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"compress/gzip"
 	"context"
 	"crypto/ed25519"
 	"crypto/sha256"
@@ -8,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -37,6 +39,7 @@ func TestStepUp(t *testing.T) {
 		{"insufficient_scope", "POST /projects", []option{accessToken(fresh, "read"), verified}},
 		{"insufficient_scope", "POST /projects", []option{session(fresh), human}},
 		{allowed, "PUT /users/owner", []option{session(stale)}},
+		{allowed, "PUT /users/%6Fwner", []option{session(stale)}},
 		{"wrong_subject", "PUT /users/guest", []option{session(fresh), verified}},
 		{"wrong_subject", "PUT /Users/guest/", []option{session(fresh)}},
 
@@ -49,6 +52,8 @@ func TestStepUp(t *testing.T) {
 		{allowed, "POST /exports", []option{accessToken(stale, "export"), verified}},
 		{allowed, "POST /exports", []option{agentClient(claims{"scope": "export"})}},
 		{allowed, "POST /exports", []option{bearer(claims{"scp": []string{"export"}, "act": claims{"sub": "helper"}})}},
+		{awaiting, "POST /password", []option{bearer(claims{"auth_time": time.Now().Unix(), "act": claims{"email": "helper@example.com"}})}},
+		{"insufficient_scope", "POST /projects", []option{bearer(claims{"Scope": "write"})}},
 		{awaiting, "POST /exports", []option{accessToken(fresh, ""), verified}},
 		{awaiting, "POST /password", []option{accessToken(fresh, "export"), verified}},
 		{awaiting, "DELETE /projects/1", []option{accessToken(fresh, "write"), verified}}, // a medium route shares the scope
@@ -338,7 +343,10 @@ func TestWhatTheAppIsTold(t *testing.T) {
 }
 
 func TestNoSpellingReachesALowerTier(t *testing.T) {
-	g := newRig(t, func(c *Config) { c.Routes["/"], c.Routes["GET /Reports/{$}"] = Route{Tier: Low}, Route{Tier: High} })
+	g := newRig(t, func(c *Config) {
+		c.Routes["/"], c.Routes["GET /Reports/{$}"], c.Routes["POST /setup.php"] = Route{Tier: Low}, Route{Tier: High}, Route{Tier: High}
+		c.Routes["/admin/"], c.Routes["GET /admin/health"] = Route{Tier: High}, Route{Tier: Low}
+	})
 	user := session(stale, "write", "export")
 	for _, line := range []string{
 		"POST /password", "post /password", "POST /PassWord", "POST /password/", "POST //password", "POST /%70assword", "POST /%2570assword",
@@ -346,7 +354,8 @@ func TestNoSpellingReachesALowerTier(t *testing.T) {
 		"POST /password%00", "POST /password%3Fa/b", "POST /password;a/b", "POST /pa%C5%BFsword", "POST /password#x", "DELETE /Projects/a%2Fb", "DELETE /projects%2F1",
 		"GET /password?_method=post", "GET /password?a;%5Fmethod=POST", "HEAD /reports", "GET /Reports",
 		"POST /%EF%BD%90assword", "POST /%25u0070assword", "POST /appl%C4%B1cat%C4%B0ons", "POST /password.en.json", "GET /password?[_method]=POST",
-		"DELETE /projects/1%2F|",
+		"DELETE /projects/1%2F|", "POST /index.php/password", "POST /setup.php/x", "GET //admin/Health", "GET //admin/health/", "GET /admin%2FHEALTH",
+		"GET /admin/%68ealth", "GET /admin%2Fhealth%23", "GET /admin%2Fhealth%2F",
 	} {
 		g.expect(reauth, line, user)
 	}
@@ -357,19 +366,24 @@ func TestNoSpellingReachesALowerTier(t *testing.T) {
 	g.expect("invalid_request", "POST /", slices.Repeat([]option{header("X-Original-URL", "/a.b")}, 5)...)
 	const form, multipart = "application/x-www-form-urlencoded", "--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--\r\n"
 	for _, with := range []option{
-		header("X-HTTP-Method-Override", "delete"), header("X_HTTP_METHOD_OVERRIDE", "DELETE"), header("X-Method-Override", "GET, DELETE"),
+		header("X-HTTP-Method-Override", "delete"), header("X_HTTP.METHOD_OVERRIDE", "DELETE"), header("X-Method-Override", "GET, DELETE"),
 		header("X-Original-URL", "/password"), body(form, "a=1&%5Fmethod=delete"), body("", "_method=DELETE"), body("application/json", `{"_method": "DELETE"}`),
-		body("multipart/form-data; boundary=b", multipart), body("multipart/form-data", multipart), body(form, strings.Repeat("a", maxPeekBytes+1)),
+		body("multipart/form-data; boundary=b", multipart),
+		func(r *http.Request) {
+			body("image/png", "_method=DELETE")(r)
+			r.Header.Set("Connection", "Content-Type")
+		},
 		body("application/json", `{"_method": "DELETE", "_METHOD": "POST"}`), body(form+"; a=json", `{"a": "&_method=DELETE&"}`),
 		body("application/json", `{"_method": "DELETE"}`+strings.Repeat(" ", maxPeekBytes)), header("X-Original-URL", "/projects/1?_method=DELETE"),
 		header("X-Original-URL", "//password"),
 	} {
 		g.expect(reauth, "POST /projects/1", user, with)
 	}
+	g.expect(reauth, "PUT /projects/1", user, body(form, "_method=DELETE"))
 	g.expect("invalid_request", "POST /exports", user, header("X-Rewrite-URL", "/password"))
 	g.expect("insufficient_scope", "POST /Projects/", session(fresh))
 	g.expect("insufficient_scope", "POST /projects", session(fresh), header("X-Original-URL", "/password"))
-	for _, line := range []string{"GET /", "GET /passwords", "GET /password", "GET /app.min.js", "GET /.well-known/x", "GET /100%25"} {
+	for _, line := range []string{"GET /", "GET /passwords", "GET /password", "GET /app.min.js", "GET /.well-known/x", "GET /100%25", "GET /admin/health", "GET /index.php"} {
 		g.expect(allowed, line)
 	}
 	if r := g.expect(allowed, "POST /projects/1", body(form, "name=launch")); r.Body != "name=launch" {
@@ -381,11 +395,60 @@ func TestAFormCannotReachARouteThatTakesAnyMethod(t *testing.T) {
 	g := newRig(t, func(c *Config) {
 		c.Routes = map[string]Route{"/": {Tier: Medium}, "POST /signin": {Tier: Low}, "/account/": {Tier: High}, "POST /account/name": {Tier: Medium}}
 	})
-	large := body("", strings.Repeat("a", maxPeekBytes+1))
 	g.expect(allowed, "POST /account/name", session(stale), body("", "name=a"))
 	g.expect(reauth, "POST /account/name", session(stale), body("", "_method=DELETE"))
-	g.expect(reauth, "POST /account/name", session(stale), large)
-	g.expect(allowed, "POST /signin", large)
+	g.expect(reauth, "POST /account/name", session(stale), body("multipart/form-data", "unreadable"))
+	g.expect(allowed, "POST /signin", body("", "name=a"))
+	g.expect("no_credential", "POST /signin", body("application/json", `{"_method": ["DELETE"]}`))
+}
+
+func TestALargeOrCompressedBodyNeedsNoMoreThanASmallOne(t *testing.T) {
+	g := newRig(t, func(c *Config) {
+		c.Routes = map[string]Route{"POST /inbox": {Tier: Low}, "DELETE /files": {Tier: High}, "PUT /files": {Tier: Medium, Scope: "write"}}
+	})
+	large := "file=" + strings.Repeat("a", maxPeekBytes)
+	var packed strings.Builder
+	zipper := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(zipper, `{"_method": "PUT"}`)
+	_ = zipper.Close()
+	for _, c := range []struct {
+		want, path, body, scope string
+	}{
+		{"whole", "/files", large, ""}, {"whole", "/inbox", large, ""}, {reauth, "/files", "_method=DELETE&" + large, ""},
+		{"cut", "/files", large + "&_method=DELETE", "write"}, {"cut", "/inbox", large + "&_method=DELETE", "write"},
+		{"cut", "/files", large + "&_method=PUT", ""}, {"whole", "/files", large + "&_method=PUT", "write"},
+		{"cut", "/files", packed.String(), ""}, {"whole", "/files", packed.String(), "write"},
+	} {
+		var got string
+		g.handler = g.guard.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if read, err := io.ReadAll(r.Body); string(read) == c.body {
+				got = "whole"
+			} else if errors.Is(err, errLateOverride) && !strings.Contains(string(read), "_method") {
+				got = "cut"
+			}
+		}))
+		with := []option{session(stale, c.scope), body("", c.body)}
+		if c.body == packed.String() {
+			with = append(with, body("application/json", c.body), header("Content-Encoding", "gzip"))
+		}
+		if r := g.send("POST "+c.path, with...); got+r.gist() != c.want {
+			t.Errorf("%s with …%q and %q: got %s, want %s", c.path, c.body[len(c.body)-16:], c.scope, got+r.gist(), c.want)
+		}
+	}
+}
+
+func TestHighRoutesThatAskTheSameMayOverlap(t *testing.T) {
+	g := newRig(t, func(c *Config) {
+		for _, pattern := range []string{"/admin", "/admin/", "POST /account", "DELETE /account", "POST /exports.csv"} {
+			c.Routes[pattern] = Route{Tier: High, Scope: "export"}
+		}
+	})
+	for _, line := range []string{"GET /admin/", "POST /account?_method=delete", "POST /exports.csv"} {
+		g.expect(allowed, line, session(fresh, "export"))
+		g.expect(reauth, line, session(stale, "export"))
+	}
+	g.expect(allowed, "GET /admin/", accessToken(stale, "export"), verified)
+	g.expect(reauth, "POST /account", accessToken(stale, "export"), verified, header("X-HTTP-Method-Override", "DELETE"))
 }
 
 func TestObserveChangesNoResponse(t *testing.T) {

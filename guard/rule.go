@@ -1,11 +1,10 @@
 package guard
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,10 +12,6 @@ import (
 	"example.com/yett/guard/internal/route"
 	"example.com/yett/internal/spelling"
 )
-
-// maxPeekBytes is the largest body that is searched for a method override, or
-// compared with its signed digest.
-const maxPeekBytes = 1 << 20
 
 var tiers = []Tier{Low, Medium, High}
 
@@ -56,97 +51,63 @@ func (r *rule) enforcedFor(c *Credential) bool {
 	return int(binary.BigEndian.Uint32(sum[:])%100) < r.percent
 }
 
+// asksAs reports whether a request that meets one of the rules has met the other.
+func (r *rule) asksAs(other *rule) bool {
+	return r.Tier == other.Tier && r.Scope == other.Scope && r.Review == other.Review && r.Service == other.Service
+}
+
 // findRules notes each rule that some server might apply to the request, and
 // takes the strictest as its own.
 func (v *visit) findRules() {
-	path, err := route.ReadPath(v.r)
-	if err != nil {
+	var err error
+	if v.path, err = route.ReadPath(v.r); err != nil {
 		v.rule, v.ambiguous = v.unlisted, err
 		return
 	}
 	methods := route.ReadMethods(v.r)
-	v.match(methods, path)
-	if slices.Contains(methods, http.MethodPost) {
-		v.match(route.WithMethods(methods, v.bodyMethods(path)...), path)
+	v.match(methods)
+	if slices.ContainsFunc(methods, func(m string) bool { return spelling.BodyCounts(m, v.r.Header) }) {
+		if asked := v.bodyMethods(); len(asked) > 0 {
+			v.match(route.WithMethods(methods, asked...))
+		}
 	}
 	for _, m := range v.matches {
-		if m.Value != v.rule && m.Value.sensitive() {
-			v.ambiguous = errors.New("the request can be read as two sensitive routes, by an override or by a body too large to search for one")
+		if m.Value.sensitive() && !m.Value.asksAs(v.rule) {
+			v.ambiguous = errors.New("the request can be read as two sensitive routes that need different things; send its own method and plain path")
 		}
 	}
 }
 
-// rerouted reports whether only an override, which no signature need cover, leads
-// to the request's rule.
+// rerouted reports whether an override, which no signature need cover, leads to a
+// sensitive rule that the request would not otherwise reach.
 func (v *visit) rerouted() bool {
-	isOwn := func(m route.Match[*rule]) bool { return m.Value == v.rule }
-	if isOwn(v.matches[0]) {
+	if !slices.ContainsFunc(v.matches, func(m match) bool { return m.Value.sensitive() && m.Value != v.matches[0].Value }) {
 		return false
 	}
 	path, _ := route.ReadPath(&http.Request{URL: v.r.URL})
-	return !slices.ContainsFunc(v.routes.Match([]string{strings.ToUpper(v.r.Method)}, path), isOwn)
+	own := v.routes.Match([]string{strings.ToUpper(v.r.Method)}, path)
+	return slices.ContainsFunc(v.matches, func(m match) bool { return m.Value.sensitive() && !leadsTo(own, m.Value) })
 }
 
-func (v *visit) match(methods []string, path route.Path) {
-	v.matches = v.routes.Match(methods, path)
-	for i := range v.matches {
-		m := &v.matches[i]
-		if m.Value == nil {
-			m.Value = v.unlisted
-		}
+type match = route.Match[*rule]
+
+func leadsTo(matches []match, r *rule) bool {
+	return slices.ContainsFunc(matches, func(m match) bool { return m.Value == r })
+}
+
+func (v *visit) match(methods []string) {
+	v.matches = v.matchesOf(methods)
+	for i, m := range v.matches {
 		if i == 0 || m.Value.strictness() > v.rule.strictness() {
 			v.rule = m.Value
 		}
 	}
 }
 
-// bodyMethods returns what a POST's body may turn it into. It looks only where
-// that could matter, and assumes the worst of a body that it cannot read.
-func (v *visit) bodyMethods(path route.Path) []string {
-	if v.r.ContentLength == 0 || !spelling.IsForm(v.r.Header) && !spelling.IsJSON(v.r.Header) {
-		return nil
+func (v *visit) matchesOf(methods []string) []match {
+	matches := v.routes.Match(methods, v.path)
+	for i := range matches {
+		matches[i].Value = cmp.Or(matches[i].Value, v.unlisted)
 	}
-	other := func(r *rule) bool { return r != v.rule && !r.open() }
-	if v.rule.Tier != Low && len(v.routes.Methods(path, other)) == 0 {
-		return nil
-	}
-	v.wantsBody = true
-	if body, err := v.peek(maxPeekBytes); err == nil {
-		if found, readable := spelling.BodyMethods(v.r.Header, body); readable {
-			return found
-		}
-	}
-	// Or an ordinary catch-all would undo each exception to it, such as a sign-in form.
-	return v.routes.Methods(path, func(r *rule) bool { return other(r) && (r.sensitive() || !strings.HasPrefix(r.pattern, "/")) })
+	return matches
 }
-
-var errNoBody = errors.New("the body is too large, was cut short, or stayed with the proxy")
-
-// peek returns the whole body if it is within limit, and leaves it to be read again.
-func (v *visit) peek(limit int64) ([]byte, error) {
-	body := v.r.Body
-	if v.blind || v.r.ContentLength > limit {
-		return nil, errNoBody
-	}
-	if body == nil || body == http.NoBody {
-		return nil, nil
-	}
-	read, err := io.ReadAll(io.LimitReader(body, limit+1))
-	var rest io.Reader = body
-	if err != nil {
-		rest = failedReader{err}
-	}
-	v.r.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(read), rest), body}
-	if err != nil || int64(len(read)) > limit {
-		return nil, errNoBody
-	}
-	return read, nil
-}
-
-// failedReader repeats an error, so that a cut body never passes for a whole one.
-type failedReader struct{ err error }
-
-func (f failedReader) Read([]byte) (int, error) { return 0, f.err }

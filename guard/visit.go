@@ -20,9 +20,11 @@ type visit struct {
 	blind   bool // the body is not here: nginx is asking
 	forged  bool // and would pass on a Yett-* header that the client sent
 
-	matches   []route.Match[*rule]
-	ambiguous error // why no rule can be trusted to be the right one
-	wantsBody bool  // the body could change the rule
+	path       route.Path
+	matches    []match
+	ambiguous  error // why no rule can be trusted to be the right one
+	wantsBody  bool  // the body could change the rule
+	unsearched bool  // and not all of it has been searched
 
 	facts
 	badToken oauth.Invalid
@@ -36,6 +38,7 @@ func (g *Guard) newVisit(r *http.Request) *visit {
 	v := &visit{Guard: g, inbound: r.Context(), need: NeedNothing, caller: Caller{Actor: unknown}}
 	v.r = r.WithContext(context.WithValue(r.Context(), callerKey{}, &v.caller))
 	v.r.Header = withoutReserved(r.Header)
+	dropHopHeaders(v.r.Header)
 	return v
 }
 
@@ -65,7 +68,7 @@ func (v *visit) enforced(lookup error) bool {
 	if v.matches == nil {
 		return v.enforcing // the path could be any route's
 	}
-	return slices.ContainsFunc(v.matches, func(m route.Match[*rule]) bool {
+	return slices.ContainsFunc(v.matches, func(m match) bool {
 		return m.Value.enforcedFor(v.credential) || lookup != nil && m.Value.percent > 0 // the subject could be any
 	})
 }
@@ -112,11 +115,15 @@ func (v *visit) examine(lookup error) *refusal {
 
 func (v *visit) subjectAllowed() bool {
 	for _, m := range v.matches {
-		if at := m.Value.subjectAt; at >= 0 && m.Path[at] != v.credential.Subject {
+		if !v.isSubjectOf(m) {
 			return false
 		}
 	}
 	return v.config.Authorize == nil || v.config.Authorize(v.r, *v.credential)
+}
+
+func (v *visit) isSubjectOf(m match) bool {
+	return m.Value.subjectAt < 0 || m.Path[m.Value.subjectAt] == v.credential.Subject
 }
 
 // admit records a sensitive request before it goes ahead. No record, no action.
@@ -136,7 +143,7 @@ func (v *visit) admit() *refusal {
 
 func (v *visit) describeCaller(allowed, enforced bool) {
 	v.caller = Caller{Actor: v.actor, Credential: v.credential}
-	if v.actor.Basis == Inferred && slices.ContainsFunc(v.matches, func(m route.Match[*rule]) bool { return m.Value.Consequential }) {
+	if v.actor.Basis == Inferred && slices.ContainsFunc(v.matches, func(m match) bool { return m.Value.Consequential }) {
 		v.caller.Actor, v.caller.Alternative = unknown, v.actor.Class == AgentClass
 	}
 	if v.credential == nil {

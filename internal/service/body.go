@@ -3,8 +3,6 @@ package service
 import (
 	"errors"
 	"io"
-	"net/http"
-	"strings"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/gitwire"
@@ -16,31 +14,26 @@ import (
 func NeedsBody(a action.Action) bool { return posts(a) && spelling.HasFields(a.Header) }
 
 func posts(a action.Action) bool {
-	return a.Channel == action.HTTP && (a.Body.Streamed || a.Body.Size > 0) && strings.EqualFold(a.Operation, http.MethodPost)
+	return a.Channel == action.HTTP && (a.Body.Streamed || a.Body.Size > 0) && spelling.BodyCounts(a.Operation, a.Header)
 }
 
-// unread reports whether sub posts a body that is not all at hand as it will be read.
-func (sub Subject) unread() bool {
-	a := sub.Action
-	return posts(a) && (a.Body.Streamed || int64(len(sub.Body)) < a.Body.Size || spelling.IsEncoded(a.Header))
+// whole reports whether all of sub's body is at hand.
+func (sub Subject) whole() bool {
+	return !sub.Action.Body.Streamed && int64(len(sub.Body)) >= sub.Action.Body.Size
 }
 
 // bodyMethods returns the methods that sub's body is known to ask for.
-func (sub Subject) bodyMethods() (found []string) {
-	switch h := sub.Action.Header; {
-	case !posts(sub.Action):
-	case !sub.unread():
-		found, _ = spelling.BodyMethods(h, sub.Body)
-	case spelling.Opaque(h):
-		found = []string{spelling.AnyMethod}
+func (sub Subject) bodyMethods() []string {
+	if !posts(sub.Action) {
+		return nil
 	}
-	return found
+	return spelling.BodyMethods(sub.Action.Header, sub.Body, sub.whole())
 }
 
 // Watch returns sub's body as it may be sent. If Terms could not read it, it
 // fails short of any field that asks for a method with stricter terms.
 func (s *Service) Watch(sub Subject, body io.Reader, length int64) io.Reader {
-	if !sub.unread() || sub.Git != nil && gitwire.Plain(sub.Action) {
+	if a := sub.Action; !posts(a) || sub.whole() && !spelling.IsEncoded(a.Header) || sub.Git != nil && gitwire.Plain(a) {
 		return body
 	}
 	return spelling.Watch(sub.Action.Header, body, length, func(method string) error {
@@ -52,4 +45,4 @@ func (s *Service) Watch(sub Subject, body io.Reader, length int64) io.Reader {
 	})
 }
 
-var errOverride = errors.New("it was stopped short of a field, such as _method, that could make the POST an action with a stricter rule; send that method itself")
+var errOverride = errors.New("it was stopped short of a field, such as _method, that could make the call an action with a stricter rule; send that method itself")

@@ -123,7 +123,7 @@ func (s *Service) Terms(sub Subject) action.Terms {
 	var found match.Result
 	switch {
 	case sub.Action.Channel == action.SSH:
-		found = set.SSH(sub.Action.Operation, sub.Body)
+		found = set.SSH(sub.Action.Operation, sub.Body, sub.whole())
 	case sub.Action.Channel == action.HTTP && sub.URL != nil:
 		found = set.HTTP(sub.Action.Operation, sub.URL, sub.Action.Header, sub.bodyMethods())
 	default:

@@ -36,6 +36,8 @@ actions:
       - ssh sudo reboot --help
       - ssh bash -s
       - ssh git *
+      - ssh git branch -d *
+      - ssh sh -c cat
       - git fetch
       - git push refs/heads/*
   change:
@@ -55,6 +57,8 @@ actions:
       - /secret.git/
       - ssh systemctl stop *
       - ssh reboot
+      - ssh git branch -D *
+      - POST /v1/open/admin.php
       - ssh rm -rf /data
       - git push refs/heads/release/*
 `
@@ -100,7 +104,7 @@ func TestHTTPSpellings(t *testing.T) {
 			"GET /v1/projects/7/issues/1", "GET /v1/projects/group%2Fproject/issues/1", "GET /v1/teams/a%2Fb",
 			"GET /v1/customers/a%40b.example?expand=1", "GET /v1/customers", "GET /v1/%63ustomers/1",
 			"GET /v1/admin/health", "GET /v1/report.csv",
-			"PUT /v1/open/a/b/", "GET /v1/open/vendor-keys", "GET https://API.example.com.:8443/v1/customers/1",
+			"PUT /v1/open/a/b/", "POST /v1/search?_method=", "GET /v1/projects/index.php/issues/1", "GET /v1/open/vendor-keys", "GET https://API.example.com.:8443/v1/customers/1",
 		},
 		"change": {"PATCH /v1/routing/EU"},
 		"": {
@@ -118,8 +122,9 @@ func TestHTTPSpellings(t *testing.T) {
 			"POST /v1/open/vendor-%E2%84%AAey%C5%BF", "POST /v1/open/x%2F..%2Fvendor-keys", "POST /v1/open/x/..;/vendor-keys",
 			"POST /v1/open/vendor-keys;a%2Fb", "POST /v1/open/%EF%BD%96endor-keys",
 			"GET /v1/customers/EXPORT", "HEAD /v1/customers/export", "GET /v1/customers/1%2Fkeys", "GET /v1/customers/a%2Fb/KEYS",
-			"GET /v1/admin", "GET /v1/ADMIN/users", "HEAD /v1/export", "GET /v1/report.PDF", "GET /v1/report",
+			"GET /v1/admin", "GET /v1/admin/%68ealth", "GET /v1/ADMIN/users", "HEAD /v1/export", "GET /v1/report.PDF", "GET /v1/report",
 			"POST /v1/open/7?_method=delete", "POST /v1/open/7?a=1;%5Fmethod=DELETE", "POST /v1/open/7?.method=DELETE",
+			"POST /v1/open/index.php/vendor-keys", "POST /Index.php/v1/open/vendor-keys", "POST /v1/open/admin.php/x", "POST /v1/open/7?[_method]a=b]=DELETE",
 			"GET https://Internal.example.com./v1/customers/1",
 		},
 	} {
@@ -135,7 +140,7 @@ func TestOverridingHeaders(t *testing.T) {
 	s := mustParse(t, shop).Services[0]
 	for _, c := range [][3]string{
 		{"POST /v1/open/7", "X-HTTP-Method-Override: DELETE", "never"},
-		{"POST /v1/open/7", "x_http_method: put, delete", "never"},
+		{"POST /v1/open/7", "x_http.method: put, delete", "never"},
 		{"POST /v1/search", "X-Method-Override: PUT", ""},
 		{"POST /v1/search", "X-Method-Override: POST", "read"},
 		{"GET /v1/customers/1", "X-Original-URL: /v1/ADMIN/users?a=1", "never"},
@@ -173,6 +178,9 @@ func TestOverridingBodies(t *testing.T) {
 		if got := s.Terms(sub).Name; got != c.want {
 			t.Errorf("%q is %q, want %q", c.body, got, c.want)
 		}
+		if sub.Action.Operation = http.MethodPut; (s.Terms(sub).Name == "never") != (c.want == "never" && c.contentType == form) {
+			t.Errorf("in a PUT, %q is %+v", c.body, s.Terms(sub))
+		}
 	}
 }
 
@@ -200,7 +208,7 @@ func TestABodyThatIsNotAtHandIsWatched(t *testing.T) {
 func TestSSHSpellings(t *testing.T) {
 	s := mustParse(t, shop).Services[0]
 	for want, lines := range map[string][]string{
-		"read":   {"uptime", "systemctl", "systemctl status billing.service", "systemctl status reboot", "sudo reboot --help", "git status"},
+		"read":   {"uptime", "systemctl", "systemctl status billing.service", "systemctl status reboot", "sudo reboot --help", "git status", "git branch -d old"},
 		"change": {"systemctl restart billing", "systemctl --no-block restart billing"},
 		"": {
 			"uptime -p", "uptime ", " uptime", "sudo uptime", "systemctl status a; id", "systemctl status $(id)", "systemctl status 'a'",
@@ -212,7 +220,7 @@ func TestSSHSpellings(t *testing.T) {
 			"uptime; reboot", "uptime&&reboot", "echo $(reboot)", "echo `reboot`", "sh -c 'reboot'", `bash -lc "cd /; reboot"`, "A=1 reboot",
 			"nohup timeout 5 reboot >/dev/null 2>&1 &", ">/dev/null reboot", "{ reboot; }", "if true; then reboot; fi", "re\\\nboot",
 			"systemctl stop db", "systemctl  stop\tdb", "systemctl --now stop db", "systemctl -H db stop db", "systemctl${IFS}stop db",
-			"rm -fr /data/", "rm -r -f //data", "rm /tmp/a /data -rf", "sudo reboot --help; reboot",
+			"git branch -d -D old", "echo >`reboot`", "rm -fr /data/", "rm -r -f //data", "rm /tmp/a /data -rf", "sudo reboot --help; reboot",
 			"git receive-pack --stateless-rpc shop.git", "git-receive-pack 'shop.git'; true",
 		},
 	} {
@@ -226,6 +234,12 @@ func TestSSHSpellings(t *testing.T) {
 	script.Body = []byte("cd /\nreboot\n")
 	if got := s.Terms(script); got.Rule != action.Prohibited {
 		t.Errorf("a script on standard input is %+v", got)
+	}
+	for line, want := range map[string]action.Rule{"bash -s": action.PerCall, "sh -c cat": action.Session} {
+		piped := command(line)
+		if piped.Action.Body = (action.Body{Streamed: true}); s.Terms(piped).Rule != want {
+			t.Errorf("%s, with input that is still to come, is %+v", line, s.Terms(piped))
+		}
 	}
 }
 

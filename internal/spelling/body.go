@@ -5,25 +5,11 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 )
 
-// AnyMethod is what a body asks for if servers could disagree on what it says.
-const AnyMethod = "*"
-
-const (
-	// maxField is how much of a field is looked at: a part's headers, or a name
-	// with its value.
-	maxField = 8 << 10
-	maxFound = 16
-)
-
-// HasFields reports whether a POST's body is of a type in which servers look for
-// a method. Some read JSON that is sent as plain text.
-func HasFields(h http.Header) bool {
-	return IsForm(h) || IsJSON(h) || mentions(Header(h, "Content-Type"), "text/plain")
-}
+// maxField is how much of a field is looked at: a part's headers, or a name with its value.
+const maxField = 8 << 10
 
 // IsEncoded reports whether a server may decompress a body before it reads it.
 func IsEncoded(h http.Header) bool { return encodingOf(h) != "" }
@@ -36,22 +22,28 @@ func encodingOf(h http.Header) string {
 	return name
 }
 
-// BodyMethods returns the methods that a POST's body asks for, read in every way
-// that its types allow. Unless it is readable, AnyMethod is among them.
-func BodyMethods(h http.Header, body []byte) (found []string, readable bool) {
+// BodyMethods returns the methods that a body asks for, read in every way that its
+// types allow. Unless whole is set, start is only as much as is at hand, perhaps
+// nothing. That body, and any that IsEncoded, must then pass through Watch.
+func BodyMethods(h http.Header, start []byte, whole bool) []string {
 	s := newScanner(h)
-	if IsEncoded(h) && HasFields(h) {
-		s.add(AnyMethod)
+	if IsEncoded(h) {
+		if HasFields(h) && decompressor(h) == nil {
+			s.add(AnyMethod)
+		}
+		return s.found
 	}
-	s.scan(body)
-	s.end()
-	return s.found, !slices.Contains(s.found, AnyMethod)
+	if s.scan(start); whole {
+		s.end()
+	}
+	return s.found
 }
 
 // A scanner finds the methods that a body asks for, in pieces of any size and in
 // constant memory.
 type scanner struct {
 	formats []format
+	object  *jsonFormat
 	found   []string
 }
 
@@ -66,18 +58,21 @@ type format interface {
 var (
 	charset = regexp.MustCompile(`(?i)charset\W*([\w-]*)`)
 	// likeASCII matches the character sets that spell a field's name as ASCII does.
-	likeASCII = regexp.MustCompile(`(?i)^(utf-?8|(us-)?ascii|iso-?8859-\d+|windows-125\d|latin-?1)$`)
+	likeASCII = regexp.MustCompile(`(?i)^(utf-?8|(us-)?ascii|iso[-_]?8859[-_]\d+|(windows-|cp)125\d|latin-?1|koi8-\w|euc-\w+)$`)
+	// doubleByte sets do so in a form. In JSON, half a character can pass for a backslash.
+	doubleByte = regexp.MustCompile(`(?i)^(gbk|gb2312|gb18030|big5|shift[-_]jis|windows-31j)$`)
 )
 
 func newScanner(h http.Header) *scanner {
 	s, types := new(scanner), Header(h, "Content-Type")
-	s.formats = []format{&jsonFormat{add: s.add}}
+	s.object = &jsonFormat{add: s.add, declared: isJSON(types)}
+	s.formats = []format{s.object}
 	if isURLEncoded(types) {
 		s.formats = append(s.formats, &formFormat{add: s.add})
 	}
 	for _, contentType := range types {
 		for _, stated := range charset.FindAllStringSubmatch(contentType, -1) {
-			if HasFields(h) && !likeASCII.MatchString(stated[1]) {
+			if HasFields(h) && !likeASCII.MatchString(stated[1]) && (isJSON(types) || !doubleByte.MatchString(stated[1])) {
 				s.add(AnyMethod)
 			}
 		}
@@ -93,15 +88,7 @@ func newScanner(h http.Header) *scanner {
 	return s
 }
 
-func (s *scanner) add(method string) {
-	method = strings.ToUpper(strings.TrimSpace(method))
-	if len(s.found) >= maxFound || strings.ContainsFunc(method, func(r rune) bool { return r < 'A' || r > 'Z' }) {
-		method = AnyMethod
-	}
-	if method != "" && !slices.Contains(s.found, method) {
-		s.found = append(s.found, method)
-	}
-}
+func (s *scanner) add(method string) { s.found = withMethods(s.found, method) }
 
 func (s *scanner) scan(p []byte) {
 	for _, f := range s.formats {
@@ -177,12 +164,11 @@ func (f *formFormat) end() { f.pair.close(f.judge) }
 func (f *formFormat) judge() {
 	const longestName = 32
 	pair := string(f.pair.text)
-	found := FormMethods(pair)
-	if f.pair.full && (len(found) > 0 || len(strings.TrimLeft(Unescape(pair), padding+"+")) < longestName) {
-		found = []string{AnyMethod}
-	}
-	for _, method := range found {
-		f.add(method)
+	switch value, named := methodField(pair); {
+	case f.pair.full && (named || len(strings.TrimLeft(Unescape(pair), padding+"+")) < longestName):
+		f.add(AnyMethod)
+	case named:
+		f.add(value)
 	}
 }
 
@@ -192,6 +178,7 @@ const beforeJSON = " \t\r\n\xef\xbb\xbf\xfe\xff\x00"
 // jsonFormat reads the members of the object that a body starts with.
 type jsonFormat struct {
 	add                   func(method string)
+	declared              bool // or it may be any data that happens to start with a brace
 	member                field
 	depth                 int
 	quoted, escaped, done bool
@@ -219,7 +206,7 @@ func (f *jsonFormat) scan(p []byte) {
 			f.write(p[start:i])
 			f.end()
 			start, f.done = i+1, c == '}'
-		case c == 0: // UTF-16 or UTF-32, which some parsers detect
+		case c == 0 && f.declared: // UTF-16 or UTF-32, which some parsers detect
 			f.add(AnyMethod)
 		}
 	}

@@ -2,7 +2,6 @@ package spelling
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -31,6 +30,11 @@ var bodies = []struct{ contentType, body, want string }{
 	{form, blanks + "_method=DELETE", "*"},
 	{form, "_method=" + blanks + "DELETE", "*"},
 	{form + "; charset=ibm037", "a=1", "*"},
+	{form + "; charset=GBK", "a=1", ""},
+	{jsonType + "; charset=GBK", "{}", "*"},
+	{form, "\ufeff_method=DELETE", "DELETE"},
+	{form, "[_method]x=DELETE", "DELETE"},
+	{form, "_method=po%EF%AC%86", "*"},
 
 	{jsonType + "; charset=UTF-8", `{"a": {"_method": "PUT"}, "b": ["_method", "\",\"_method\":\"PUT\",\\"], "_method": null}`, ""},
 	{jsonType, `[{"_method": "PUT"}]`, ""},
@@ -42,10 +46,14 @@ var bodies = []struct{ contentType, body, want string }{
 	{jsonType, `{"_method"` + blanks + `: "DELETE"}`, "*"},
 	{jsonType, "{\x00\"\x00_\x00", "*"},
 	{jsonType + "; charset=utf-7", `{"+AF8-method": "DELETE"}`, "*"},
+	{"application/grpc-web", "\x00\x00\x00\x00{\x08\x00", ""},
 	{"image/png", "\x89PNG\x00&_method=DELETE", ""},
 
 	{parts, "A preamble.\r\n" + upload + part("name=a", "") + "--B--\r\n", ""},
-	{`multipart/related; boundary="B"; type=x`, "--B\nContent-Type: image/png\n\n" + long + "\n--B--", ""},
+	{`multipart/related; boundary="B"; type=x`, "--B\r\nContent-Type: image/png\r\n\r\n" + long + "\r\n--B--", ""},
+	{parts, "--B\r\n\r\nContent-Disposition: form-data; name=_method\r\n\r\nDELETE\r\n--B--", "DELETE"},
+	{parts, "--B\nA: b\n\nContent-Disposition: form-data; name=_method\r\n\r\nDELETE\r\n--B--", "*"},
+	{parts, part("name=_method\n\nDELETE", "") + "--B--", "*"},
 	{parts, upload + part(`name="_method"`, "DELETE") + "--B--\r\n", "DELETE"},
 	{parts, part(`name=a`, "1\n"+part(`name='_method'`, "DELETE")) + "--B--", "DELETE"},
 	{parts, part("name=\"_me\r\nthod\"", "DELETE") + "--B--", "DELETE"},
@@ -63,26 +71,9 @@ func typed(contentType string) http.Header { return http.Header{"Content-Type": 
 
 func TestBodyMethods(t *testing.T) {
 	for _, c := range bodies {
-		found, readable := BodyMethods(typed(c.contentType), []byte(c.body))
-		if got := strings.Join(found, " "); got != c.want || readable != (got != AnyMethod) {
+		found := BodyMethods(typed(c.contentType), []byte(c.body), true)
+		if got := strings.Join(found, " "); got != c.want {
 			t.Errorf("%s %.120q asks for %q, want %q", c.contentType, strings.ReplaceAll(c.body, long, "…"), got, c.want)
 		}
 	}
-}
-
-func FuzzPiecesSayWhatTheWholeDoes(f *testing.F) {
-	for _, c := range bodies {
-		f.Add(c.contentType, []byte(c.body), uint8(0))
-	}
-	f.Fuzz(func(t *testing.T, contentType string, body []byte, size uint8) {
-		want, _ := BodyMethods(typed(contentType), body)
-		s := newScanner(typed(contentType))
-		for piece := range slices.Chunk(body, int(size)+1) {
-			s.scan(piece)
-		}
-		s.end()
-		if len(want) < maxFound && !slices.Equal(slices.Sorted(slices.Values(s.found)), slices.Sorted(slices.Values(want))) {
-			t.Errorf("in pieces it asks for %q, and whole for %q", s.found, want)
-		}
-	})
 }

@@ -12,7 +12,9 @@ var (
 	boundaryValue = regexp.MustCompile(`^boundary="?([^\s";,\\]{1,200})`)
 	// splitName is RFC 2231's way to encode a name, or to give it in pieces.
 	splitName = regexp.MustCompile(`(?i)\bname\s*\*|\bname\s*=\s*"?=\?`)
-	unfold    = strings.NewReplacer("\r", "", "\n", "")
+	// otherValue matches headers after which servers could find different values.
+	otherValue = regexp.MustCompile(`(?i)encoding|\n\r?\n|\n$`)
+	unfold     = strings.NewReplacer("\r", "", "\n", "")
 )
 
 // delimiterOf returns how every server's delimiter between parts starts, if they agree.
@@ -63,15 +65,14 @@ func (f *partsFormat) end() {
 	f.part.close(f.judge)
 }
 
+// judge takes for a part's headers the most that any server does. Some end them
+// sooner, at a blank line with a bare LF, and then find another value.
 func (f *partsFormat) judge() {
-	text, blankLine := string(f.part.text), "\r\n\r\n"
-	if strings.HasPrefix(text, "\n") {
-		blankLine = "\n\n"
-	}
-	head, value, ok := strings.Cut(text, blankLine)
+	text := strings.TrimLeft(string(f.part.text), "\r\n")
+	head, value, ok := strings.Cut(text, "\r\n\r\n")
 	switch named := hasMethodWord(head) || hasMethodWord(unfold.Replace(head)); {
-	case !f.begun && !named, strings.TrimSpace(text) == "--": // before the first part, or after the last
-	case !ok, splitName.MatchString(head), named && (f.part.full || strings.Contains(strings.ToLower(head), "encoding")):
+	case !f.begun && !named, strings.TrimSpace(text) == "--" && !f.part.full: // before the first part, or after the last
+	case !ok, splitName.MatchString(head), named && (f.part.full || otherValue.MatchString(head)):
 		f.add(AnyMethod)
 	case named:
 		f.add(value)

@@ -4,6 +4,8 @@
 package spelling
 
 import (
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -44,4 +46,39 @@ func hexAt(s string, at, digits int) (rune, bool) {
 // case, as Java and .NET do, so that the dotless i meets its ASCII letter.
 func Fold(s string) string {
 	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, norm.NFKC.String(s))
+}
+
+// needlessEscape matches that of a letter, a digit, "-", "." or "_".
+var needlessEscape = regexp.MustCompile(`(?i)%(2[de]|3\d|[46][1-9a-f]|[57][\da]|5f)`)
+
+// Undecoded returns the segments of a path as Express and Rails route them: they
+// compare before they decode, so /%6De is no /me, and goes to /{id}. It reports
+// whether that differs from decoding first.
+func Undecoded(escaped string) (segments []string, differs bool) {
+	if !strings.Contains(escaped, "%") || !needlessEscape.MatchString(escaped) {
+		return nil, false
+	}
+	for segment := range strings.SplitSeq(strings.TrimSuffix(strings.TrimPrefix(escaped, "/"), "/"), "/") {
+		if !needlessEscape.MatchString(segment) {
+			segment = Unescape(segment)
+		}
+		segments = append(segments, segment)
+	}
+	return segments, true
+}
+
+// IsScript reports whether a server may run a path's segment as a program,
+// whatever follows it.
+func IsScript(segment string) bool {
+	return strings.EqualFold(segment[max(len(segment)-len(".php"), 0):], ".php")
+}
+
+// WithoutIndex returns a path as PHP's frameworks route it, for which /index.php/a
+// is /a. It reports whether that is another path.
+func WithoutIndex(segments []string) ([]string, bool) {
+	at := slices.IndexFunc(segments, func(s string) bool { return strings.EqualFold(s, "index.php") })
+	if at < 0 {
+		return segments, false
+	}
+	return slices.Concat(segments[:at], segments[at+1:]), true
 }

@@ -14,22 +14,20 @@ const (
 	// readAhead is more than a decompressor takes in beyond what it has given out.
 	readAhead = 8 << 10
 	maxHeld   = 1 << 20
+	// maxRatio bounds the work that each compressed byte can cause, past maxHeld of content.
+	maxRatio = 200
 )
 
 var (
 	errStalled = errors.New("the compressed body goes on without giving any content")
+	errBomb    = fmt.Errorf("the compressed body expands more than %d times; send it uncompressed", maxRatio)
 	errTooLong = errors.New("the body is longer than its stated length")
 )
-
-// Opaque reports whether a body's headers alone show that it may ask for any method.
-func Opaque(h http.Header) bool {
-	return len(newScanner(h).found) > 0 || IsEncoded(h) && HasFields(h) && decompressor(h) == nil
-}
 
 // decompressor returns nil unless the body is compressed, and can be followed. A
 // form cannot, since a server that ignores the compression may still find fields in it.
 func decompressor(h http.Header) func(io.Reader) (io.ReadCloser, error) {
-	if IsForm(h) || !HasFields(h) {
+	if types := Header(h, "Content-Type"); isForm(types) || !isJSON(types) {
 		return nil
 	}
 	switch encodingOf(h) {
@@ -41,7 +39,7 @@ func decompressor(h http.Header) func(io.Reader) (io.ReadCloser, error) {
 	return nil
 }
 
-// Watch passes on a POST's body as it comes, and has check judge each method that
+// Watch passes on a body as it comes, and has check judge each method that
 // it asks for. If check fails, so does the reader, short of that field. Length
 // is the one stated to the server, or -1.
 func Watch(h http.Header, body io.Reader, length int64, check func(method string) error) io.Reader {
@@ -60,6 +58,7 @@ type watcher struct {
 	raw, content io.Reader
 	held         holdBuffer
 	free         int
+	scanned      int64
 	piece        []byte
 	err          error
 }
@@ -101,6 +100,9 @@ func (w *watcher) advance() (err error) {
 		}
 	}
 	n, err := w.content.Read(w.piece)
+	if w.scanned += int64(n); w.scanned > maxHeld+maxRatio*w.held.written {
+		return errBomb
+	}
 	w.scanner.scan(w.piece[:n])
 	ended := err == io.EOF //nolint:errorlint // A wrapped EOF is a broken stream, not an end.
 	if ended {
@@ -114,6 +116,11 @@ func (w *watcher) advance() (err error) {
 		}
 	}
 	w.checked = len(w.scanner.found)
+	if w.decompress != nil && (ended || w.scanner.object.done) {
+		// No field can follow, so the rest passes as it is, with whatever trails the stream.
+		w.content, w.decompress, w.scanner.formats, w.free = w.raw, nil, nil, w.held.Len()
+		return nil
+	}
 	switch {
 	case ended:
 		w.free = w.held.Len()

@@ -1,7 +1,6 @@
 package route
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
@@ -30,8 +29,11 @@ type Path []reading
 
 type reading struct {
 	segments []string
+	values   []string // what wildcards hold, if that is not the segments
 	loose    bool
-	bare     bool // it has lost a format suffix, such as ".json"
+	slash    bool // a loose reading has lost a final one
+	bare     bool // it has lost a format suffix, such as ".json", or what follows a script
+	scripted bool // it takes a segment for a script
 }
 
 // ReadPath reads r's path, and any that a header asks to put in its place.
@@ -94,23 +96,37 @@ func (p Path) read(escaped string) (Path, error) {
 		cutThenSplit = appendTidied(cutThenSplit, pieces(withoutParameter(plain))...)
 	}
 	p = append(p, reading{segments: exact})
-	for _, segments := range [][]string{whole, split, cutThenSplit, untilDelimiter(exact)} {
-		p = p.withLoose(segments)
+	last := exact[len(exact)-1]
+	slash := strings.HasSuffix(last, "/") || len(appendTidied(nil, last)) == 0
+	if segments, differs := spelling.Undecoded(escaped); differs {
+		p = append(p, reading{segments: segments, values: exact, loose: true, slash: slash})
+	}
+	merged := strings.FieldsFunc(strings.Join(exact, "/"), func(r rune) bool { return r == '/' })
+	for _, segments := range [][]string{merged, whole, split, cutThenSplit, untilDelimiter(exact)} {
+		p = p.withLoose(reading{segments: segments, loose: true, slash: slash})
+		if routed, ok := spelling.WithoutIndex(segments); ok {
+			p = p.withLoose(reading{segments: routed, loose: true, slash: slash || spelling.IsScript(segments[len(segments)-1]), scripted: true})
+		}
+		if at := slices.IndexFunc(segments, spelling.IsScript); at >= 0 {
+			p = append(p, reading{segments: segments[:at+1], loose: true, bare: true, scripted: true})
+		}
 	}
 	return p, nil
 }
 
-func (p Path) withLoose(segments []string) Path {
-	if slices.ContainsFunc(p, func(r reading) bool { return r.loose && !r.bare && slices.Equal(r.segments, segments) }) {
+func (p Path) withLoose(r reading) Path {
+	if slices.ContainsFunc(p, func(seen reading) bool {
+		return seen.loose && !seen.bare && seen.slash == r.slash && seen.scripted == r.scripted && slices.Equal(seen.segments, r.segments)
+	}) {
 		return p
 	}
-	p = append(p, reading{segments: segments, loose: true})
-	if last := len(segments) - 1; last >= 0 {
+	p = append(p, r)
+	if last := len(r.segments) - 1; last >= 0 {
 		// Both ends: "keys.json" for "keys.json.gz", and "keys" for "keys.en.json".
-		name := segments[last]
+		name := r.segments[last]
 		for _, dot := range slices.Compact([]int{strings.IndexByte(name, '.'), strings.LastIndexByte(name, '.')}) {
 			if dot > 0 {
-				p = append(p, reading{append(segments[:last:last], name[:dot]), true, true})
+				p = append(p, reading{segments: append(r.segments[:last:last], name[:dot]), loose: true, bare: true, scripted: r.scripted})
 			}
 		}
 	}
@@ -147,24 +163,67 @@ func appendTidied(to []string, segments ...string) []string {
 	return to
 }
 
-// Match returns the most specific route for each method and reading of path.
+// Match returns the routes of each method and reading of path. The first is that
+// of the first method and the path as spelt.
 func (t *Table[T]) Match(methods []string, path Path) []Match[T] {
 	matches := make([]Match[T], 0, len(methods)*len(path))
 	for _, method := range methods {
+		var spelt *Pattern
 		for _, r := range path {
-			var found entry[T]
-			for _, e := range t.entries {
-				if e.matches(method, r.segments, r.loose) {
-					found = e
-					break
+			switch {
+			case !r.loose:
+				e := t.first(method, r)
+				spelt, matches = e.Pattern, append(matches, Match[T]{e.value, r.segments})
+			case r.scripted && spelt != nil && spelt.namesScript(): // its author knows of the script
+			case r.bare:
+				if e := t.first(method, r); e.Pattern != nil && e.endsInLiteral() {
+					matches = append(matches, Match[T]{e.value, r.segments})
 				}
-			}
-			if !r.bare || found.Pattern != nil && found.endsInLiteral() {
-				matches = append(matches, Match[T]{found.value, r.segments})
+			default:
+				matches = t.appendAlike(matches, method, r)
 			}
 		}
 	}
 	return matches
+}
+
+func (t *Table[T]) first(method string, r reading) entry[T] {
+	for _, e := range t.entries {
+		if e.matches(method, r.segments, r.loose) {
+			return e
+		}
+	}
+	return entry[T]{}
+}
+
+// appendAlike adds the route that a strict server takes r for, and each one, as
+// specific or more, that a server which is lenient in some way may prefer.
+func (t *Table[T]) appendAlike(matches []Match[T], method string, r reading) []Match[T] {
+	strict, values, named := r.segments, r.segments, ""
+	if r.values != nil {
+		values = r.values
+	}
+	if r.slash {
+		strict = append(slices.Clip(strict), "")
+	}
+	for _, e := range t.entries {
+		if named != "" && e.order != named {
+			break
+		}
+		if e.matches(method, r.segments, true) {
+			if matches = append(matches, Match[T]{e.value, values}); e.matches(method, strict, false) {
+				named = e.order
+			}
+		}
+	}
+	if named == "" {
+		matches = append(matches, Match[T]{Path: values})
+	}
+	return matches
+}
+
+func (p *Pattern) namesScript() bool {
+	return slices.ContainsFunc(p.segments, func(s segment) bool { return !s.wild && spelling.IsScript(s.text) })
 }
 
 func (p *Pattern) endsInLiteral() bool {
@@ -177,7 +236,9 @@ func (t *Table[T]) Methods(path Path, counts func(T) bool) []string {
 	var found []string
 	for _, e := range t.entries {
 		if counts(e.value) && slices.ContainsFunc(path, func(r reading) bool { return e.matches(e.Method, r.segments, r.loose) }) {
-			found = WithMethods(found, cmp.Or(e.Method, "GET, PUT, PATCH, DELETE"))
+			if found = WithMethods(found, e.Method); e.Method == "" {
+				found = WithMethods(found, http.MethodGet, http.MethodPut, http.MethodPatch, http.MethodDelete)
+			}
 		}
 	}
 	return found

@@ -17,11 +17,11 @@ const maxOverrides = 16
 // more readings than can be followed falls under every HTTP pattern.
 func (s *Set) HTTP(method string, u *url.URL, header http.Header, asked []string) Result {
 	c := claims{methods: []string{method}, hosts: []string{foldHost(u.Host)}, paths: []string{escapedPath(u)}}
-	c.method(method)
+	c.method(strings.ToUpper(method))
 	c.readHeader(header)
 	c.method(spelling.FormMethods(u.RawQuery)...)
 	c.method(asked...)
-	if slices.Contains(asked, spelling.AnyMethod) {
+	if slices.Contains(c.methods, spelling.AnyMethod) {
 		for _, p := range s.byKind[HTTP] {
 			c.method(cmp.Or(p.route.method, method))
 		}
@@ -86,11 +86,9 @@ func note(list *[]string, value string) {
 	}
 }
 
-func (c *claims) method(lists ...string) {
-	for _, list := range lists {
-		for value := range strings.SplitSeq(list, ",") {
-			note(&c.methods, strings.ToUpper(strings.TrimSpace(value)))
-		}
+func (c *claims) method(methods ...string) {
+	for _, method := range methods {
+		note(&c.methods, method)
 	}
 }
 

@@ -18,6 +18,9 @@ type reading struct {
 	segments []string
 	folded   []string
 	slash    bool // the path ends in one
+	// If the path is indexed, routed is folded without its index.php.
+	routed  []string
+	indexed bool
 }
 
 func readPath(escaped string) reading {
@@ -49,6 +52,9 @@ var rereadings = []func([]string) []string{
 // pattern which it seems to fit says nothing of where it leads.
 func readings(escaped string) (all []reading, irregular bool) {
 	all = []reading{readPath(escaped)}
+	if segments, differs := spelling.Undecoded(escaped); differs {
+		all = append(all, reading{segments: segments, slash: all[0].slash})
+	}
 	for i := 0; i < len(all); i++ {
 		p := &all[i]
 		p.folded = make([]string, len(p.segments))
@@ -56,6 +62,7 @@ func readings(escaped string) (all []reading, irregular bool) {
 			p.folded[j] = foldSegment(s)
 			irregular = irregular || climbs(s) || i == 0 && strings.Trim(p.folded[j], `/\`) == ""
 		}
+		p.routed, p.indexed = spelling.WithoutIndex(p.folded)
 		segments, slash := p.segments, p.slash
 		if !slices.ContainsFunc(segments, unusual) {
 			continue

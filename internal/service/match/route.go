@@ -129,13 +129,20 @@ func (r *route) escapedBy(p reading) bool {
 // resembles reports whether a lenient server might match r to p, and whether
 // that takes a server which ignores format suffixes.
 func (r *route) resembles(p reading) (ok, bySuffix bool) {
-	if n := len(r.segments); len(p.folded) < n || len(p.folded) > n && !r.subtree {
+	if ok, bySuffix = r.fits(p.folded); ok || !p.indexed {
+		return ok, bySuffix
+	}
+	return r.fits(p.routed)
+}
+
+func (r *route) fits(folded []string) (ok, bySuffix bool) {
+	if n := len(r.segments); len(folded) < n || len(folded) > n && !r.subtree && (n == 0 || !spelling.IsScript(r.segments[n-1].folded)) {
 		return false, false
 	}
 	for i, s := range r.segments {
-		switch got := p.folded[i]; {
+		switch got := folded[i]; {
 		case s.wild || s.folded == got:
-		case i == len(p.folded)-1 && (strings.HasPrefix(got, s.folded+".") || stem(got) == stem(s.folded)):
+		case i == len(folded)-1 && (strings.HasPrefix(got, s.folded+".") || stem(got) == stem(s.folded)):
 			bySuffix = true
 		default:
 			return false, false

@@ -47,18 +47,24 @@ func (c *command) outranks(other *command) bool {
 	return !c.open || other.open && len(c.fixed) > len(other.fixed)
 }
 
-// within reports whether everything that c runs is among calls.
-func (c *command) within(calls []call) bool {
-	for _, want := range c.calls {
-		if !slices.ContainsFunc(calls, want.within) {
-			return false
-		}
-	}
-	return true
+// within reports whether everything in want is among got.
+func within(want, got []call) bool {
+	return !slices.ContainsFunc(want, func(c call) bool { return !slices.ContainsFunc(got, c.within) })
 }
 
-// SSH matches a command line. stdin may be nil.
-func (s *Set) SSH(line string, stdin []byte) Result {
+// excepts reports whether line, which c names, is an exception to other. The owner
+// who wrote c out meant it as one to any pattern that its own words fall under.
+// Where only letter case sets the two apart, as for -d and -D, that decides.
+func (c *command) excepts(other *command, line string) bool {
+	if !within(other.calls, c.calls) {
+		return false
+	}
+	exact := splitCalls(other.fixed)
+	return within(exact, splitCalls(c.fixed)) || !within(exact, splitCalls(line))
+}
+
+// SSH matches a command line. Unless whole is set, stdin is not all at hand.
+func (s *Set) SSH(line string, stdin []byte, whole bool) Result {
 	var named *Pattern
 	for _, p := range s.byKind[SSH] {
 		if p.command.names(line) && (named == nil || p.command.outranks(&named.command)) {
@@ -72,11 +78,12 @@ func (s *Set) SSH(line string, stdin []byte) Result {
 	if slices.ContainsFunc(calls, call.startsShell) {
 		script = readCalls(string(stdin))
 	}
+	if !whole && slices.ContainsFunc(calls, call.runsInput) {
+		found.Unnamed = true
+	}
 	for _, p := range s.byKind[SSH] {
-		// The owner who wrote out the named command meant it as an exception
-		// to any pattern that its own words fall under.
-		excepted := named != nil && p.command.within(named.command.calls)
-		if !excepted && p.command.within(calls) || len(script) > 0 && !p.CatchAll() && p.command.within(script) {
+		shows := within(p.command.calls, calls) && (named == nil || !named.command.excepts(&p.command, line))
+		if shows || len(script) > 0 && !p.CatchAll() && within(p.command.calls, script) {
 			found.add(p)
 		}
 	}
@@ -94,21 +101,24 @@ type call struct {
 var (
 	unquote = strings.NewReplacer("\\\n", "", `$'`, "", `$"`, "", `\`, "", `'`, "", `"`, "",
 		"${IFS}", " ", "$IFS", " ", "$@", "", "$*", "", "$()", "", "``", "")
-	redirection = regexp.MustCompile(`(\b\d)?(&?[<>]{1,2}&?) *[^\s;&|()<>]+`)
+	redirection = regexp.MustCompile(`(\b\d)?(&?[<>]{1,2}&?)[ \t]*[^\s;&|()<>\x60]+`)
 
 	shells = strings.Fields("sh bash dash zsh ksh ash fish su")
 	// wrappers run a command that comes later among their words.
 	wrappers = append(strings.Fields(`sudo doas pkexec runuser env command builtin exec eval nohup
 		setsid nice ionice time timeout stdbuf xargs watch flock chroot nsenter busybox systemd-run
-		find ssh if then elif else while until do !`), shells...)
+		taskset chrt prlimit setpriv unshare strace sg trap find ssh if then elif else while until do !`), shells...)
 )
 
-// readCalls splits at shell operators even inside quotes, which is how it sees
+// readCalls overlooks letter case, as some file systems and programs do.
+func readCalls(line string) []call { return splitCalls(strings.ToLower(unquote.Replace(line))) }
+
+// splitCalls splits at shell operators even inside quotes, which is how it sees
 // into sh -c '...'. It can only make a rule stricter, so it may see too much.
-func readCalls(line string) (calls []call) {
+func splitCalls(line string) (calls []call) {
 	line = unquote.Replace(line)
 	line = redirection.ReplaceAllString(strings.ReplaceAll(line, "<<<", ";"), " ")
-	for text := range strings.FieldsFuncSeq(strings.ToLower(line), oneOf(";&|(){}`\n")) {
+	for text := range strings.FieldsFuncSeq(line, oneOf(";&|(){}`\n")) {
 		c := call{options: map[string]bool{}}
 		for word := range strings.FieldsSeq(text) {
 			c.add(word)
@@ -141,7 +151,15 @@ func (c call) wraps() bool {
 }
 
 func (c call) startsShell() bool {
-	return c.wraps() && slices.ContainsFunc(c.words, func(w string) bool { return slices.Contains(shells, path.Base(w)) })
+	return c.wraps() && slices.ContainsFunc(c.words, isShell)
+}
+
+func isShell(word string) bool { return slices.Contains(shells, path.Base(word)) }
+
+// runsInput reports whether c starts a shell that has no script but its standard input.
+func (c call) runsInput() bool {
+	operands := slices.DeleteFunc(slices.Clone(c.words), func(w string) bool { return w[0] == '-' })
+	return c.startsShell() && (c.options["s"] || len(operands) > 0 && isShell(operands[len(operands)-1]))
 }
 
 // within reports whether got has all of c's options, and c's other words in

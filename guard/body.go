@@ -1,0 +1,97 @@
+package guard
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"example.com/yett/guard/internal/route"
+	"example.com/yett/internal/spelling"
+)
+
+// maxPeekBytes is how much of a body is read before the request is judged: to
+// search it for a method override, or to compare it with its signed digest.
+const maxPeekBytes = 1 << 20
+
+var (
+	errNoBody       = errors.New("the body is too large, was cut short, or stayed with the proxy")
+	errLateOverride = errors.New("guard: the body was stopped short of a field, such as _method, that leads to a stricter route; put that field first, uncompressed")
+)
+
+// bodyMethods returns what a body may turn its request into. It looks only where
+// that could matter.
+func (v *visit) bodyMethods() []string {
+	h := v.r.Header
+	if v.r.ContentLength == 0 || !spelling.HasFields(h) {
+		return nil
+	}
+	other := func(r *rule) bool { return r != v.rule && !r.open() }
+	if v.rule.Tier != Low && len(v.routes.Methods(v.path, other)) == 0 {
+		return nil
+	}
+	if v.wantsBody = true; v.blind {
+		// Not all, or an ordinary catch-all would undo each exception to it, such as a sign-in form.
+		return v.routes.Methods(v.path, func(r *rule) bool { return other(r) && (r.sensitive() || !strings.HasPrefix(r.pattern, "/")) })
+	}
+	start, whole := v.readAhead(maxPeekBytes)
+	v.unsearched = !whole || spelling.IsEncoded(h)
+	return spelling.BodyMethods(h, start, whole)
+}
+
+// watchBody has the rest of a body searched as the app reads it.
+func (v *visit) watchBody() {
+	if v.unsearched && v.enforcing {
+		v.setBody(spelling.Watch(v.r.Header, v.r.Body, v.r.ContentLength, v.allowsLate))
+	}
+}
+
+// allowsLate judges a method that comes to light when it is too late to ask for
+// anything. It passes only if the request has already shown all that it needs.
+func (v *visit) allowsLate(method string) error {
+	for _, m := range v.matchesOf(route.WithMethods(nil, method)) {
+		r, c := m.Value, v.credential
+		met := c != nil && !v.rule.open() && !r.sensitive() && c.holds(r.Scope) && v.isSubjectOf(m)
+		if !met && !r.open() && r.percent > 0 && !leadsTo(v.matches, r) {
+			return errLateOverride
+		}
+	}
+	return nil
+}
+
+// peek returns the whole body if it is within limit, and leaves it to be read again.
+func (v *visit) peek(limit int64) ([]byte, error) {
+	if v.blind || v.r.ContentLength > limit {
+		return nil, errNoBody
+	}
+	if body, whole := v.readAhead(limit); whole {
+		return body, nil
+	}
+	return nil, errNoBody
+}
+
+func (v *visit) readAhead(limit int64) (start []byte, whole bool) {
+	var rest io.Reader = v.r.Body
+	if rest == nil || rest == http.NoBody {
+		return nil, true
+	}
+	start, err := io.ReadAll(io.LimitReader(rest, limit+1))
+	if err != nil {
+		rest = failedReader{err}
+	}
+	v.setBody(io.MultiReader(bytes.NewReader(start), rest))
+	return start, err == nil && int64(len(start)) <= limit
+}
+
+func (v *visit) setBody(content io.Reader) {
+	v.r.Body = struct {
+		io.Reader
+		io.Closer
+	}{content, v.r.Body}
+}
+
+// failedReader repeats an error, so that a cut body never passes for a whole one.
+type failedReader struct{ err error }
+
+func (f failedReader) Read([]byte) (int, error) { return 0, f.err }
