@@ -67,7 +67,12 @@ type closing struct {
 // cuts the rest, signs their records, and only then drops the keys. The keys go
 // even if the store cannot record any of it.
 func (g *Gateway) closeVault(ctx context.Context, how closing) error {
-	g.turning.Lock()
+	if !g.turning.TryLock() {
+		// A stop may hold it for long, and no node may go on meanwhile. If this
+		// fails it is tried again below.
+		_ = g.lockOthers(how)
+		g.turning.Lock()
+	}
 	defer g.turning.Unlock()
 	ending := g.term.Load()
 	if how.only != nil && (ending == nil || ending.ID != how.only.ID) {
@@ -77,7 +82,8 @@ func (g *Gateway) closeVault(ctx context.Context, how closing) error {
 	if ending == nil {
 		return g.lockOthers(how)
 	}
-	err := g.update(func(t *txn) error {
+	// If this is lost, endTerm makes up for it.
+	_ = g.update(func(t *txn) error {
 		if how.everywhere {
 			t.tx.RaiseEpoch()
 		}
@@ -99,12 +105,12 @@ func (g *Gateway) closeVault(ctx context.Context, how closing) error {
 	g.renewals.busy.Lock()
 	defer g.renewals.busy.Unlock()
 	var t *txn
-	last := g.store.Lock(func(tx *store.Tx) error {
+	err := g.store.Lock(func(tx *store.Tx) error {
 		t = g.begin(tx)
 		t.endTerm(ending, how)
 		return nil
 	})
-	if last == nil {
+	if err == nil {
 		t.committed()
 	}
 	g.dropSecrets()
@@ -112,11 +118,8 @@ func (g *Gateway) closeVault(ctx context.Context, how closing) error {
 	if how.reason == action.ByLock {
 		g.herald.locked()
 	}
-	if err == nil {
-		err = g.explain(last)
-	}
 	if err != nil {
-		return wire.Errorf(wire.Unavailable, "this gateway is locked, but %v", err)
+		return wire.Errorf(wire.Unavailable, "this gateway is locked, but %v", g.explain(err))
 	}
 	return nil
 }
@@ -142,7 +145,8 @@ func (g *Gateway) lockOthers(how closing) error {
 	return err
 }
 
-// drain waits for the term's calls to end, and cuts them when ctx does.
+// drain waits for the term's calls to end. It cuts them when ctx ends, or when a
+// lock that came meanwhile has given them their time.
 func (g *Gateway) drain(ctx context.Context, ending *term, reason action.Reason) {
 	busy := func(cut bool) (found bool) {
 		state := g.store.View()
@@ -157,7 +161,10 @@ func (g *Gateway) drain(ctx context.Context, ending *term, reason action.Reason)
 		}
 		return found
 	}
-	for busy(false) && ctx.Err() == nil {
+	for unlocked := time.Now(); busy(false) && ctx.Err() == nil && time.Since(unlocked) < lockGrace; {
+		if g.store.View().Epoch() == ending.Epoch {
+			unlocked = time.Now()
+		}
 		time.Sleep(5 * time.Millisecond)
 	}
 	// A cut call ends at once unless its agent has stopped reading. Then
@@ -168,6 +175,9 @@ func (g *Gateway) drain(ctx context.Context, ending *term, reason action.Reason)
 }
 
 func (t *txn) endTerm(ending *term, how closing) {
+	if how.everywhere && t.Epoch() == ending.Epoch {
+		t.tx.RaiseEpoch()
+	}
 	t.recordBacklog()
 	t.recordDropped(0)
 	for _, r := range requests.All(t.State) {

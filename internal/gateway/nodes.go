@@ -38,7 +38,8 @@ func (g *Gateway) OtherIsReady() bool {
 	return false
 }
 
-// LockedNodes counts the other nodes that are locked. Only an open node can tell.
+// LockedNodes counts the other nodes that are locked. Only an open node can tell,
+// and in its first seconds it may wait to.
 func (g *Gateway) LockedNodes() int {
 	w, peers := g.view(), g.store.Peers()
 	if !w.open() {
@@ -47,5 +48,5 @@ func (g *Gateway) LockedNodes() int {
 	for _, other := range terms.All(w.State) {
 		peers = slices.DeleteFunc(peers, func(run string) bool { return run == other.Run && other.Epoch == w.Epoch() })
 	}
-	return len(peers)
+	return len(slices.DeleteFunc(peers, func(run string) bool { return !g.store.Beating(run) }))
 }

@@ -67,6 +67,14 @@ func TestChangesOnOneNodeHoldOnTheOtherBeforeItsNextAction(t *testing.T) {
 			peer.Restart()
 			must(r, peer.Local, wire.Lock, wire.None{})
 		}, action.AwaitingUnlock, ""},
+		"lock whose first commit is lost": {func(r *rig, peer *gatewaytest.Node) {
+			faults := new(storetest.Faults)
+			peer.Options.Store.Writer = faults.Options().Writer
+			peer.Restart()
+			peer.Unlock()
+			faults.LoseNext()
+			_, _ = client.Do(r.t.Context(), peer.Local, wire.Lock, wire.None{})
+		}, action.AwaitingUnlock, ""},
 		"revoke": {func(r *rig, peer *gatewaytest.Node) {
 			must(r, peer.Local, wire.Revoke, wire.Named{Name: must(r, r.Local, wire.Sessions, wire.None{})[0].SessionID})
 		}, action.Denied, action.SessionRevoked},
@@ -105,6 +113,35 @@ func TestAStopLeavesTheOtherNodeAlone(t *testing.T) {
 	})
 	r.ApproveNext()
 	r.want(call, action.Completed, "")
+}
+
+func TestALockDoesNotWaitForAStop(t *testing.T) {
+	t.Parallel()
+	r, peer, _ := twoNodes(t, time.Second)
+	running := r.ask("POST /admin/hang")
+	r.ApproveNext()
+	r.awaitSeen(1)
+	var pending sync.WaitGroup
+	t.Cleanup(pending.Wait)
+	stopping := r.Server
+	r.Server = nil
+	pending.Go(func() { _ = stopping.Close(t.Context()) })
+	testenv.Eventually(t, "the stop to begin", func() bool { return stopping.Gateway.Ready() != nil })
+
+	pending.Go(func() { _, _ = stopping.Gateway.Lock(t.Context(), gateway.Caller{Local: true}, wire.None{}) })
+	testenv.Eventually(t, "the other node to lock", func() bool { return peer.Gateway.Ready() != nil })
+	r.want(running, action.OutcomeUnknown, action.ByShutdown)
+	r.Local.Close()
+}
+
+func TestARunThatCrashedIsNoLockedNode(t *testing.T) {
+	r := newRig(t, func(o *server.Options) { o.Location, o.Store.Heartbeat = storetest.Postgres(t), 100*time.Millisecond })
+	storetest.Exec(t, r.Options.Location, "INSERT INTO yett_runs VALUES ('crashed', 7)")
+	r.Restart()
+	must(r, r.Local, wire.Unlock, wire.UnlockProof{Passphrase: gatewaytest.Passphrase})
+	if locked := must(r, r.Local, wire.Status, wire.None{}).LockedNodes; locked != 0 {
+		t.Errorf("%d nodes are said to be locked", locked)
+	}
 }
 
 func TestANodeThatFallsSilentHasItsRequestsClosedTruthfully(t *testing.T) {

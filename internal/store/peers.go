@@ -11,6 +11,7 @@ import (
 // These count this node's own heartbeats, so no clocks need agree, and time in
 // which it could not reach the database does not count against anyone.
 const (
+	movesWithin  = 3
 	deadAfter    = 10
 	forgetAfter  = 600
 	recheckEvery = 30
@@ -20,6 +21,7 @@ const (
 type peers struct {
 	run    string
 	shared bool
+	every  time.Duration
 	beats  uint64 // the committer's
 
 	mu      sync.Mutex
@@ -30,10 +32,12 @@ type peer struct {
 	beat   uint64
 	silent int
 	left   bool
+	// moved is set once the beat has changed since it was first seen.
+	moved bool
 }
 
-func newPeers(run string, shared bool) *peers {
-	return &peers{run: run, shared: shared, watched: map[string]*peer{}}
+func newPeers(run string, shared bool, every time.Duration) *peers {
+	return &peers{run: run, shared: shared, every: every, watched: map[string]*peer{}}
 }
 
 // Run is the random id of this opening of the store.
@@ -53,7 +57,7 @@ func (s *Store) Alive(run string) bool {
 	return !w.left && w.silent < deadAfter
 }
 
-// Peers lists the other runs that have been seen to beat, and are Alive.
+// Peers lists the other runs that have left a heartbeat, and are Alive.
 func (s *Store) Peers() (runs []string) {
 	p := s.peers
 	p.mu.Lock()
@@ -66,6 +70,20 @@ func (s *Store) Peers() (runs []string) {
 	return runs
 }
 
+// Beating reports whether one of Peers has been seen to beat. At first sight one
+// that crashed looks like any other, so it may wait a few heartbeats to tell.
+func (s *Store) Beating(run string) bool {
+	p := s.peers
+	for start := time.Now(); ; time.Sleep(p.every / 20) {
+		p.mu.Lock()
+		w := *p.watch(run)
+		p.mu.Unlock()
+		if w.moved || w.silent >= movesWithin || time.Since(start) > movesWithin*p.every {
+			return w.moved
+		}
+	}
+}
+
 // watch returns what is known of run. The caller holds mu.
 func (p *peers) watch(run string) *peer {
 	if p.watched[run] == nil {
@@ -74,7 +92,7 @@ func (p *peers) watch(run string) *peer {
 	return p.watched[run]
 }
 
-func (s *Store) beatLoop(ctx context.Context, interval time.Duration) {
+func (s *Store) beatLoop(ctx context.Context) {
 	for n := 1; ; n++ {
 		recheck := n%recheckEvery == 0
 		// A failed beat only delays verdicts; commits report the database's health.
@@ -83,12 +101,12 @@ func (s *Store) beatLoop(ctx context.Context, interval time.Duration) {
 				s.node.recheck = true
 				s.poll()
 			}
-			return s.peers.beat(ctx, s.node.db)
+			return unavailable(s.peers.beat(ctx, s.node.db))
 		})
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(interval):
+		case <-time.After(s.peers.every):
 		}
 	}
 }
@@ -128,7 +146,7 @@ func (p *peers) observe(beats map[string]uint64) (forget []database.Statement) {
 	for run, beat := range beats {
 		w := p.watch(run)
 		if w.left = beat == database.Goodbye; beat != w.beat {
-			w.beat, w.silent = beat, -1
+			w.beat, w.silent, w.moved = beat, -1, w.beat != 0
 		}
 	}
 	for run, w := range p.watched {

@@ -173,7 +173,7 @@ func Open(ctx context.Context, loc Location, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, unlockHome(home))
 	}
-	s := &Store{db: db, home: home, node: newNode(db, time.Now), peers: newPeers(rand.Text(), db.Shared())}
+	s := &Store{db: db, home: home, node: newNode(db, time.Now), peers: newPeers(rand.Text(), db.Shared(), cmp.Or(opts.Heartbeat, time.Second))}
 	if opts.Now != nil {
 		s.node.now = opts.Now
 	}
@@ -185,18 +185,18 @@ func Open(ctx context.Context, loc Location, opts Options) (*Store, error) {
 		return nil, errors.Join(err, db.Close(), unlockHome(home))
 	}
 	s.now.Store(&published{state: s.node.state, err: err, changed: make(chan struct{})})
-	s.start(cmp.Or(opts.Heartbeat, time.Second))
+	s.start()
 	return s, nil
 }
 
-func (s *Store) start(heartbeat time.Duration) {
+func (s *Store) start() {
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.queue.init()
 	s.workers.Go(s.commitLoop)
 	if s.db.Shared() {
 		s.workers.Go(func() { s.db.Listen(ctx, s.poll) })
-		s.workers.Go(func() { s.beatLoop(ctx, heartbeat) })
+		s.workers.Go(func() { s.beatLoop(ctx) })
 	}
 }
 
