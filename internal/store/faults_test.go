@@ -1,12 +1,14 @@
 package store_test
 
 import (
+	"context"
 	"sync"
 	"testing"
 	"time"
 
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/database"
 	"example.com/yett/internal/store/storetest"
 	"example.com/yett/internal/testenv"
 )
@@ -49,6 +51,38 @@ func TestFailedCommits(t *testing.T) {
 		must(t, f.unlock())
 		equal(t, "records", f.sound().Records, 5)
 	})
+}
+
+// A hanging database holds up one Begin for each channel that it is given, until
+// that is closed, and then times out.
+type hanging struct {
+	database.Writer
+	next chan chan struct{}
+}
+
+func (h hanging) Begin(ctx context.Context) (database.Head, bool, error) {
+	select {
+	case until := <-h.next:
+		<-until
+		return database.Head{}, false, context.DeadlineExceeded
+	default:
+		return h.Writer.Begin(ctx)
+	}
+}
+
+func TestThoseWhoQueueBehindATimeOutDoNotWaitAgain(t *testing.T) {
+	next, until, results := make(chan chan struct{}, 1), make(chan struct{}), make(chan error, 2)
+	f := start(t, storetest.SQLite(t), store.Options{Writer: func(w database.Writer) database.Writer { return hanging{w, next} }})
+	next <- until
+	f.UpdateSoon(increment, func(err error) { results <- err })
+	testenv.Eventually(t, "the database to hang", func() bool { return len(next) == 0 })
+	f.UpdateSoon(increment, func(err error) { results <- err })
+	close(until)
+	wantErr(t, <-results, store.ErrUnavailable)
+	wantErr(t, <-results, store.ErrUnavailable)
+
+	f.update(increment)
+	equal(t, "increments", f.count(), 1)
 }
 
 func TestTwoNodes(t *testing.T) {

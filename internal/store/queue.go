@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -150,10 +151,32 @@ func (s *Store) commitLoop() {
 			} else {
 				n, jobs[0].err = 1, jobs[0].alone(ctx)
 			}
+			err := jobs[0].err
 			s.answer(jobs[:n])
-			jobs = jobs[n:]
+			if jobs = jobs[n:]; errors.Is(err, context.DeadlineExceeded) && errors.Is(err, ErrUnavailable) {
+				jobs = s.refuseWaiting(jobs, err)
+			}
 		}
 	}
+}
+
+// refuseWaiting gives a time-out to the transactions that queued up behind it, so
+// that nobody waits for a hung database twice. It returns the jobs that remain.
+func (s *Store) refuseWaiting(jobs []*job, err error) (alone []*job) {
+	s.queue.mu.Lock()
+	jobs, s.queue.jobs = append(jobs, s.queue.jobs...), nil
+	s.queue.mu.Unlock()
+	var refused []*job
+	for _, j := range jobs {
+		if j.alone != nil {
+			alone = append(alone, j)
+		} else {
+			j.err, refused = err, append(refused, j)
+		}
+	}
+	s.publish(err)
+	s.answer(refused)
+	return alone
 }
 
 func (s *Store) commit(ctx context.Context, jobs []*job) {
