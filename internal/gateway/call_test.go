@@ -227,10 +227,29 @@ func TestAStreamIsCutOnceItCouldNoLongerBeOpened(t *testing.T) {
 			r.grant()
 			stream := r.ask("GET /api/stream")
 			r.awaitSeen(2)
+			// A body that has not ended, such as a shell's input, can still say anything.
+			fed, body := r.upload("/api/input")
+			testenv.Eventually(t, "the body to be asked for", body.begun.Load)
 			tighten(r)
 			r.want(stream, action.OutcomeUnknown, action.BySystem)
+			r.want(fed, fed.Result(t).Status, action.BySystem)
 		})
 	}
+}
+
+func TestACallThatHasSaidAllOutlastsAStricterRule(t *testing.T) {
+	r := newRig(t)
+	r.grant()
+	canary := r.ask("GET /api/stream")
+	r.awaitSeen(2)
+	call := gatewaytest.HTTP("PUT", r.target.URL+"/api/hang", "")
+	call.Body, call.Length = strings.NewReader("all"), -1
+	sent := gatewaytest.Ask(t, r.agent, call)
+	r.awaitSeen(3)
+	must(r, r.Admin, wire.EditCredential, credential.Credential{Name: "api", Kind: credential.Bearer, URLs: []string{r.target.URL + "/api"}, PerCall: true, Version: 1})
+	r.want(canary, action.OutcomeUnknown, action.BySystem)
+	sent.Cancel()
+	r.want(sent, action.OutcomeUnknown, action.ByAgent)
 }
 
 func TestAStreamOutlastsAnUnrelatedChange(t *testing.T) {

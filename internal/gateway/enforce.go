@@ -15,6 +15,8 @@ type underWay struct {
 	// endless marks a WebSocket or an event stream; unbounded also covers an SSH
 	// command and any response of unknown length.
 	endless, unbounded atomic.Bool
+	// fed is set while the agent can still add to the body or to standard input.
+	fed atomic.Bool
 	// judged is the configuration under which a stream last stood. Gateway.mu guards it.
 	judged uint64
 }
@@ -42,7 +44,7 @@ func (g *Gateway) enforce() {
 		case r.Inherited && r.Terms.Risk == action.HighImpact && running.unbounded.Load(),
 			r.Inherited && r.Grant != "" && running.endless.Load():
 			c.cut(action.ByHandover)
-		case running.endless.Load() && running.judged != w.ConfigStamp():
+		case (running.endless.Load() || running.fed.Load()) && running.judged != w.ConfigStamp():
 			if running.judged = w.ConfigStamp(); !w.stillAllows(c) {
 				c.cut(action.BySystem)
 			}
@@ -50,12 +52,16 @@ func (g *Gateway) enforce() {
 	}
 }
 
-// stillAllows reports whether c would go with the same credential and service,
-// and under no stricter a rule, if it were asked now.
+// stillAllows reports whether c would go to the same target, with the same
+// credential and service and under no stricter a rule, if it were asked now.
 func (w world) stillAllows(c *call) bool {
-	was, now := c.plan, w.plan(c.ask, c.content, c.git)
-	return now.invalid == nil && now.bound && now.held.Name == was.held.Name && now.service == was.service &&
-		(now.terms.Rule == was.terms.Rule || now.terms.Rule == action.Session)
+	was, ask := c.plan, c.ask
+	if ask.Action.Channel == action.SSH {
+		ask.Action.Target = was.held.Name // Another key for the same host may have been added.
+	}
+	now := w.plan(ask, c.content, c.git)
+	return now.invalid == nil && now.bound && now.held.Name == was.held.Name && now.action.Target == was.action.Target &&
+		now.service == was.service && (now.terms.Rule == was.terms.Rule || now.terms.Rule == action.Session)
 }
 
 // cutPatience is how long a call that was cut may wait for its agent to read.

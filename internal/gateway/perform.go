@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/approval"
@@ -60,7 +61,9 @@ func (c *call) body() (io.Reader, int64) {
 	case spooled != nil && c.plan.action.Body.Size > 0:
 		return spooled.Open(), c.plan.action.Body.Size
 	case c.plan.action.Body.Streamed:
-		return &streamedBody{from: c.port.Body(), hash: sha256.New()}, c.ask.Length
+		open := &c.running.Load().fed
+		open.Store(true)
+		return &streamedBody{from: c.port.Body(), open: open, hash: sha256.New()}, c.ask.Length
 	case len(c.content) > 0:
 		return bytes.NewReader(c.content), int64(len(c.content))
 	default:
@@ -71,6 +74,8 @@ func (c *call) body() (io.Reader, int64) {
 // A streamedBody hashes what passes, for the action's last record.
 type streamedBody struct {
 	from io.Reader
+	// open is cleared at the body's end.
+	open *atomic.Bool
 
 	mu   sync.Mutex
 	hash hash.Hash
@@ -79,6 +84,9 @@ type streamedBody struct {
 
 func (b *streamedBody) Read(p []byte) (int, error) {
 	n, err := b.from.Read(p)
+	if err != nil {
+		b.open.Store(false)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.hash.Write(p[:n])
