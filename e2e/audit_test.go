@@ -172,6 +172,11 @@ func TestALongLogIsPrintedWholeAndArchived(t *testing.T) {
 	n.Unlock()
 	archived := decode[wire.Archived](t, h.ok("audit", "archive", "--json", "--before", time.Now().Add(time.Hour).Format(time.RFC3339)))
 	mentions(t, h.ok("audit", "verify", archived.File), "The export verifies")
+	if read := h.log(archived.File); uint64(len(read)) != archived.Records.Last || len(h.log(archived.File, "--request", first.ID)) != 5 {
+		t.Errorf("the archive of %+v reads as %d records", archived.Records, len(read))
+	}
+	content, _ := os.ReadFile(archived.File)
+	h.turnsDown(h.person("audit", "log", h.write("cut", string(content[:len(content)/2]))), "", 1, "does not verify")
 	if left := h.log(); left[0].Index != archived.Records.Last+1 || archived.Records.Last < uint64(len(entries)) {
 		t.Errorf("archived %+v, and the log starts at %d", archived.Records, left[0].Index)
 	}

@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -30,12 +32,7 @@ type Reader struct {
 
 // Page gives the entries that q selects.
 func (r Reader) Page(ctx context.Context, q wire.LogQuery) (wire.LogPage, error) {
-	query := store.Query{Backwards: q.Backwards}
-	for _, text := range []string{q.Session, q.Service, q.Request, strings.TrimSpace(q.Search)} {
-		if quoted, _ := json.Marshal(text); text != "" {
-			query.Contains = append(query.Contains, string(quoted[1:len(quoted)-1]))
-		}
-	}
+	query := store.Query{Backwards: q.Backwards, Contains: texts(q)}
 	if q.From != 0 && q.Backwards {
 		query.Range.Last = q.From
 	} else if q.From != 0 {
@@ -54,6 +51,30 @@ func (r Reader) Page(ctx context.Context, q wire.LogQuery) (wire.LogPage, error)
 		return true
 	})
 	return page, err
+}
+
+// ReadExport passes to each the entries that q selects from an archive or an
+// export, oldest first. If the file does not verify, it fails at the end.
+func ReadExport(file io.Reader, key *vault.Key, q wire.LogQuery, each func(audit.Entry)) error {
+	report, err := audit.NewKeys(key).NewOpener(texts(q)...).ReadExport(file, func(e audit.Entry) {
+		if selects(q, e) {
+			each(e)
+		}
+	})
+	if err == nil && !report.OK() {
+		return errors.New("it does not verify: " + report.Problem)
+	}
+	return err
+}
+
+// texts are what an entry's JSON must hold for q to select it.
+func texts(q wire.LogQuery) (all []string) {
+	for _, text := range []string{q.Session, q.Service, q.Request, strings.TrimSpace(q.Search)} {
+		if quoted, _ := json.Marshal(text); text != "" {
+			all = append(all, string(quoted[1:len(quoted)-1]))
+		}
+	}
+	return all
 }
 
 func selects(q wire.LogQuery, e audit.Entry) bool {
@@ -83,17 +104,30 @@ func (r Reader) at(ctx context.Context, index uint64) (found audit.Entry) {
 }
 
 // timeline gives all of a request's entries to anyone who may see one of them.
+// Anyone can write unsigned ones under any id, so those count only for a request
+// that has no others: one that was refused while the vault was locked.
 func (r Reader) timeline(ctx context.Context, id string) ([]audit.Entry, error) {
-	all := r
-	all.Allow = nil
-	page, err := all.Page(ctx, wire.LogQuery{Request: id})
+	var entries, unsigned []audit.Entry
+	err := r.Log.Read(ctx, r.Key, store.Query{Contains: []string{id}}, func(e audit.Entry) bool {
+		switch {
+		case e.RequestID != id:
+		case !e.Unsigned:
+			entries = append(entries, e)
+		case len(unsigned) < maxPage:
+			unsigned = append(unsigned, e)
+		}
+		return id != ""
+	})
 	if err != nil {
 		return nil, err
 	}
-	if id == "" || !slices.ContainsFunc(page.Entries, func(e audit.Entry) bool { return r.Allow == nil || r.Allow(e) }) {
+	if entries == nil {
+		entries = unsigned
+	}
+	if id == "" || !slices.ContainsFunc(entries, func(e audit.Entry) bool { return r.Allow == nil || r.Allow(e) }) {
 		return nil, wire.Errorf(wire.NotFound, "the log has no request %s that you can see", action.Visible(id))
 	}
-	return page.Entries, nil
+	return entries, nil
 }
 
 // Story says who asked for a request, who approved it, and what came of it.

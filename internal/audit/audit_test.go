@@ -31,7 +31,7 @@ type memLog struct {
 }
 
 func newLog(keys *audit.Keys, n int) *memLog {
-	l := &memLog{keys: keys}
+	l := &memLog{keys: keys, head: audit.Head{Config: audit.Hash{1}}}
 	l.write(n)
 	return l
 }
@@ -144,6 +144,25 @@ func TestCheckpoints(t *testing.T) {
 		if r := verify(export, l.checkpoint()); !strings.Contains(r.Problem, want) || !verify(export, nil).OK() {
 			t.Errorf("%s: %+v", want, r)
 		}
+	}
+}
+
+func TestAnArchiveIsNeitherARollbackNorTheWholeLog(t *testing.T) {
+	l := newLog(newKeys(), 3)
+	early := l.checkpoint()
+	l.write(1)
+	archive := *l
+	archive.head.Config = audit.Hash{}
+	l.write(3)
+	if r := verify(archive.export(), early); !r.OK() {
+		t.Errorf("with a checkpoint from within it: %+v", r)
+	}
+	if r := verify(archive.export(), l.checkpoint()); r.FirstBad != 0 || !strings.Contains(r.Problem, "is an archive") {
+		t.Errorf("with a later checkpoint: %+v", r)
+	}
+	archive.records = archive.records[:3]
+	if r := verify(archive.export(), l.checkpoint()); r.FirstBad != 4 {
+		t.Errorf("cut short: %+v", r)
 	}
 }
 

@@ -54,6 +54,31 @@ func Export(w io.Writer, log Log, after uint64) error {
 
 // VerifyExport is Verify for what Export wrote.
 func VerifyExport(r io.Reader, cp *Checkpoint) (Report, error) {
+	return scanExport(r, func(log Log) (Report, error) { return Verify(log, cp) })
+}
+
+// ReadExport passes an export's entries to each as it verifies them, so the
+// report may find fault with what each has been given.
+func (o *Opener) ReadExport(r io.Reader, each func(Entry)) (Report, error) {
+	return scanExport(r, func(log Log) (Report, error) {
+		if log.Key != o.keys.verifier {
+			return Report{}, errors.New("this is not from this vault's log")
+		}
+		scan := log.Scan
+		log.Scan = func(after uint64, add func(Record)) error {
+			return scan(after, func(r Record) {
+				add(r)
+				if e, ok := o.Open(r); ok {
+					each(e)
+				}
+			})
+		}
+		return Verify(log, nil)
+	})
+}
+
+// scanExport gives verify the log in r, and adds to its report what is no record.
+func scanExport(r io.Reader, verify func(Log) (Report, error)) (Report, error) {
 	in := exportReader{lines: bufio.NewScanner(asText(r))}
 	in.lines.Buffer(make([]byte, 64<<10), MaxLine)
 	var header exportHeader
@@ -67,7 +92,7 @@ func VerifyExport(r io.Reader, cp *Checkpoint) (Report, error) {
 	if json.Unmarshal(in.next(), &log.Checkpoint) != nil {
 		return Report{Problem: "the export's signed head is missing"}, in.err()
 	}
-	report, err := Verify(log, cp)
+	report, err := verify(log)
 	if err == nil && in.garbled > 0 {
 		problem := fmt.Sprintf("line %d is not a record", in.garbled)
 		if !report.OK() {

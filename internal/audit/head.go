@@ -75,6 +75,9 @@ type Head struct {
 	Adopted   []Adoption `json:"adopted,omitempty"`
 }
 
+// ofArchive reports whether h was signed for an archive, which has no rows.
+func (h Head) ofArchive() bool { return h.Config == Hash{} }
+
 // An Adoption pins damaged records as they were found: Digest covers them and
 // the chain before them, and the chain goes on from Chain.
 type Adoption struct {

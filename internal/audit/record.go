@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -147,10 +148,10 @@ func (o *Opener) Open(r Record) (Entry, bool) {
 		return e, false
 	}
 	if err != nil || json.Unmarshal(o.plain, &e) != nil {
-		return Entry{Index: r.Index, Event: Unreadable, Detail: "This record is damaged and cannot be read."}, len(o.wanted) == 0
+		return Entry{Index: r.Index, Event: Unreadable, Detail: fmt.Sprintf("Record %d is damaged and cannot be read.", r.Index)}, len(o.wanted) == 0
 	}
 	e.Index, e.Unsigned = r.Index, r.Sealed[0] == kindLocked
-	if e.Unsigned && !e.Event.refusal() {
+	if e.Unsigned && !e.Event.CountsUnsigned() {
 		e = Entry{
 			Index: r.Index, Unsigned: true, Time: e.Time, Event: Untrusted,
 			Detail: "This record was written without the vault key and is not a refusal, so it does not count.",
@@ -159,7 +160,8 @@ func (o *Opener) Open(r Record) (Entry, bool) {
 	return e, true
 }
 
-func (e Event) refusal() bool {
+// CountsUnsigned reports whether e is a refusal, which a locked gateway may write.
+func (e Event) CountsUnsigned() bool {
 	return e == RequestCreated || e == RequestDenied ||
 		strings.HasPrefix(string(e), "refusals.") || strings.HasPrefix(string(e), "unlock.")
 }

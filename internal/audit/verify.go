@@ -50,12 +50,15 @@ func Verify(log Log, cp *Checkpoint) (Report, error) {
 			r.Problem = "the log is signed by another key than the checkpoint: it was replaced, or the checkpoint is another log's"
 			return r, nil
 		}
+		expect := func(p Position) bool {
+			return (!head.ofArchive() || p.Size <= head.Size) && chain.Expect(p, "the checkpoint")
+		}
 		if cp.others != nil {
 			for _, p := range *cp.others {
-				chain.Expect(p, "the checkpoint")
+				expect(p)
 			}
 		}
-		compared = chain.Expect(kept.Position, "the checkpoint")
+		compared = expect(kept.Position)
 	}
 	var last uint64
 	err = log.Scan(head.Archived.Size, func(rec Record) {
@@ -74,6 +77,9 @@ func Verify(log Log, cp *Checkpoint) (Report, error) {
 	case !r.OK():
 	case max(last, head.Size) > log.End.Size:
 		r.FirstBad, r.Problem = log.End.Size+1, fmt.Sprintf("the log counts %d records, but has more", log.End.Size)
+	case kept.Size > head.Size && head.ofArchive():
+		// This fails, or an archive could be handed over in place of the log.
+		r.Problem = fmt.Sprintf("this is an archive, which ends at record %d, and the checkpoint is of %d. It has the checkpoint's key and no damage, but is not the whole log: verify it with an older checkpoint, or with none", head.Size, kept.Size)
 	case kept.Size > head.Size:
 		r.FirstBad, r.Problem = head.Size+1, "the signed head is older than the checkpoint: the log was rolled back"
 	}

@@ -87,7 +87,7 @@ func (a *app) unwrap(ctx context.Context, log *store.Log, f slotFlags) (*vault.K
 			failure = err
 		}
 	}
-	return nil, fmt.Errorf("%w: with no open gateway, reading the log takes one of the vault's slots", failure)
+	return nil, fmt.Errorf("%w: reading the log without the gateway takes one of the vault's slots", failure)
 }
 
 func (r logReader) page(ctx context.Context, q wire.LogQuery) (wire.LogPage, error) {
@@ -227,7 +227,7 @@ func archiveCommand(a *app) *cobra.Command {
 			if err := a.signIn(cmd.Context(), true); err != nil {
 				return err
 			}
-			if err := a.agree("Records from before " + clock(before.Time) + " will leave `yett audit log` and the console. Archive them?"); err != nil {
+			if err := a.agree("Records from before " + clock(before.Time) + " will leave the console, and be read with `yett audit log FILE`. Archive them?"); err != nil {
 				return err
 			}
 			archived, err := call(cmd.Context(), a, wire.Archive, wire.Archiving{Before: before.Time})

@@ -3,6 +3,8 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/activity"
 	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store"
 	"example.com/yett/internal/termcard"
 	"example.com/yett/internal/wire"
 )
@@ -22,11 +26,14 @@ func logCommand(a *app) *cobra.Command {
 	var q wire.LogQuery
 	since, until := when{past: true}, when{past: true, wholeDay: true}
 	cmd := &cobra.Command{
-		Use: "log", Short: "Print the log, oldest first", Args: cobra.NoArgs,
-		Long: "Print the log, oldest first. With no open gateway, it is read straight from the\nstore, which takes one of the vault's slots.",
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Use: "log [ARCHIVE]", Short: "Print the log, oldest first", Args: cobra.MaximumNArgs(1),
+		Long: "Print the log, oldest first. With no open gateway, it is read straight from the\nstore, which takes one of the vault's slots. So does reading an archive or export.",
+		RunE: func(cmd *cobra.Command, args []string) error {
 			q.Since, q.Until = since.Time, until.Time
 			out := bufio.NewWriter(a.stdout)
+			if len(args) == 1 {
+				return a.printArchive(cmd.Context(), out, args[0], slot, q)
+			}
 			return a.readLog(cmd.Context(), slot, func(r logReader) error {
 				for {
 					page, err := r.page(cmd.Context(), q)
@@ -36,7 +43,10 @@ func logCommand(a *app) *cobra.Command {
 					if len(page.Entries) == 0 && q.From == 0 && !a.json {
 						a.note("No record matches.")
 					}
-					if err := a.writeEntries(out, page.Entries); err != nil || page.Next == 0 {
+					for _, e := range page.Entries {
+						a.writeEntry(out, e)
+					}
+					if err := out.Flush(); err != nil || page.Next == 0 {
 						return err
 					}
 					q.From = page.Next
@@ -55,15 +65,32 @@ func logCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) writeEntries(out *bufio.Writer, entries []audit.Entry) error {
-	for _, e := range entries {
-		if !a.json {
-			fmt.Fprintln(out, entryLine(e, cmp.Or(e.RequestID, e.SessionID)))
-		} else if err := writeJSON(out, e); err != nil {
+func (a *app) printArchive(ctx context.Context, out *bufio.Writer, path string, slot slotFlags, q wire.LogQuery) error {
+	file, err := a.open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return withLog(ctx, func(log *store.Log) error {
+		key, err := a.unwrap(ctx, log, slot)
+		if err != nil {
 			return err
 		}
+		defer key.Wipe()
+		if err = activity.ReadExport(file, key, q, func(e audit.Entry) { a.writeEntry(out, e) }); err != nil {
+			err = fmt.Errorf("%s: %w", path, err)
+		}
+		return errors.Join(err, out.Flush())
+	})
+}
+
+// writeEntry leaves any error for out's Flush.
+func (a *app) writeEntry(out *bufio.Writer, e audit.Entry) {
+	if a.json {
+		_ = writeJSON(out, e)
+	} else {
+		fmt.Fprintln(out, entryLine(e, cmp.Or(e.RequestID, e.SessionID)))
 	}
-	return out.Flush()
 }
 
 // entryLine is an entry on one line. What an agent wrote comes last, so that it

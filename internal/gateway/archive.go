@@ -27,7 +27,9 @@ func (g *Gateway) Archive(ctx context.Context, c Caller, in wire.Archiving) (out
 	}
 	out.File = filepath.Join(g.cfg.Home, fmt.Sprintf("audit-through-%d.jsonl", through))
 	file, err := os.OpenFile(out.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	if errors.Is(err, os.ErrExist) {
+		return out, wire.Errorf(wire.Conflict, "%s is there already, though the log still has those records: move it elsewhere, and try again", out.File)
+	} else if err != nil {
 		return out, wire.Errorf(wire.Conflict, "%v", err)
 	}
 	defer file.Close()

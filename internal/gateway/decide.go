@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -249,14 +250,14 @@ func settle(ctx context.Context, changed <-chan struct{}) bool {
 	return true
 }
 
-// list joins names into a phrase.
-func list(names []string) string {
-	switch last := len(names) - 1; last {
-	case -1:
-		return "nobody"
-	case 0:
-		return names[0]
-	default:
-		return strings.Join(names[:last], ", ") + " or " + names[last]
+// list names the people of whom any one will do.
+func list(names []string) string { return cmp.Or(phrase(names, "or"), "nobody") }
+
+// phrase joins names with commas, and the last with a conjunction.
+func phrase(names []string, conjunction string) string {
+	last := len(names) - 1
+	if last < 1 {
+		return strings.Join(names, "")
 	}
+	return strings.Join(names[:last], ", ") + " " + conjunction + " " + names[last]
 }

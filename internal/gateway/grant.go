@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/yett/internal/action"
@@ -45,6 +47,18 @@ func (w world) offer(p plan, a authority) *grant {
 		}
 	}
 	return g
+}
+
+// words say what g allows, for its digest, its records and the sensor's prompt.
+func (g *grant) words() string {
+	var may []string
+	if len(g.Credentials) > 0 {
+		may = append(may, "use "+phrase(g.Credentials, "and"))
+	}
+	if len(g.ListingOnly) > 0 {
+		may = append(may, "list git refs with "+phrase(g.ListingOnly, "and"))
+	}
+	return fmt.Sprintf("let the session %s, in %s, until %s", strings.Join(may, ", and "), g.Service, g.Until.UTC().Format("2006-01-02 15:04 MST"))
 }
 
 // fits reports whether g, offered or given, is wide enough for p.

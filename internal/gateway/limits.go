@@ -104,9 +104,17 @@ func (t *txn) recordDropped(period time.Duration) {
 	})
 }
 
-// recordRefusal records a refused proof, unless there is a flood of them.
+// recordRefusal records a refused proof. It only counts one in a flood, and one
+// that a lock has overtaken and that would not be believed unsigned.
 func (g *Gateway) recordRefusal(e audit.Entry) {
-	if g.limits.mayRecord(g.limits.refusedProofs, g.now()) && g.update(func(t *txn) error { t.tx.Record(e); return nil }) != nil {
+	record := func(t *txn) error {
+		if !t.Open() && !e.Event.CountsUnsigned() {
+			return errLocked
+		}
+		t.tx.Record(e)
+		return nil
+	}
+	if g.limits.mayRecord(g.limits.refusedProofs, g.now()) && g.update(record) != nil {
 		g.limits.dropped.Add(1)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/yett/internal/action"
@@ -107,11 +106,7 @@ type subject struct {
 func (r request) subject() subject {
 	s := subject{action: r.Card.Action, credential: r.Credential, version: r.Card.Version}
 	if g := r.Card.Offer; g != nil {
-		words := fmt.Sprintf("let the session use [%s] of %s until %s", strings.Join(g.Credentials, " "), g.Service, g.Until.Format(time.RFC3339))
-		if len(g.ListingOnly) > 0 {
-			words += ", and list git refs with " + strings.Join(g.ListingOnly, " ")
-		}
-		s = subject{action: action.Action{Channel: action.Grant, Target: g.Service, Operation: words}}
+		s = subject{action: action.Action{Channel: action.Grant, Target: g.Service, Operation: g.words()}}
 	}
 	s.digest = s.action.Digest(r.Session, s.credential, s.version)
 	return s

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/gatewaytest"
 	"example.com/yett/internal/service"
+	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/storetest"
 	"example.com/yett/internal/wire"
 )
@@ -101,6 +103,53 @@ func TestAStoryShowsEveryRequestThatHadItsID(t *testing.T) {
 	story := must(r, r.Admin, wire.TellStory, wire.Named{Name: ran.ID})
 	if !slices.ContainsFunc(story.Entries, func(e audit.Entry) bool { return e.Event == audit.ActionFinished }) || !strings.Contains(story.Outcome, "Several") {
 		t.Errorf("the story of an action that ran is %q, in %d records", story.Outcome, len(story.Entries))
+	}
+}
+
+func TestRecordsThatAnyoneCouldWriteDoNotChangeAStory(t *testing.T) {
+	r := newRig(t)
+	call := gatewaytest.HTTP("DELETE", r.target.URL+"/admin/x", "")
+	call.ID = action.NewRequestID()
+	addWhileLocked := func(event audit.Event, count int) {
+		r.Stop()
+		s, err := store.Open(t.Context(), r.Options.Location, store.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(s.Update(func(tx *store.Tx) error {
+			for range count {
+				tx.Record(audit.Entry{Event: event, RequestID: call.ID, Action: "GET /harmless", Status: action.Denied, Reason: action.Rejected})
+			}
+			return nil
+		}), s.Close()); err != nil {
+			t.Fatal(err)
+		}
+		r.Restart()
+		r.Unlock()
+	}
+	wantTruth := func() {
+		t.Helper()
+		story := must(r, r.Admin, wire.TellStory, wire.Named{Name: call.ID})
+		if story.Outcome != "It ran, and the target answered 200." || story.Action != call.Action.Line() || story.Approver != gatewaytest.Admin {
+			t.Fatalf("%s, approved by %q: %s", story.Action, story.Approver, story.Outcome)
+		}
+	}
+	addWhileLocked(audit.RequestCreated, 1001)
+	ran := gatewaytest.Ask(t, r.agent, call)
+	r.ApproveNext()
+	r.want(ran, action.Completed, "")
+	wantTruth()
+	addWhileLocked(audit.RequestDenied, 1)
+	wantTruth()
+}
+
+func TestAGrantIsRecordedInPlainWords(t *testing.T) {
+	r := newRig(t)
+	r.AddCredential(credential.Credential{Name: "docs", URLs: []string{r.target.URL + "/docs"}}, secret)
+	r.grant()
+	granted := r.Log(wire.LogQuery{Search: "session.granted"})[0]
+	if want := "let the session use api and docs, in personal, until " + granted.ExpiresAt.Format("2006-01-02 15:04") + " UTC"; granted.Detail != want {
+		t.Errorf("got %q, want %q", granted.Detail, want)
 	}
 }
 
