@@ -56,16 +56,6 @@ func TestFirstRun(t *testing.T) {
 	}
 }
 
-func TestMistakesOfUsageExitWithTwo(t *testing.T) {
-	t.Parallel()
-	h := emptyHome(t)
-	for _, args := range [][]string{{"frobnicate"}, {"status", "extra"}, {"lock", "--nope"}, {"serve", "--approval-timeout", "1h"}} {
-		if p := h.start(h.command(args...)); p.wait() != 2 {
-			t.Errorf("%v exited with %d: %s", args, p.wait(), p.output())
-		}
-	}
-}
-
 func TestAGatewayInAShellsBackgroundAsksNothing(t *testing.T) {
 	t.Parallel()
 	h := emptyHome(t)

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +38,7 @@ func call[In, Out any](ctx context.Context, a *app, route wire.Route[In, Out], i
 		return out, err
 	}
 	if route.Access < wire.Approvers || a.signedIn {
-		out, err = client.Do(ctx, c, route, in)
+		out, err = do(ctx, c, route, in)
 		if !wire.Is(err, wire.Unauthenticated) || route.Access != wire.Locals || a.signedIn {
 			return out, err
 		}
@@ -44,7 +46,16 @@ func call[In, Out any](ctx context.Context, a *app, route wire.Route[In, Out], i
 	if err := a.signIn(ctx, true); err != nil {
 		return out, err
 	}
-	return client.Do(ctx, a.gateway, route, in)
+	return do(ctx, a.gateway, route, in)
+}
+
+// do is client.Do, with a call that got no answer marked as such.
+func do[In, Out any](ctx context.Context, c *client.Client, route wire.Route[In, Out], in In) (Out, error) {
+	out, err := client.Do(ctx, c, route, in)
+	if _, refused := errors.AsType[*wire.Error](err); err != nil && !refused {
+		err = unanswered{err}
+	}
+	return out, err
 }
 
 // signIn asks for the person's passphrase, once it is known to be of use. A
@@ -64,11 +75,29 @@ func (a *app) signIn(ctx context.Context, brief bool) error {
 	if err != nil {
 		return err
 	}
-	in, err := client.Do(ctx, a.gateway, wire.SignIn, wire.SignInProof{Approver: a.as, Passphrase: passphrase, Brief: brief})
-	if err == nil {
+	in, err := a.prove(ctx, wire.SignInProof{Approver: a.as, Passphrase: passphrase, Brief: brief})
+	switch wrong := wire.Is(err, wire.WrongProof); {
+	case wrong && a.as == "":
+		return fmt.Errorf("%w for the first admin: anyone else adds --as NAME", err)
+	case wrong:
+		return fmt.Errorf("%w, or no approver named %s has joined", err, a.as)
+	case err == nil:
 		a.gateway, a.signedIn, a.as = a.gateway.As(in.Token), true, in.Approver.Name
 	}
 	return err
+}
+
+// linePatience is how long a sign-in waits for room in the gateway's line, which
+// checks one passphrase at a time. Commands run in parallel can fill it.
+const linePatience = time.Minute
+
+func (a *app) prove(ctx context.Context, proof wire.SignInProof) (wire.SignedIn, error) {
+	for deadline := time.Now().Add(linePatience); ; {
+		in, err := do(ctx, a.gateway, wire.SignIn, proof)
+		if !wire.Is(err, wire.TooMany) || time.Now().After(deadline) || pause(ctx, retryEvery) != nil {
+			return in, err
+		}
+	}
 }
 
 // byName makes a command that gives its one argument to a route.

@@ -107,11 +107,11 @@ func (a *app) card(ctx context.Context, id string) (wire.Card, error) {
 	fate, err := call(ctx, a, wire.Fate, wire.Named{Name: id})
 	switch {
 	case err != nil:
-		return wire.Card{}, fmt.Errorf("there is no open card for %s: `yett pending` lists them", id)
+		return wire.Card{}, wire.Errorf(wire.NotFound, "there is no open card for %s: `yett pending` lists them", id)
 	case fate.Status == action.AwaitingHuman:
 		return wire.Card{}, fmt.Errorf("%s waits behind a session card, and is decided with it: `yett pending` shows which", id)
 	default:
-		return wire.Card{}, fmt.Errorf("%s has no open card: it is %s", id, fateText(fate))
+		return wire.Card{}, wire.Errorf(wire.NotFound, "%s has no open card: it is %s", id, fateText(fate))
 	}
 }
 

@@ -4,15 +4,14 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/action"
 	"example.com/yett/internal/client"
 	"example.com/yett/internal/store"
 )
@@ -40,7 +39,10 @@ func Main(args []string) int {
 		// The heap is a few MiB, so collecting it is a tenth of a busy gateway's work.
 		debug.SetGCPercent(200)
 	}
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	return (&app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}).main(args)
+}
+
+func (a *app) main(args []string) int {
 	root := a.root()
 	root.SetArgs(args)
 	// Whatever cobra refuses before a command has begun is a mistake of usage.
@@ -50,18 +52,18 @@ func Main(args []string) int {
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
 		return int(status)
 	}
-	fmt.Fprintln(a.stderr, "yett:", action.VisibleLines(err.Error()))
-	if _, misused := errors.AsType[usageError](err); misused || !began {
-		fmt.Fprintf(a.stderr, "Run `%s --help` for usage.\n", cmd.CommandPath())
-		return 2
+	if !began {
+		// The mistake may have come before --json was read.
+		err, a.json = usageError{err}, a.json || slices.Contains(args, "--json")
 	}
-	return 1
+	return a.fail(cmd, err)
 }
 
 // Command returns the tree of commands, from which manuals are made.
 func Command() *cobra.Command { return new(app).root() }
 
 func (a *app) root() *cobra.Command {
+	var showVersion bool
 	root := &cobra.Command{
 		Use:   "yett",
 		Short: "Let AI agents act with credentials they never see",
@@ -69,9 +71,17 @@ func (a *app) root() *cobra.Command {
 action itself, and keeps a record that anyone can verify.
 
 Start with "yett demo", or "yett serve".`,
-		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if showVersion {
+				return a.printVersion()
+			}
+			cmd.SetOut(a.stderr)
+			return errors.Join(cmd.Help(), exitStatus(2))
+		},
 	}
+	root.Flags().BoolVar(&showVersion, "version", false, "print Yett's version")
+	root.SetFlagErrorFunc(flagError)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
@@ -89,6 +99,7 @@ Start with "yett demo", or "yett serve".`,
 		approverCommand(a), serviceCommand(a), shiftCommand(a), incidentCommand(a), exceptionCommand(a),
 		loginCommand(a), logoutCommand(a), deviceCommand(a), guardCommand(a))
 	root.AddCommand(versionCommand(a), gitSSHCommand(a))
+	refuseUnknownTopics(root)
 	sayUsage(root)
 	return root
 }
@@ -114,44 +125,29 @@ func markBegun(cmd *cobra.Command, began *bool) {
 	}
 }
 
-// sayUsage has a command answer the wrong number of arguments with those that it
-// takes. It quotes none, since a stray one may be a secret.
-func sayUsage(cmd *cobra.Command) {
-	if check := cmd.Args; check != nil {
-		cmd.Args = func(cmd *cobra.Command, args []string) error {
-			if check(cmd, args) != nil {
-				return usagef("wrong number of arguments for `%s %s`", cmd.Parent().CommandPath(), cmd.Use)
-			}
-			return nil
-		}
-	}
-	for _, sub := range cmd.Commands() {
-		sayUsage(sub)
-	}
-}
-
 // parent makes a command that only holds others.
 func parent(use, short string, subs ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, RunE: func(_ *cobra.Command, args []string) error {
-		var names []string
-		for _, sub := range subs {
-			names = append(names, sub.Name())
-		}
-		if len(args) > 0 {
-			return usagef("%s has no command %q: it has %s", use, args[0], strings.Join(names, ", "))
-		}
-		return usagef("%s needs a command: %s", use, strings.Join(names, ", "))
-	}}
+	cmd := &cobra.Command{Use: use, Short: short, RunE: needsCommand}
 	cmd.AddCommand(subs...)
 	return cmd
 }
 
+func needsCommand(cmd *cobra.Command, args []string) error {
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	if len(args) > 0 {
+		return usagef("%s has no command %q: it has %s", cmd.Name(), args[0], strings.Join(names, ", "))
+	}
+	return usagef("%s needs a command: %s", cmd.Name(), strings.Join(names, ", "))
+}
+
 // withDefault has a parent that is given no command act as def does.
 func withDefault(cmd, def *cobra.Command) *cobra.Command {
-	refuse := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
-			return refuse(cmd, args)
+			return needsCommand(cmd, args)
 		}
 		return def.RunE(cmd, nil)
 	}
@@ -163,15 +159,6 @@ func require(cmd *cobra.Command, flags ...string) {
 		_ = cmd.MarkFlagRequired(name) // It fails only for a flag that was never declared.
 	}
 }
-
-// An exitStatus ends the command with that status, and no further message.
-type exitStatus int
-
-func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
-
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // location is where this home keeps its state.
 func location() (store.Location, error) {

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -63,10 +61,10 @@ func runnerTokenCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(token, func(w io.Writer) {
-				fmt.Fprintln(w, token.Token)
-				a.note("This is shown once, and works until %s. Give it to `yett login URL --token-file FILE`.\nTo end it: yett device revoke %s", clock(token.ExpiresAt), token.ID)
-			})
+			if !a.json {
+				a.note("This token is shown once, and works until %s. Give it to `yett login URL --token-file FILE`.\nTo end it: yett device revoke %s", clock(token.ExpiresAt), token.ID)
+			}
+			return a.say(token, "%s", token.Token)
 		},
 	}
 	cmd.Flags().Var(&expires, "expires", "when the token and its runners end, within 90 days (default 7d)")

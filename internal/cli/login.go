@@ -97,9 +97,9 @@ func (a *app) enrol(ctx context.Context, login client.Login, enrolling wire.Enro
 		return wire.Device{}, "", err
 	}
 	defer c.Close()
-	first, err := client.Do(ctx, c, wire.Enrol, enrolling)
+	first, err := do(ctx, c, wire.Enrol, enrolling)
 	if wire.Is(err, wire.Locked) {
-		return wire.Device{}, "", fmt.Errorf("the vault is locked: have it opened at %s, and run `yett login` again", login.URL)
+		return wire.Device{}, "", wire.Errorf(wire.Locked, "the vault is locked: have it opened at %s, and run `yett login` again", login.URL)
 	} else if err != nil {
 		return wire.Device{}, "", err
 	}
@@ -109,7 +109,7 @@ func (a *app) enrol(ctx context.Context, login client.Login, enrolling wire.Enro
 	now := first
 	for heard := time.Now(); now.Device == nil; {
 		time.Sleep(enrolPoll)
-		switch now, err = client.Do(ctx, c, wire.Enrol, enrolling); {
+		switch now, err = do(ctx, c, wire.Enrol, enrolling); {
 		case err != nil && time.Since(heard) > enrolPatience:
 			return wire.Device{}, "", err
 		case err != nil:

@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 	"unicode/utf16"
 
@@ -16,8 +20,17 @@ func (a *app) print(v any, human func(w io.Writer)) error {
 	if a.json {
 		return writeJSON(a.stdout, v)
 	}
-	human(a.stdout)
-	return nil
+	text := &page{width: widthOf(a.stdout)}
+	human(text)
+	_, err := text.WriteTo(a.stdout)
+	return err
+}
+
+// A page holds text for one write, whose failure can then be reported: some
+// results, such as a recovery key, are shown only once.
+type page struct {
+	bytes.Buffer
+	width int
 }
 
 // say is print for a result that one sentence describes.
@@ -29,6 +42,10 @@ func (a *app) say(v any, format string, args ...any) error {
 func (a *app) note(format string, args ...any) {
 	fmt.Fprintln(a.stderr, action.VisibleLines(fmt.Sprintf(format, args...)))
 }
+
+// outliveReaders keeps this process going once the reader of its output has gone,
+// as tee does on Ctrl-C. Unlike an ignored signal, it is not inherited.
+func outliveReaders() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
 // done is the JSON of a change that has nothing else to report.
 var done = map[string]bool{"ok": true}

@@ -55,6 +55,7 @@ With --url it serves a team, over its own TLS or behind a reverse proxy.`,
 		},
 	}
 	f.add(cmd.Flags())
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }
 
@@ -79,8 +80,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	if login, err := client.ReadLogin(o.Location.Home); err == nil {
 		o.Gateway.Log.Warn("this home's commands and agents go to another gateway until `yett logout`", "url", login.URL)
 	}
-	// A log whose reader has gone, as tee does on Ctrl-C, must not end the gateway.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	outliveReaders()
 	attended := a.attended()
 	node, err := a.startNode(ctx, o, attended)
 	if err != nil {

@@ -3,7 +3,9 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"net/netip"
+	"strconv"
 	"strings"
 	"time"
 
@@ -66,6 +68,8 @@ func (f *serveFlags) settle(flags *pflag.FlagSet) error {
 	switch timeout := o.Gateway.ApprovalTimeout; {
 	case timeout <= 0 || timeout > 10*time.Minute || o.Gateway.AutoLock < 0:
 		return usagef("--approval-timeout is above 0 and 10m at most, and --auto-lock is not negative")
+	case !isAddress(o.Listen) || !isAddress(o.Metrics):
+		return usagef("--listen and --metrics-listen take an address such as %s", server.DefaultListen)
 	case o.Checkpoints.Every < time.Second:
 		return usagef("--checkpoint-every is 1s at least")
 	case flags.Changed("checkpoint-every") && o.Checkpoints.File == "" && f.checkpointWebhook == "":
@@ -78,6 +82,13 @@ func (f *serveFlags) settle(flags *pflag.FlagSet) error {
 		return usagef("--system and --print go with --install")
 	}
 	return o.Check()
+}
+
+// isAddress takes none for the default.
+func isAddress(text string) bool {
+	_, port, _ := net.SplitHostPort(cmp.Or(text, server.DefaultListen))
+	_, err := strconv.ParseUint(port, 10, 16)
+	return err == nil
 }
 
 func parseNetwork(text string) (netip.Prefix, error) {

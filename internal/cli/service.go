@@ -85,6 +85,12 @@ func (a *app) refuseFile(problems []service.Problem) error {
 	return exitStatus(1)
 }
 
+// An appliedPlan has the "ok" that a refused file's answer has too.
+type appliedPlan struct {
+	OK bool `json:"ok"`
+	wire.Plan
+}
+
 func applyServiceCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "apply FILE", Short: "Show what a service file changes, and put it into effect", Args: cobra.ExactArgs(1),
@@ -123,7 +129,7 @@ func applyServiceCommand(a *app) *cobra.Command {
 				showPlan(a.stdout, wire.Plan{Warnings: slices.DeleteFunc(applied.Warnings, func(w string) bool { return slices.Contains(plan.Warnings, w) })})
 			}
 			plan = wire.Plan{Problems: []service.Problem{}, Changes: append([]service.Change{}, plan.Changes...), Warnings: append([]string{}, applied.Warnings...)}
-			return a.say(plan, "Applied %s: %s.", args[0], plural(len(plan.Changes), "change"))
+			return a.say(appliedPlan{OK: true, Plan: plan}, "Applied %s: %s.", args[0], plural(len(plan.Changes), "change"))
 		},
 	}
 }

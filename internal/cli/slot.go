@@ -13,7 +13,8 @@ import (
 
 func vaultCommand(a *app) *cobra.Command {
 	remove := a.byName("remove NAME", "Remove any slot but the last", wire.RemoveSlot, "Removed the slot %s.")
-	slot := parent("slot", "List and change the ways to open the vault", addSlotCommand(a), listSlotsCommand(a), a.offerConsole(remove))
+	list := listSlotsCommand(a)
+	slot := withDefault(parent("slot", "List and change the ways to open the vault", addSlotCommand(a), list, a.offerConsole(remove)), list)
 	return parent("vault", "Choose what opens the vault", slot)
 }
 

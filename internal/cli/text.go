@@ -19,10 +19,13 @@ func (a *app) list(v any, empty string, heading []string, rows [][]string) error
 	return a.print(v, func(w io.Writer) { table(w, empty, heading, rows) })
 }
 
-// widthOf is the width of w if it is a terminal, and otherwise zero.
+// widthOf is the width of the terminal that w leads to, or zero if there is none.
 func widthOf(w io.Writer) (width int) {
-	if file, ok := w.(*os.File); ok {
-		width, _, _ = term.GetSize(int(file.Fd()))
+	switch w := w.(type) {
+	case *os.File:
+		width, _, _ = term.GetSize(int(w.Fd()))
+	case *page:
+		width = w.width
 	}
 	return max(width, 0)
 }

@@ -20,10 +20,12 @@ func version() string {
 func versionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print Yett's version", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			platform := runtime.GOOS + "/" + runtime.GOARCH
-			return a.say(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform},
-				"yett %s (%s, %s)", version(), runtime.Version(), platform)
-		},
+		RunE: func(*cobra.Command, []string) error { return a.printVersion() },
 	}
+}
+
+func (a *app) printVersion() error {
+	platform := runtime.GOOS + "/" + runtime.GOARCH
+	return a.say(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform},
+		"yett %s (%s, %s)", version(), runtime.Version(), platform)
 }

@@ -40,7 +40,7 @@ func (w *when) Set(text string) (err error) {
 func (w *when) parse(text string, now time.Time) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	stamp := strings.Replace(strings.ToUpper(text), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		t, err := time.ParseInLocation(layout, stamp, now.Location())
 		if err == nil && layout == time.DateOnly && w.wholeDay {
 			return t.AddDate(0, 0, 1).Add(-time.Nanosecond), nil

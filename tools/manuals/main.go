@@ -41,7 +41,6 @@ func write(dir, version string) error {
 		}
 	}
 	root := cli.Command()
-	root.InitDefaultCompletionCmd()
 	return errors.Join(
 		root.GenBashCompletionFileV2(filepath.Join(completions, "yett.bash"), true),
 		root.GenZshCompletionFile(filepath.Join(completions, "_yett")),

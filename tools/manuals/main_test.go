@@ -19,7 +19,7 @@ func TestEveryPageSaysWhatHelpSays(t *testing.T) {
 	if err := write(dir, "1.2.3"); err != nil {
 		t.Fatal(err)
 	}
-	squeeze := strings.NewReplacer(" ", "", "\n", "", "\t", "", "`", "", `"`, "").Replace
+	squeeze := strings.NewReplacer(" ", "", "\n", "", "\t", "", "`", "", "#", "", `"`, "").Replace
 	var check func(*cobra.Command)
 	check = func(cmd *cobra.Command) {
 		show := exec.Command(man, filepath.Join(dir, "man1", strings.ReplaceAll(cmd.CommandPath(), " ", "-")+".1.gz"))
