@@ -2,9 +2,10 @@
 //
 // A secret is recognised as itself and as base64, standard or URL-safe, at any
 // alignment. In each form, any character may be percent-encoded (once or
-// twice), JSON-escaped or an HTML entity, lines may be wrapped, and the text may
-// be UTF-16. The base64 character at either edge, which a secret shares with its
-// neighbours, is left: it holds at most four of the secret's bits.
+// twice), JSON-escaped (likewise) or an HTML entity, lines may be wrapped and
+// indented, and the text may be Latin-1 or UTF-16. The base64 character at either
+// edge, which a secret shares with its neighbours, is left: it holds at most four
+// of the secret's bits.
 //
 // What a stream holds back, and how much work a text takes, depend on a secret's
 // opening and not on the rest of it.
@@ -102,7 +103,7 @@ func (e *maskedError) Is(target error) bool { return e.is(target) }
 // final, the rest could begin a match: it is left as it was, to be offered again
 // with what follows. Matches may overlap, so the first owed bytes of text, and
 // the first stillOwed bytes of the rest, belong to a match already found.
-func (m *Masker) mask(text []byte, owed int, final bool) (settled, stillOwed int) {
+func (m *Masker) mask(text []byte, owed int, final bool) (settled, stillOwed int, found bool) {
 	from, to := 0, owed // found, but not filled while later matches may need to read it
 	at := m.sieve.next(text, 0)
 	for ; at < len(text); at = m.sieve.next(text, at+1) {
@@ -121,7 +122,7 @@ func (m *Masker) mask(text []byte, owed int, final bool) (settled, stillOwed int
 		to = max(to, at+n)
 	}
 	fill(text[from:min(to, at)])
-	return at, max(to-at, 0)
+	return at, max(to-at, 0), to > 0
 }
 
 func fill(text []byte) {

@@ -51,6 +51,12 @@ func TestEverySpellingIsMaskedWhereverItIsSplit(t *testing.T) {
 		"HTML":            html.EscapeString(secret),
 		"a mix":           `\u00733%2fcr&#x2B;t+&quot;k%3Ce\u003Ey" 100%25&amp;%C3%a9\\😀?%7e`,
 		"read as Latin-1": latin1,
+		"JSON in JSON":    jsonString(`s3\/cr\u002Bt \"k\u003ce\u003ey\" 100%\u0026\u00e9\\\ud83d\ude00?~`),
+		"JSON in a URL":   url.QueryEscape(`s3\/cr\u002Bt \"k<e>y\" 100%&\u00e9\\\ud83d\ude00?~`),
+		"JSON in HTML":    `s3/cr+t \&quot;k&lt;e&gt;y\&quot; 100%&amp;&eacute;\\😀?~`,
+		"for a shell":     `s3/cr+t\ \"k\<e\>y\"\ 100%\&é\\😀\?\~`,
+		"in Latin-1":      strings.Replace(secret, "é", "\xe9", 1),
+		"Latin-1 escaped": strings.Replace(secret, "é", "%E9", 1),
 		"UTF-16LE":        strings.TrimSuffix(little, "\x00"),
 		"UTF-16BE":        strings.TrimPrefix(big, "\x00"),
 	} {
@@ -83,6 +89,9 @@ func TestBase64IsMaskedAtAnyAlignment(t *testing.T) {
 		"wrapped":   wrap("\n"),
 		"MIME":      wrap("\r\n"),
 		"JSON wrap": wrap(`\n`),
+		"YAML":      wrap("\n    "),
+		"LDIF":      wrap("\n "),
+		"XML":       wrap("&#13;\n"),
 	} {
 		for offset := range 6 {
 			encoded := base64.StdEncoding.EncodeToString([]byte("......"[:offset] + key + "......"))

@@ -3,6 +3,7 @@ package redact
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/xml"
 	"fmt"
 	"math"
 	"slices"
@@ -80,22 +81,25 @@ func newPattern(chars []*char) pattern {
 	return p
 }
 
-// gap is what may come between two characters: a line break, itself perhaps
-// escaped, or the zero byte that UTF-16 puts between ASCII characters.
-var gap = newChar(0, []string{"\n", "\r\n", "\x00", `\n`, `\r\n`}, []string{"%0a", "%0d%0a"})
+// gap is what may come between two characters: the zero byte that UTF-16 puts
+// there, or a line break. That may be escaped, or indented as YAML, LDIF and mail do.
+var gap = newChar(0, []string{
+	"\x00", "\n", "\r\n", `\n`, `\r\n`, `\\n`,
+	"\n ", "\n  ", "\n    ", "\n      ", "\n        ", "\n\t", "\r\n ", "\r\n\t",
+}, []string{"%0a", "%0d%0a", "&#10;", "&#xa;", "&#13;\n", "&#xd;\n"})
 
 // shortEscapes are the named escapes of URLs, JSON and HTML, with JSON's also
-// as they appear when one JSON text is a string inside another.
+// as they appear inside another JSON text, a URL or a page.
 var shortEscapes = map[string][]string{
 	" ": {"+"}, "\t": {`\t`}, "\r": {`\r`}, "\n": {`\n`, "\r\n"},
-	"/":  {`\/`, `\\/`, `\\\/`, "&sol;"},
-	`\`:  {`\\`, `\\\\`},
-	`"`:  {`\"`, `\\\"`, "&quot;"},
-	"'":  {`\'`, "&apos;"},
-	"&":  {"&amp;"},
+	"/":  {`\\/`, `\\\/`, "%5c%2f", "&sol;"},
+	`\`:  {`\\\\`, "%5c%5c"},
+	`"`:  {`\\\"`, "%5c%22", "&quot;", `\&quot;`},
+	"'":  {"&apos;"},
+	"&":  {"&amp;", `\u0026amp;`},
 	"<":  {"&lt;"},
 	">":  {"&gt;"},
-	"+":  {" ", "&plus;"}, // a form decoder turns a plus into a space
+	"+":  {" ", "%20", "&plus;"}, // a form decoder turns a plus into a space
 	"\b": {`\b`}, "\f": {`\f`},
 }
 
@@ -109,29 +113,46 @@ func spell(text string) *char {
 		return out
 	}
 	escapes = append(escapes, each("%%%02x"), each("%%25%02x"), each(`\x%02x`), each(`\u%04x`))
-	id := rune(text[0])
 	r, size := utf8.DecodeRuneInString(text)
 	if r == utf8.RuneError && size == 1 {
-		return newChar(id, literals, escapes)
+		return newChar(rune(text[0]), literals, escapes)
 	}
 	for _, format := range []string{"&#%d;", "&#%03d;", "&#x%x;"} {
 		if entity := fmt.Sprintf(format, r); !slices.Contains(escapes, entity) {
 			escapes = append(escapes, entity)
 		}
 	}
-	if size > 1 {
-		id = 256 + r
-		var json string
-		var little, big []byte
-		for _, unit := range utf16.AppendRune(nil, r) {
-			json += fmt.Sprintf(`\u%04x`, unit)
-			little, big = binary.LittleEndian.AppendUint16(little, unit), binary.BigEndian.AppendUint16(big, unit)
-		}
+	var json string
+	var little, big []byte
+	for _, unit := range utf16.AppendRune(nil, r) {
+		json += fmt.Sprintf(`\u%04x`, unit)
+		little, big = binary.LittleEndian.AppendUint16(little, unit), binary.BigEndian.AppendUint16(big, unit)
+	}
+	nested := []string{strings.ReplaceAll(json, `\`, `\\`), strings.ReplaceAll(json, `\`, "%5c")}
+	switch {
+	case size > 1:
 		// Servers commonly read a header's bytes as Latin-1.
 		literals = append(literals, each("%c"), string(little), string(big))
-		escapes = append(escapes, json)
+		escapes = slices.Concat(escapes, nested, namedEntities(text), []string{json})
+		if r <= unicode.MaxLatin1 { // and some write in it
+			literals = append(literals, string([]byte{byte(r)}))
+			escapes = append(escapes, fmt.Sprintf("%%%02x", r), fmt.Sprintf(`\x%02x`, r))
+		}
+		return newChar(256+r, literals, escapes)
+	case unicode.IsPunct(r) || unicode.IsSymbol(r) || r == ' ':
+		// Shells, patterns and Markdown put a backslash before any of these.
+		escapes = slices.Concat(escapes, nested, []string{`\` + text})
 	}
-	return newChar(id, literals, escapes)
+	return newChar(r, literals, escapes)
+}
+
+func namedEntities(text string) (entities []string) {
+	for name, meant := range xml.HTMLEntity {
+		if meant == text {
+			entities = append(entities, "&"+strings.ToLower(name)+";")
+		}
+	}
+	return entities
 }
 
 // An alphabet holds the chars of single bytes, which all patterns share.

@@ -21,6 +21,7 @@ type Stream struct {
 	held   []byte // could begin a match
 	passed int    // how much of held has been let through
 	owed   int
+	found  bool
 }
 
 // Stream returns a Stream at the start of a text.
@@ -36,10 +37,13 @@ func (s *Stream) Next(piece []byte, final bool) []byte {
 	return s.settle(piece, final)
 }
 
+// Found reports whether there has been a secret in any piece so far.
+func (s *Stream) Found() bool { return s.found }
+
 // settle masks text, which starts with whatever was held.
 func (s *Stream) settle(text []byte, final bool) []byte {
-	var settled int
-	settled, s.owed = s.masker.mask(text, s.owed, final)
+	settled, owed, found := s.masker.mask(text, s.owed, final)
+	s.owed, s.found = owed, s.found || found
 	s.held = append(s.held[:0], text[settled:]...)
 	from, to := s.passed, max(settled, s.passed)
 	if len(s.held) <= s.lead || len(s.held) <= lineLead && bytes.HasSuffix(s.held, []byte("\n")) {
