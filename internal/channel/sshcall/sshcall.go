@@ -120,7 +120,9 @@ func (s *session) run(ctx context.Context, call Call, masker *redact.Masker) (in
 		}
 	}
 	// Some servers ignore signals, as OpenSSH 9.2 does for root. Hanging up then ends
-	// the command only when it next reads or writes.
+	// the command only when it next reads or writes. Other calls may keep the
+	// connection open, so the channel is closed for itself.
+	go s.Close()
 	return 0, fmt.Errorf("%w: the command did not stop when told to, and may still be running", context.Cause(ctx))
 }
 

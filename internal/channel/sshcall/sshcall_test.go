@@ -163,6 +163,9 @@ func TestMoreCallsThanOneConnectionTakes(t *testing.T) {
 
 func TestCancellingEndsTheCommand(t *testing.T) {
 	h := start(t)
+	say, neighbour, ended := h.converse(t.Context(), "echo; cat") // keeps the connection open
+	_, _ = neighbour.ReadByte()
+	defer func() { _ = say.Close(); must(t, <-ended) }()
 	ctx, cancel := context.WithCancel(t.Context())
 	marker := filepath.Join(t.TempDir(), "stopped")
 	_, hear, done := h.converse(ctx, "trap 'touch "+marker+"; exit' TERM PIPE; while echo; do sleep 0.1; done")
