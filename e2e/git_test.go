@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/cgi"
 	"os"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -87,9 +86,8 @@ func TestGitPushTakesOneCallCard(t *testing.T) {
 			}
 			h.ok("deny", card.RequestID)
 			output := sh.expect(false, wait)
-			if name == "ssh" || runtime.GOOS == "linux" {
-				mentions(t, output, "yett: denied, rejected: A person refused this")
-			}
+			mentions(t, output, "[remote rejected] main -> main (yett: denied, rejected: A person refused this")
+			omits(t, output, "Everything up-to-date")
 			if h.remoteRefs() != before {
 				t.Fatal("a denied push moved the remote")
 			}

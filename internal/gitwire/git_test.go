@@ -34,6 +34,9 @@ type remote struct {
 	refuse string
 }
 
+// lost is the reason with which a remote gives no verdict.
+const lost = "the answer was lost"
+
 func newRemote(t *testing.T, format string) *remote {
 	program, root := testenv.Program(t, "git", "git"), t.TempDir()
 	r := &remote{t: t, dir: root, env: []string{
@@ -84,6 +87,9 @@ func (r *remote) inspect(req *http.Request) (refusal []byte) {
 		return nil
 	}
 	_, refs, capabilities, _ := ReadCommands(bufio.NewReader(bytes.NewReader(body)))
+	if r.refuse == lost {
+		return NoVerdict(capabilities, r.refuse)
+	}
 	return Refusal(refs, capabilities, r.refuse)
 }
 
@@ -216,6 +222,13 @@ func TestGitPrintsARefusal(t *testing.T) {
 	out, err := r.command(args...).CombinedOutput()
 	if err == nil || strings.Count(string(out), `(Yett: denied\nby sre-one)`) != 40 {
 		t.Errorf("%v: %s", err, out)
+	}
+	r.mu.Lock()
+	r.refuse = lost
+	r.mu.Unlock()
+	out, err = r.command("push", "origin", "main").CombinedOutput()
+	if text := string(out); err == nil || !strings.Contains(text, lost) || !strings.Contains(text, "[remote failure]") || strings.Contains(text, "up-to-date") {
+		t.Errorf("with no verdict: %v: %s", err, out)
 	}
 }
 

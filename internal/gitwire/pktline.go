@@ -67,22 +67,36 @@ func SkipAdvertisement(r *bufio.Reader) error {
 // capabilities ask for, that makes git print why beside each ref.
 func Refusal(refs []action.RefUpdate, capabilities []string, why string) []byte {
 	why = fmt.Sprintf("%.1000s", action.Visible(why))
-	var report strings.Builder
-	if slices.Contains(capabilities, "report-status") || slices.Contains(capabilities, "report-status-v2") {
-		report.WriteString(packet("unpack ok\n"))
-		for _, ref := range refs {
-			report.WriteString(packet("ng " + ref.Name + " " + why + "\n"))
-		}
-		report.WriteString(flush)
+	var statuses strings.Builder
+	for _, ref := range refs {
+		statuses.WriteString(packet("ng " + ref.Name + " " + why + "\n"))
 	}
-	if !slices.Contains(capabilities, "side-band-64k") && !slices.Contains(capabilities, "side-band") {
-		return []byte(report.String())
+	return report(capabilities, statuses.String(), why)
+}
+
+// NoVerdict is Refusal for a push that may have run. git prints why, and that the
+// remote failed to report on each ref.
+func NoVerdict(capabilities []string, why string) []byte {
+	return report(capabilities, "", action.Visible(why))
+}
+
+func report(capabilities []string, statuses, why string) (out []byte) {
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(capabilities, func(c string) bool { return slices.Contains(names, c) })
 	}
-	if report.Len() == 0 {
-		return []byte(packet(fmt.Sprintf("\x03%.200s\n", why)) + flush)
+	var text []byte
+	if has("report-status", "report-status-v2") {
+		text = []byte(packet("unpack ok\n") + statuses + flush)
 	}
-	var out []byte
-	for chunk := range slices.Chunk([]byte(report.String()), smallPacket-len(flush)-1) {
+	switch {
+	case !has("side-band-64k", "side-band"):
+		return text
+	case text == nil:
+		out = []byte(packet(fmt.Sprintf("\x03%.200s\n", why)))
+	case statuses == "":
+		out = []byte(packet(fmt.Sprintf("\x02%.200s\n", why)))
+	}
+	for chunk := range slices.Chunk(text, smallPacket-len(flush)-1) {
 		out = append(out, packet("\x01"+string(chunk))...)
 	}
 	return append(out, flush...)

@@ -43,6 +43,7 @@ func (p *Proxy) route(w http.ResponseWriter, r *http.Request, scheme, hostport s
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	x := &exchange{reply: reply{w: w, r: r}, ctx: ctx, cancel: cancel, vigil: vigil{person: p.person}}
+	x.push = peekAtPush(r)
 	call := x.call(p.ask(r, scheme, hostport, path))
 	result := p.session.Do(ctx, call)
 	x.vigil.end()

@@ -20,6 +20,7 @@ type reply struct {
 	w      http.ResponseWriter
 	r      *http.Request
 	upload *upload
+	push   push
 	// head waits for the first of the body, so that a call that ends badly right
 	// after it can still be answered with its result.
 	head *wire.Head
@@ -93,9 +94,13 @@ func (a *reply) own(code int, header http.Header, body []byte) {
 	if fromGit(a.r) {
 		header.Set("Content-Type", "text/plain; charset=utf-8") // git prints no other kind.
 	}
-	header.Set("Content-Length", strconv.Itoa(len(body)+1))
-	a.head, a.replaced = &wire.Head{StatusCode: code, Header: header, Length: int64(len(body) + 1)}, false
-	_, _ = a.Write(append(body, '\n'))
+	a.whole(code, header, append(body, '\n'))
+}
+
+func (a *reply) whole(code int, header http.Header, body []byte) {
+	header.Set("Content-Length", strconv.Itoa(len(body)))
+	a.head, a.replaced = &wire.Head{StatusCode: code, Header: header, Length: int64(len(body))}, false
+	_, _ = a.Write(body)
 }
 
 // refuse answers with a result. Tools retry a 5xx, 408, 409 or 429 unasked, which
@@ -126,6 +131,8 @@ func (p *Proxy) conclude(a *reply, result action.Result) {
 		a.sendHead()
 	case a.sent:
 		callerOf(a.r).reset() // A cut body must never look whole.
+	case len(a.push.refs) > 0:
+		a.refusePush(result)
 	default:
 		// git prints the body of a refused GET, and drops that of a POST.
 		if fromGit(a.r) && a.r.Method == http.MethodPost {
