@@ -59,23 +59,19 @@ func inflate(r io.Reader) (io.Reader, error) {
 	return flate.NewReader(buffered), nil
 }
 
-// decompress undoes the content codings that a server applied although it was
-// asked for none. It reads nothing until its result is read.
-func decompress(answer *http.Response) (body io.Reader, compressed bool, err error) {
-	var steps []decoder
-	for _, coding := range slices.Backward(codings(answer.Header)) {
+// decodersFor returns what undoes the content codings that a server applied
+// although it was asked for none.
+func decodersFor(h http.Header) (steps []decoder, err error) {
+	for _, coding := range slices.Backward(codings(h)) {
 		if slices.Contains(labels, coding) {
 			continue
 		}
 		if decoders[coding] == nil || len(steps) == maxCodings {
-			return nil, false, errors.New("in a Content-Encoding that Yett cannot decode, and so cannot mask: it reads gzip, deflate, br and zstd")
+			return nil, errors.New("in a Content-Encoding that Yett cannot decode, and so cannot mask: it reads gzip, deflate, br and zstd")
 		}
 		steps = append(steps, decoders[coding])
 	}
-	if steps == nil {
-		return answer.Body, false, nil
-	}
-	return &inflater{wire: counter{Reader: answer.Body}, steps: steps}, true, nil
+	return steps, nil
 }
 
 // codings lists h's content codings in the order in which they were applied.
@@ -85,12 +81,21 @@ func codings(h http.Header) []string {
 
 type inflater struct {
 	wire, plain counter
-	steps       []decoder
+	// packed keeps what follows the compressed stream, since no decoder reads ahead in it.
+	packed *bufio.Reader
+	steps  []decoder
+}
+
+// newInflater reads nothing of body until it is read itself.
+func newInflater(body io.Reader, steps ...decoder) *inflater {
+	f := &inflater{wire: counter{Reader: body}, steps: steps}
+	f.packed = bufio.NewReaderSize(&f.wire, piece)
+	return f
 }
 
 func (f *inflater) Read(p []byte) (n int, err error) {
 	if f.plain.Reader == nil {
-		var r io.Reader = &f.wire
+		var r io.Reader = f.packed
 		for _, step := range f.steps {
 			if r, err = step(r); err != nil {
 				return 0, err

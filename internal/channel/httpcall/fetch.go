@@ -66,11 +66,11 @@ func readFeed(answer *http.Response) ([]byte, error) {
 	if answer.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the feed answered %d: check that its URL is still valid", answer.StatusCode)
 	}
-	body, _, err := decompress(answer)
+	steps, err := decodersFor(answer.Header)
 	if err != nil {
 		return nil, fmt.Errorf("the feed answered %w", err)
 	}
-	document, err := io.ReadAll(io.LimitReader(body, MaxFeed+1))
+	document, err := io.ReadAll(io.LimitReader(newInflater(answer.Body, steps...), MaxFeed+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading the feed: %w", err)
 	}

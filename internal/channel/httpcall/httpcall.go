@@ -4,6 +4,7 @@ package httpcall
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -31,9 +32,12 @@ type Call struct {
 	Body io.Reader
 	// Length is the length of Body, or -1 if that is unknown.
 	Length int64
+	// AsStored asks for a compressed body's own bytes, where they hold no secret.
+	AsStored bool
 }
 
-// A Response is a target's answer, decompressed and masked, without its trailers.
+// A Response is a target's answer, masked and without its trailers. It is
+// decompressed, unless it still has a Content-Encoding.
 type Response struct {
 	StatusCode int
 	// Header has a Content-Length only if that is still true.
@@ -79,8 +83,10 @@ type prepared struct {
 	masker   *redact.Masker
 }
 
-// New returns a Client with no connections.
+// New returns a Client with no connections. From then on the standard logger
+// leaves out what net/http quotes of a target's bytes.
 func New(config Config) *Client {
+	guardLog()
 	return &Client{config: config, prepared: map[string]*prepared{}}
 }
 
@@ -101,7 +107,7 @@ func (c *Client) prepare(cred credential.Credential, secret credential.Secret) *
 	if p != nil && p.kind == cred.Kind && p.secret == secret && slices.Equal(p.urls, cred.URLs) {
 		return p
 	}
-	p = &prepared{kind: cred.Kind, secret: secret, urls: slices.Clone(cred.URLs), masker: redact.New(secret.Hidden(cred.Kind)...)}
+	p = &prepared{kind: cred.Kind, secret: secret, urls: slices.Clone(cred.URLs), masker: redact.New(echoable(cred.Kind, secret)...)}
 	for _, raw := range cred.URLs {
 		if prefix, err := credential.ParsePrefix(raw); err == nil {
 			p.prefixes = append(p.prefixes, prefix)
@@ -111,6 +117,36 @@ func (c *Client) prepare(cred credential.Credential, secret credential.Secret) *
 	defer c.mu.Unlock()
 	c.prepared[cred.Name] = p
 	return p
+}
+
+// echoable lists what a target could return of a secret. The form in which it is
+// sent counts as a secret too, since a target may encode the request once more.
+func echoable(kind credential.Kind, secret credential.Secret) []string {
+	parts := secret.Hidden(kind)
+	switch kind {
+	case credential.Basic, credential.GitHub: // GitHub's user name ends on a boundary of base64.
+		parts = append(parts, base64.RawStdEncoding.EncodeToString([]byte(secret)))
+	case credential.Query:
+		parts = append(parts, url.QueryEscape(string(secret)))
+	case credential.SigV4:
+		// S3 answers a signature that does not match with the request's bytes in hex.
+		_, _, token := secret.SigV4()
+		parts = append(parts, fmt.Sprintf("% x", token))
+	}
+	return withUnpadded(parts)
+}
+
+// withUnpadded adds each secret without base64's padding, which a server loses if
+// it splits at = or encodes for a URL.
+func withUnpadded(secrets []string) (all []string) {
+	for _, secret := range secrets {
+		for _, form := range []string{secret, strings.TrimRight(secret, "=")} {
+			if form != "" && (form == secret || len(form) >= credential.MinSecret) && !slices.Contains(all, form) {
+				all = append(all, form)
+			}
+		}
+	}
+	return all
 }
 
 // An exchange is one call under way.
@@ -135,7 +171,7 @@ func (c *Client) Do(ctx context.Context, call Call) (_ *Response, err error) {
 	if err := c.build(ctx, x, p.prefixes); err != nil {
 		return nil, channel.Unsent(err)
 	}
-	answer, err := c.pools.send(trust{ca: call.Credential.CA}, x.request, x.body)
+	answer, err := c.pools.send(trust{holder: call.Credential.Name, ca: call.Credential.CA}, x.request, x.body)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package httpcall
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -106,6 +107,36 @@ func TestEachKindIsInjectedAndItsEchoMasked(t *testing.T) {
 		}
 		if !strings.Contains(body, mask) || strings.Contains(body, "Zx81") || response.Length != int64(len(body)) {
 			t.Errorf("%s: the agent saw %q, stated as %d bytes", tc.kind, body, response.Length)
+		}
+	}
+}
+
+func TestARequestThatIsEncodedOnceMoreIsMasked(t *testing.T) {
+	g := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		sent := r.Header.Get("Authorization") + r.URL.RawQuery
+		switch r.URL.Path {
+		case "/hex":
+			_, _ = fmt.Fprintf(w, "% x", r.Header.Get("X-Amz-Security-Token"))
+		case "/split":
+			_, _ = io.WriteString(w, strings.Split(sent, "=")[0])
+		default:
+			_, _ = io.WriteString(w, base64.StdEncoding.EncodeToString([]byte(sent)))
+		}
+	})
+	g.cred.Field = "key"
+	for _, tc := range []struct {
+		kind         credential.Kind
+		secret, path string
+	}{
+		{credential.Basic, "me:" + token, "/"},
+		{credential.GitHub, token, "/o/r.git/info/refs"},
+		{credential.Query, token, "/"},
+		{credential.SigV4, "AKID:secret-key:" + token, "/hex"},
+		{credential.Bearer, token + "==", "/split"},
+	} {
+		g.cred.Kind, g.secret = tc.kind, credential.Secret(tc.secret)
+		if _, body := g.do(t, g.call("GET", tc.path)); !strings.Contains(body, mask) {
+			t.Errorf("%s: the agent saw %q", tc.kind, body)
 		}
 	}
 }

@@ -141,7 +141,7 @@ func (c *Client) refresh(ctx context.Context, cred credential.Credential, g *gra
 	g.derived = slices.DeleteFunc(g.derived, func(s string) bool { return slices.Contains(hidden, s) })
 	g.derived = append(g.derived, hidden...)
 	g.derived = g.derived[max(len(g.derived)-maxDerived, 0):]
-	g.masker = redact.New(g.derived...)
+	g.masker = redact.New(withUnpadded(g.derived)...)
 	if r.masker, r.err = g.masker, g.masker.Error(err); err != nil {
 		g.access = ""
 		return
@@ -223,7 +223,7 @@ func (c *Client) fetchToken(ctx context.Context, cred credential.Credential, sec
 	}
 	// An issuer on another host than the API need not share its private CA.
 	ownHost := credential.NewIndex(map[string][]string{cred.Name: cred.URLs}).HasHost(endpoint.Scheme, endpoint.Host)
-	client := c.pools.client(trust{ca: cred.CA, system: cred.CA != "" && !ownHost})
+	client := c.pools.client(trust{holder: cred.Name, ca: cred.CA, system: cred.CA != "" && !ownHost})
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, client), RefreshTimeout)
 	defer cancel()
 
@@ -233,12 +233,30 @@ func (c *Client) fetchToken(ctx context.Context, cred credential.Credential, sec
 		// Unlike oauth2.Config, this sends the scopes too, which narrows the token to them.
 		config.EndpointParams = url.Values{"grant_type": {"refresh_token"}, "refresh_token": {refreshToken}}
 	}
-	token, err := config.Token(ctx)
+	token, err := inEitherStyle(ctx, config)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// The rest of its answer could hold tokens that are unknown, and so unmasked.
 		reason := cmp.Or(refusal.ErrorCode, http.StatusText(refusal.Response.StatusCode))
 		return nil, fmt.Errorf("the token endpoint answered %d (%s): check the credential's secret, scopes and token URL",
 			refusal.Response.StatusCode, action.Visible(reason))
+	}
+	return token, err
+}
+
+// inEitherStyle shows the client's secret in a header, and if that is refused, in
+// the body. The library's own way asks again after any failure, and an issuer
+// revokes a grant whose refresh token it sees twice.
+func inEitherStyle(ctx context.Context, config clientcredentials.Config) (*oauth2.Token, error) {
+	config.AuthStyle = oauth2.AuthStyleInHeader
+	token, err := config.Token(ctx)
+	first, refused := errors.AsType[*oauth2.RetrieveError](err)
+	if !refused || first.Response.StatusCode >= http.StatusInternalServerError {
+		return token, err
+	}
+	config.AuthStyle = oauth2.AuthStyleInParams
+	token, err = config.Token(ctx)
+	if second, ok := errors.AsType[*oauth2.RetrieveError](err); ok && second.ErrorCode == "invalid_client" {
+		return nil, first // It may say what is really wrong.
 	}
 	return token, err
 }

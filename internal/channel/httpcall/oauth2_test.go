@@ -3,10 +3,12 @@ package httpcall
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -152,5 +154,43 @@ func TestATokenEndpointCannotRedirectOrEchoTheSecret(t *testing.T) {
 	g.client.config.Keeper = &keeper{secret: g.secret}
 	if _, _, err := g.try(t.Context(), g.call("GET", "/")); !channel.NotSent(err) || !strings.Contains(err.Error(), "bad "+mask) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestATokenEndpointIsAskedAgainOnlyIfItRefused(t *testing.T) {
+	for _, tc := range []struct {
+		// inHeader and inBody are the answers to each way of showing the secret.
+		inHeader, inBody string
+		asked            int32
+		want             string
+	}{
+		{"lost", "200 ", 1, "no answer came"},
+		{"504 ", "200 ", 1, "504"},
+		{"401 invalid_client", "200 ", 2, "<nil>"},
+		{"400 invalid_grant", "401 invalid_client", 2, "invalid_grant"},
+		{"401 invalid_client", "400 invalid_scope", 2, "invalid_scope"},
+	} {
+		var asked atomic.Int32
+		g := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/token" {
+				return
+			}
+			answer := tc.inBody
+			if asked.Add(1); r.PostFormValue("client_secret") == "" {
+				answer = tc.inHeader
+			}
+			code, refusal, answered := strings.Cut(answer, " ")
+			if !answered {
+				panic(http.ErrAbortHandler)
+			}
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(int(number(code)))
+			_, _ = fmt.Fprintf(w, `{"access_token": %q, "error": %q}`, token, refusal)
+		})
+		g.cred.Kind, g.cred.TokenURL, g.secret = credential.OAuth2, g.URL+"/token", "id:client-secret\nrefresh-token"
+		g.client.config.Keeper = &keeper{secret: g.secret}
+		if _, _, err := g.try(t.Context(), g.call("GET", "/")); asked.Load() != tc.asked || !strings.Contains(fmt.Sprint(err), tc.want) {
+			t.Errorf("%+v: asked %d times, and got %v", tc, asked.Load(), err)
+		}
 	}
 }

@@ -27,6 +27,7 @@ type window struct {
 	first, last int64
 	// suffix, if not zero, asks for that many bytes at the end instead.
 	suffix int64
+	margin int64
 }
 
 // widen adds margin to both ends of r's range and returns what it was. Anything
@@ -44,7 +45,8 @@ func widen(r *http.Request, margin int) (asked *window) {
 		r.Header.Del(name)
 		if m := byteRange.FindStringSubmatch(value); m != nil && asked == nil {
 			if asked = newWindow(m[1], m[2]); asked != nil {
-				r.Header.Set(name, asked.widened(int64(margin)))
+				asked.margin = int64(margin)
+				r.Header.Set(name, asked.widened())
 			}
 		}
 	}
@@ -69,14 +71,14 @@ func number(digits string) int64 {
 	return n
 }
 
-func (w *window) widened(margin int64) string {
+func (w *window) widened() string {
 	switch {
 	case w.suffix > 0:
-		return fmt.Sprintf("bytes=-%d", w.suffix+margin)
+		return fmt.Sprintf("bytes=-%d", w.suffix+w.margin)
 	case w.last == math.MaxInt64:
-		return fmt.Sprintf("bytes=%d-", max(w.first-margin, 0))
+		return fmt.Sprintf("bytes=%d-", max(w.first-w.margin, 0))
 	default:
-		return fmt.Sprintf("bytes=%d-%d", max(w.first-margin, 0), w.last+margin)
+		return fmt.Sprintf("bytes=%d-%d", max(w.first-w.margin, 0), w.last+w.margin)
 	}
 }
 
@@ -104,13 +106,16 @@ func (x *exchange) narrow(out *Response, body io.Reader, compressed bool) (io.Re
 	if x.window.suffix > 0 {
 		first, last = max(end+1-x.window.suffix, 0), end
 	}
+	if end+1 < number(size) { // A server may cap its parts, and so cut into the margin.
+		last = min(last, end-x.window.margin)
+	}
 	dropChecksums(out.Header)
 	switch {
 	case first > end && number(size) == end+1:
 		out.StatusCode, out.Length = http.StatusRequestedRangeNotSatisfiable, 0
 		out.Header.Set("Content-Range", "bytes */"+size)
 		return http.NoBody, nil
-	case first < start || first > end:
+	case first > last || start > max(first-x.window.margin, 0):
 		return nil, errUnmaskableRange
 	}
 	out.Length = last - first + 1

@@ -27,16 +27,16 @@ func (x *exchange) receive(ctx context.Context, answer *http.Response) (*Respons
 		}
 		return out, nil
 	}
-	body, compressed, err := decompress(answer)
+	body, unpacked, err := x.content(answer)
 	if err != nil {
 		return nil, err
 	}
-	if compressed {
+	if unpacked {
 		out.Length = -1
 		out.Header.Del("Content-Encoding")
 		dropChecksums(out.Header)
 	}
-	if body, err = x.narrow(out, x.masker.Reader(body), compressed); err != nil {
+	if body, err = x.narrow(out, x.masker.Reader(body), unpacked); err != nil {
 		return nil, err
 	}
 	if out.Length >= 0 {
@@ -44,6 +44,19 @@ func (x *exchange) receive(ctx context.Context, answer *http.Response) (*Respons
 	}
 	out.Body = &responseBody{Reader: body, Closer: answer.Body, masker: x.masker}
 	return out, nil
+}
+
+// content returns answer's body in a form in which the mask misses no secret.
+func (x *exchange) content(answer *http.Response) (body io.Reader, unpacked bool, err error) {
+	steps, err := decodersFor(answer.Header)
+	switch {
+	case len(steps) == 0:
+		return answer.Body, false, err
+	case len(steps) == 1 && x.AsStored && stored(answer):
+		body, unpacked = asStored(answer.Body, steps[0], x.masker)
+		return body, unpacked, nil
+	}
+	return newInflater(answer.Body, steps...), true, nil
 }
 
 // maskHeader masks names and values, and leaves behind what belongs to the
@@ -87,8 +100,8 @@ type responseBody struct {
 
 func (b *responseBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if err == io.EOF {
+	if err == nil || err == io.EOF {
 		return n, err
 	}
-	return n, b.masker.Error(err)
+	return n, b.masker.Error(unquoted{err})
 }

@@ -30,7 +30,7 @@ func compress(coding string, data []byte) []byte {
 	case "flate":
 		w, _ = flate.NewWriter(&out, flate.BestSpeed)
 	case "br":
-		w = brotli.NewWriter(&out)
+		w = brotli.NewWriterLevel(&out, 2)
 	case "zstd":
 		w, _ = zstd.NewWriter(&out)
 	}
@@ -118,5 +118,20 @@ func TestRangesCannotSplitAnEcho(t *testing.T) {
 	}
 	if _, body, err := g.try(t.Context(), g.call("POST", "/", "Range", "bytes=5000-5003")); !errors.Is(err, errUnmaskableRange) {
 		t.Errorf("POST: got %q, %v", body, err)
+	}
+}
+
+func TestAServerThatCapsItsPartsCannotSplitAnEcho(t *testing.T) {
+	content := strings.Repeat(".", 5000) + token + strings.Repeat(".", 5000)
+	g := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("Range", "bytes="+r.URL.RawQuery)
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(content))
+	})
+	response, body := g.do(t, g.call("GET", "/?0-5018", "Range", "bytes=0-"))
+	if body == "" || strings.Trim(body, ".") != "" || response.Header.Get("Content-Range") != fmt.Sprintf("bytes 0-%d/10020", len(body)-1) {
+		t.Errorf("got %q, %+v", strings.Trim(body, "."), response)
+	}
+	if _, body, err := g.try(t.Context(), g.call("GET", "/?5001-", "Range", "bytes=5001-")); !errors.Is(err, errUnmaskableRange) {
+		t.Errorf("with no margin before it: got %.20q, %v", body, err)
 	}
 }

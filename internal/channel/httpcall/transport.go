@@ -1,15 +1,19 @@
 package httpcall
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,7 +35,10 @@ const (
 
 // trust says which certificate authorities vouch for a target.
 type trust struct {
-	ca string // PEM; the system's roots if empty
+	// holder names the credential. It has connections of its own, because what is
+	// left over of one answer may be read as the next, under that call's mask.
+	holder string
+	ca     string // PEM; the system's roots if empty
 	// system keeps the system's roots beside ca.
 	system bool
 }
@@ -97,6 +104,30 @@ func (t trust) roots() (pool *x509.CertPool, err error) {
 	return pool, nil
 }
 
+// guardLog is needed because net/http logs the bytes that follow an answer's end,
+// such as a body after a HEAD, and no setting of a Transport stops that.
+var guardLog = sync.OnceFunc(func() { log.SetOutput(discreetLog{log.Writer()}) })
+
+type discreetLog struct{ to io.Writer }
+
+func (l discreetLog) Write(entry []byte) (int, error) {
+	if bytes.Contains(entry, []byte("Unsolicited response received")) {
+		return len(entry), nil
+	}
+	return l.to.Write(entry)
+}
+
+// An unquoted error leaves out what net/http quotes of a malformed answer. That may
+// be one word of a secret, which no mask would know.
+type unquoted struct{ error }
+
+func (e unquoted) Unwrap() error { return e.error }
+
+func (e unquoted) Error() string {
+	text, _, _ := strings.Cut(e.error.Error(), `"`)
+	return strings.TrimRight(text, ": [")
+}
+
 // An attempt is one try at sending a request, on one connection.
 type attempt struct {
 	pump   *pump
@@ -139,7 +170,7 @@ func (p *pools) send(t trust, r *http.Request, body *requestBody) (*http.Respons
 			err = context.Cause(ctx)
 		}
 		if a.conn != nil && a.conn.abandon() {
-			return nil, fmt.Errorf("the request was sent, and no answer came: %w", err)
+			return nil, fmt.Errorf("the request was sent, and no answer came: %w", unquoted{err})
 		}
 		if !a.reused || ctx.Err() != nil || a.pump != nil && a.pump.touched.Load() {
 			return nil, channel.Unsent(err)

@@ -6,6 +6,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -193,7 +194,7 @@ func TestAStalledBodyDoesNotHoldACall(t *testing.T) {
 
 func TestATargetThatNeverAnswers(t *testing.T) {
 	g := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	transport, _ := g.client.pools.transport(trust{ca: g.cred.CA})
+	transport, _ := g.client.pools.transport(trust{holder: g.cred.Name, ca: g.cred.CA})
 	transport.ResponseHeaderTimeout = 50 * time.Millisecond
 	if _, _, err := g.try(t.Context(), g.call("GET", "/")); err == nil || channel.NotSent(err) {
 		t.Errorf("got %v", err)
@@ -244,6 +245,47 @@ func TestABrokenAnswerIsAMaskedError(t *testing.T) {
 		_, body, err := g.try(t.Context(), g.call("GET", "/"))
 		if err == nil || channel.NotSent(err) || strings.Contains(body+err.Error(), "Zx81") {
 			t.Errorf("%q gave %q, %v", raw, body, err)
+		}
+	}
+}
+
+// logged is put in place before any Client is made.
+var logged = func() *testenv.Output {
+	out := new(testenv.Output)
+	log.SetOutput(out)
+	return out
+}()
+
+func TestBytesAfterAnAnswerAreNotLogged(t *testing.T) {
+	closed := make(chan struct{})
+	g := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		defer close(closed)
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 27\r\n\r\n"+r.Header.Get("Authorization"))
+		_, _ = io.Copy(io.Discard, conn)
+	})
+	g.do(t, g.call("HEAD", "/"))
+	<-closed
+	if log.Print("other news"); strings.Contains(logged.String(), token) || !strings.Contains(logged.String(), "other news") {
+		t.Errorf("the log has %q", logged)
+	}
+}
+
+func TestCredentialsShareNoConnection(t *testing.T) {
+	g := serve(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.RemoteAddr) })
+	_, first := g.do(t, g.call("GET", "/"))
+	g.cred.Name = "other"
+	if _, second := g.do(t, g.call("GET", "/")); second == first {
+		t.Errorf("both came from %s", first)
+	}
+}
+
+func TestNoPartOfAMalformedAnswerIsQuoted(t *testing.T) {
+	for _, start := range []string{"", "HTTP/1.1 ", "HTTP/1.1 200 OK\r\n", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n"} {
+		g := serve(t, func(w http.ResponseWriter, _ *http.Request) { hijack(w, start+token[:15]+"\r\n\r\n") })
+		if _, _, err := g.try(t.Context(), g.call("GET", "/")); err == nil || !strings.Contains(err.Error(), "malformed") || strings.Contains(err.Error(), token[:8]) {
+			t.Errorf("%q: got %v", start, err)
 		}
 	}
 }
