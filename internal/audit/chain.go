@@ -63,10 +63,18 @@ func (c *Chain) Expect(p Position, source string) bool {
 	return true
 }
 
+// ExpectEnd is Expect for where the log says that it ends. Nobody signed that, so
+// it casts no doubt on a signed record: the caller compares it with the head.
+func (c *Chain) ExpectEnd(end Position) {
+	if end.Size > c.signed {
+		c.Expect(end, "the log's own count")
+	}
+}
+
 // Add takes the next record that is present.
 func (c *Chain) Add(r Record) {
 	if r.Index <= c.at.Size {
-		c.fail(Range{c.at.Size + 1, c.at.Size + 1}, "record %d is out of place after record %d", r.Index, c.at.Size)
+		c.fail(Range{c.at.Size + 1, c.at.Size + 1}, "record %d is repeated or out of order: it stands where record %d should", r.Index, c.at.Size+1)
 		return
 	}
 	c.Reach(r.Index - 1)

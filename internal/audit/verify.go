@@ -39,7 +39,7 @@ func Verify(log Log, cp *Checkpoint) (Report, error) {
 		return r, nil //nolint:nilerr // damage is a finding
 	}
 	chain := NewChain(head, head.Archived)
-	chain.Expect(log.End, "the log's own count")
+	chain.ExpectEnd(log.End)
 	var kept Head
 	var compared bool
 	if cp != nil {
@@ -75,7 +75,9 @@ func Verify(log Log, cp *Checkpoint) (Report, error) {
 	r.FirstBad, r.Problem = chain.FirstBad, chain.Problem
 	switch {
 	case !r.OK():
-	case max(last, head.Size) > log.End.Size:
+	case log.End.Size <= head.Size && log.End != head.Position:
+		r.Problem = "the log's own count was changed: it does not match the signed head"
+	case last > log.End.Size:
 		r.FirstBad, r.Problem = log.End.Size+1, fmt.Sprintf("the log counts %d records, but has more", log.End.Size)
 	case kept.Size > head.Size && head.ofArchive():
 		// This fails, or an archive could be handed over in place of the log.

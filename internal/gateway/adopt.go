@@ -1,19 +1,22 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/approval"
 	"example.com/yett/internal/approver"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
 
 // AdoptLog lets a damaged log go on, with the damage and its adoption on the record.
 func (g *Gateway) AdoptLog(ctx context.Context, c Caller, in wire.LogAdoption) (out wire.Adopted, err error) {
-	key, _, err := g.unwrap(ctx, c, in.Slot)
+	key, opened, err := g.unwrap(ctx, c, in.Slot)
 	if err != nil {
 		return out, err
 	}
@@ -25,6 +28,9 @@ func (g *Gateway) AdoptLog(ctx context.Context, c Caller, in wire.LogAdoption) (
 	}
 	err = g.store.Adopt(key, func(tx *store.Tx, damage store.Damage) (string, error) {
 		t := g.begin(tx)
+		if len(t.catalog().admins) == 0 {
+			return "", wire.Errorf(wire.Damaged, "the rows of all the admins are damaged, so nobody can adopt this: restore a backup")
+		}
 		t.by = t.named(in.Approver)
 		if !t.by.Admin || !t.by.Verifier.Matches(approver.CleanPassphrase(in.Passphrase)) {
 			return "", wire.Errorf(wire.WrongProof, "that is not an admin's passphrase")
@@ -33,10 +39,11 @@ func (g *Gateway) AdoptLog(ctx context.Context, c Caller, in wire.LogAdoption) (
 			return t.by.Name, nil
 		}
 		if !in.Configuration {
-			return "", wire.Errorf(wire.Damaged, "more than the log is damaged (%s), so an old rule or approver may be back. Restore a backup, or add --configuration to keep what can be read, with every credential made per-call", damage.Problem)
+			return "", wire.Errorf(wire.Damaged, "the damage (%s) may have brought back an old rule or approver. Restore a backup, or add --configuration to keep what can be read, with every credential made per-call", damage.Problem)
 		}
 		out.Advice = "Every credential is now per-call, and devices, invites and exceptions are gone. Check `yett approver list` and `yett vault slot list`, apply your service files again, then edit the credentials."
 		t.distrustRows()
+		t.keepSlot(opened)
 		return t.by.Name, nil
 	})
 	g.catalog.Store(nil)
@@ -44,6 +51,17 @@ func (g *Gateway) AdoptLog(ctx context.Context, c Caller, in wire.LogAdoption) (
 		err = wire.Errorf(wire.Conflict, "%v", err)
 	}
 	return out, err
+}
+
+// keepSlot stores the slot that has just opened the vault, if its row was dropped
+// as damaged. It may be the only one.
+func (t *txn) keepSlot(opened vault.Slot) {
+	if slices.ContainsFunc(t.slots(), func(s vault.Slot) bool { return bytes.Equal(s.Wrapped, opened.Wrapped) }) {
+		return
+	}
+	opened.Name, opened.Holder = newID("adopted"), t.by.Name
+	store.Slots.Put(t.tx, opened.Name, opened)
+	t.note("vault.slot_added", opened.Name, string(opened.Kind)+", in place of a damaged one")
 }
 
 // distrustRows takes away all that a replayed or missing row could have given.
@@ -66,12 +84,12 @@ func (t *txn) distrustRows() {
 			t.interrupt(r, action.BySystem, "the store was damaged")
 		}
 	}
+	t.endLiveSessions("the store was damaged")
 	empty(t, devices)
 	empty(t, runnerKeys)
 	empty(t, exceptions)
 	empty(t, incidents)
 	empty(t, shifts)
-	empty(t, sessions)
 	empty(t, terms)
 	empty(t, enrolments)
 	t.note("config.distrusted", "", "every credential is now per-call")

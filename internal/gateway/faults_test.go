@@ -292,6 +292,18 @@ func TestADamagedLogBlocksUnlockUntilAnAdminAdoptsIt(t *testing.T) {
 	}
 }
 
+func TestAdoptingDamagedRowsKeepsTheWayInAndWhoIsBarred(t *testing.T) {
+	r := newRig(t)
+	r.grant()
+	r.revoke()
+	r.Stop()
+	storetest.Exec(t, r.Options.Location, "UPDATE yett_rows SET sealed = $1 WHERE tbl = 'slots'", []byte("spoiled"))
+	r.Restart()
+	must(r, r.Local, wire.AdoptLog, wire.LogAdoption{Slot: wire.UnlockProof{Passphrase: gatewaytest.Passphrase}, Passphrase: gatewaytest.Passphrase, Configuration: true})
+	r.Unlock()
+	r.want(r.ask("GET /api/x"), action.Denied, action.SessionRevoked)
+}
+
 func TestArchivedRecordsLeaveAChainThatVerifies(t *testing.T) {
 	r := newRig(t)
 	r.grant()

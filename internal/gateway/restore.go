@@ -33,8 +33,8 @@ func Restore(ctx context.Context, at store.Location, backup io.Reader, ask func(
 		}
 		return nil, trouble
 	}
-	err = store.Restore(ctx, at, backup, unwrap, func(tx *store.Tx) error {
-		records = tx.Size()
+	err = store.Restore(ctx, at, backup, unwrap, func(tx *store.Tx, last uint64) error {
+		records = last
 		tx.Record(audit.Entry{Event: "vault.restored", Name: opened.Name, Detail: fmt.Sprintf("from a backup that ends at record %d", records)})
 		(&txn{world: world{State: tx.State, now: tx.Now().UTC()}, tx: tx}).endRestored()
 		return nil
@@ -54,12 +54,7 @@ func (t *txn) endRestored() {
 		r.State.Phase = approval.Running // A card may have been approved since.
 		t.interrupt(r, action.BySystem, why)
 	}
-	for id, s := range sessions.All(t.State) {
-		if s.State == sessionLive { // One that was barred stays so.
-			t.tx.Record(s.entry("session.ended", why))
-			sessions.Delete(t.tx, id)
-		}
-	}
+	t.endLiveSessions(why)
 	for _, in := range incidents.All(t.State) {
 		for _, name := range in.Services {
 			t.tx.Record(audit.Entry{Event: "incident.closed", Service: name, Incident: in.Reference, Detail: why})

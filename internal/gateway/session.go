@@ -116,6 +116,16 @@ func (t *txn) reconcileSession(s session, why string) {
 	t.reconcileGrants(s)
 }
 
+// endLiveSessions leaves only those that are barred, which stay so.
+func (t *txn) endLiveSessions(why string) {
+	for id, s := range sessions.All(t.State) {
+		if s.State == sessionLive {
+			t.tx.Record(s.entry("session.ended", why))
+			sessions.Delete(t.tx, id)
+		}
+	}
+}
+
 func (t *txn) gone(s session) bool {
 	if s.Host == t.g.name {
 		return !s.Local.Alive()

@@ -87,8 +87,9 @@ func (s snapshot) backup(ctx context.Context, write func(backupLine)) error {
 }
 
 // Restore fills an empty location from a backup, or else leaves it empty. unwrap
-// gets the key from one of the backup's slots; fn must record the restore.
-func Restore(ctx context.Context, loc Location, backup io.Reader, unwrap func([]vault.Slot) (*vault.Key, error), fn func(*Tx) error) error {
+// gets the key from one of the backup's slots; fn must record the restore, and is
+// told the backup's last record.
+func Restore(ctx context.Context, loc Location, backup io.Reader, unwrap func([]vault.Slot) (*vault.Key, error), fn func(tx *Tx, last uint64) error) error {
 	in, err := readBackup(backup)
 	if err != nil {
 		return err
@@ -122,7 +123,7 @@ func Restore(ctx context.Context, loc Location, backup io.Reader, unwrap func([]
 }
 
 // restored verifies all that the open transaction holds, then commits it with fn.
-func (n *node) restored(ctx context.Context, fn func(*Tx) error) error {
+func (n *node) restored(ctx context.Context, fn func(*Tx, uint64) error) error {
 	head, err := database.ReadHead(ctx, n.db)
 	if err != nil {
 		return unavailable(err)
@@ -135,7 +136,7 @@ func (n *node) restored(ctx context.Context, fn func(*Tx) error) error {
 	}
 	b := n.newBatch(ctx)
 	b.recordUnsigned(n.unsigned())
-	return b.commitOne(mustRecord(fn))
+	return b.commitOne(mustRecord(func(tx *Tx) error { return fn(tx, head.Size) }))
 }
 
 // IsBackup reports whether r starts as a backup does.

@@ -24,7 +24,10 @@ func (f *fixture) archive(through uint64) (*bytes.Buffer, error) {
 func (f *fixture) restore(loc store.Location, backup []byte) error {
 	return store.Restore(f.t.Context(), loc, bytes.NewReader(backup), func(slots []vault.Slot) (*vault.Key, error) {
 		return slots[0].Unwrap(f.t.Context(), vault.Proof{Passphrase: f.recovery})
-	}, record("vault.restored"))
+	}, func(tx *store.Tx, last uint64) error {
+		equal(f.t, "the backup's last record", last, f.View().Size())
+		return record("vault.restored")(tx)
+	})
 }
 
 func (f *fixture) backup() []byte {

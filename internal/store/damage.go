@@ -156,7 +156,7 @@ func (n *node) surveyLog(ctx context.Context, v *survey) error {
 	var unsigned error
 	v.signed, unsigned = audit.Checkpoint{Key: n.proven, Head: v.head.Head}.Open()
 	chain := audit.NewChain(v.signed, v.signed.Archived)
-	chain.Expect(v.head.Position, "the log's own count")
+	chain.ExpectEnd(v.head.Position)
 	if n.head.Key != "" && v.signed.Adoptions <= n.signed.Adoptions {
 		chain.Expect(n.head.Position, "what this gateway saw")
 	}
@@ -171,6 +171,9 @@ func (n *node) surveyLog(ctx context.Context, v *survey) error {
 		// With no head, nothing vouches for any record.
 		v.Ranges = []audit.Range{{First: 1, Last: v.Ranges[len(v.Ranges)-1].Last}}
 	}
+	// What is lost after the signed head may have had a newer one. Adopting it
+	// would hide that rollback even from a checkpoint.
+	v.Rows = v.Rows || len(v.Ranges) > 0 && v.Ranges[len(v.Ranges)-1].Last > v.signed.Size
 	_, err := n.checkHead(ctx, v.head)
 	if d, ok := errors.AsType[*Damage](err); ok {
 		v.note(*d)

@@ -22,6 +22,8 @@ type edit struct {
 	// record is the first bad one, or 0 if any may be named.
 	record uint64
 	rows   bool
+	// sound edits leave every record as it was, so none may be blamed.
+	sound bool
 	// deep edits are to old records, which a running store does not reread.
 	deep bool
 }
@@ -41,12 +43,13 @@ var edits = map[string]edit{
 	"record deleted":  {sql: []string{`DELETE FROM yett_records WHERE idx = 7`}, record: 7, deep: true},
 	"front cut":       {sql: []string{`DELETE FROM yett_records WHERE idx < 4`}, record: 1, deep: true},
 	"tail cut":        {sql: []string{`DELETE FROM yett_records WHERE idx > 11`}, record: 12},
-	"record appended": {sql: []string{`INSERT INTO yett_records SELECT 15, chain, sealed FROM yett_records WHERE idx = 3`}, record: 15},
+	"record appended": {sql: []string{`INSERT INTO yett_records SELECT 15, chain, sealed FROM yett_records WHERE idx = 3`}, record: 15, rows: true},
 	"tail and count cut": {record: 12, sql: []string{
 		`UPDATE yett_head SET size = 11, chain = (SELECT chain FROM yett_records WHERE idx = 11)`, `DELETE FROM yett_records WHERE idx > 11`,
 	}},
 
-	"count raised":   {sql: []string{`UPDATE yett_head SET size = 20`}, record: 15},
+	"count raised":   {sql: []string{`UPDATE yett_head SET size = 20`}, record: 15, rows: true},
+	"count lowered":  {sql: []string{`UPDATE yett_head SET size = 3`}, sound: true},
 	"epoch lowered":  {sql: []string{`UPDATE yett_head SET epoch = 0`}},
 	"note edited":    {sql: []string{`UPDATE yett_head SET note = replace(note, '"size":14', '"size":13')`}, rows: true},
 	"key edited":     {sql: []string{`UPDATE yett_head SET verifier = 'other'`}, rows: true},
@@ -73,7 +76,7 @@ func TestEditsAtRest(t *testing.T) {
 				f.open(store.Options{})
 				report := f.verify(nil)
 				equal(t, "verifies", report.OK(), false)
-				if e.record != 0 {
+				if e.record != 0 || e.sound {
 					equal(t, "first bad record", report.FirstBad, e.record)
 				}
 				wantDamage(t, f.unlock())
@@ -93,6 +96,8 @@ func TestEditsAtRest(t *testing.T) {
 				must(t, f.VerifyAll(t.Context()))
 				if report = f.sound(); e.record != 0 {
 					equal(t, "first adopted record", report.Adopted[0].First, e.record)
+				} else if e.sound {
+					equal(t, "adopted ranges", len(report.Adopted), 0)
 				}
 			})
 		})
