@@ -105,6 +105,9 @@ func sshCommand(a *app) *cobra.Command {
 			} else if err != nil || cmd.Flags().NArg() == 0 {
 				return usageError{cmp.Or(err, errors.New("there is no command to run"))}
 			}
+			if call.Timeout < 0 {
+				return usagef("--timeout cannot be negative")
+			}
 			call.Action = action.Action{Channel: action.SSH, Target: args[0], Operation: strings.Join(cmd.Flags().Args(), " ")}
 			if !noStdin {
 				if err := a.readBody(&call, "-"); err != nil {
@@ -138,7 +141,10 @@ func (a *app) readBody(call *client.Call, path string) error {
 	case info.Mode().IsRegular() && info.Size() <= wire.MaxInline:
 		call.Content, err = io.ReadAll(file)
 	case info.Mode().IsRegular():
-		call.Body, call.Length = file, info.Size()
+		// A script may have read the start of its standard input.
+		var read int64
+		read, err = file.Seek(0, io.SeekCurrent)
+		call.Body, call.Length = file, max(info.Size()-read, 0)
 	case info.Mode()&fs.ModeCharDevice == 0 || call.Action.Channel == action.HTTP:
 		call.Body, call.Length = file, -1
 	}
