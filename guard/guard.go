@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -106,9 +107,11 @@ func FromContext(ctx context.Context) Caller {
 
 // SetHeaders describes c in Yett-* headers, for an app in another process.
 func (c Caller) SetHeaders(h http.Header) {
+	values := make([]string, 0, 7) // one allocation for all
 	set := func(name, value string) {
 		if value != "" {
-			h[name] = []string{value}
+			values = append(values, value)
+			h[name] = slices.Clip(values[len(values)-1:])
 		}
 	}
 	set("Yett-Actor", string(c.Actor.Class))

@@ -2,11 +2,12 @@ package guard
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/segmentio/encoding/json"
 
 	"example.com/yett/internal/action"
 )
@@ -147,7 +148,7 @@ func (r Record) significant() bool {
 func (g *Guard) keep(r Record) error {
 	var line []byte
 	if g.config.Records != nil {
-		line, _ = json.Marshal(r) // a Record always encodes
+		line, _ = json.Append(make([]byte, 0, 512), &r, json.EscapeHTML) // a Record always encodes
 	}
 	j := &g.journal
 	j.mu.Lock()

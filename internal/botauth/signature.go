@@ -100,7 +100,7 @@ func signatureBase(r *http.Request, scheme string, input httpsfv.InnerList) ([]b
 	base := make([]byte, 0, 768)
 	seen := make([]string, 0, len(input.Items))
 	for _, item := range input.Items {
-		id, err := httpsfv.Marshal(item)
+		id, err := identifier(item)
 		if err != nil || slices.Contains(seen, id) {
 			return nil, errMalformed
 		}
@@ -116,7 +116,15 @@ func signatureBase(r *http.Request, scheme string, input httpsfv.InnerList) ([]b
 	if err != nil {
 		return nil, errMalformed
 	}
-	return append(base, `"@signature-params": (`+strings.Join(seen, " ")+params[len("("):]...), nil
+	base = append(append(base, `"@signature-params": (`...), strings.Join(seen, " ")...)
+	return append(base, params[len("("):]...), nil
+}
+
+func identifier(item httpsfv.Item) (string, error) {
+	if name, ok := item.Value.(string); ok && len(item.Params.Names()) == 0 && !strings.ContainsAny(name, `"\`) {
+		return `"` + name + `"`, nil
+	}
+	return httpsfv.Marshal(item)
 }
 
 var errComponent = errors.New("the signature covers a component that is absent or not supported")

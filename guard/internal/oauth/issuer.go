@@ -3,6 +3,7 @@ package oauth
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,7 +15,6 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/json"
 
 	"example.com/yett/internal/botauth"
 )
@@ -109,7 +109,7 @@ func (i *Issuer) endpoints(ctx context.Context) (endpoints, error) {
 }
 
 // keysNamed returns the issuer's keys with this id, or all of them for none.
-func (i *Issuer) keysNamed(ctx context.Context, id string) ([]jose.JSONWebKey, error) {
+func (i *Issuer) keysNamed(ctx context.Context, id string) ([]*jose.JSONWebKey, error) {
 	e, err := i.endpoints(ctx)
 	if err != nil {
 		return nil, err
@@ -128,7 +128,13 @@ func (i *Issuer) keysNamed(ctx context.Context, id string) ([]jose.JSONWebKey, e
 		defer cancel()
 		keys, err = remote.Fresh(ctx)
 	}
-	return slices.DeleteFunc(slices.Clone(keys), func(k jose.JSONWebKey) bool { return !named(k) }), err
+	var found []*jose.JSONWebKey
+	for n := range keys {
+		if named(keys[n]) {
+			found = append(found, &keys[n])
+		}
+	}
+	return found, err
 }
 
 // post sends a form as the guard's own client, and decodes the answer. A 400
@@ -156,15 +162,13 @@ func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, ans
 		return Invalid("the issuer refuses the token")
 	case status != http.StatusOK:
 		return fmt.Errorf("%s answered %d: check oauth.client_id and its secret", endpoint, status)
-	case json.Unmarshal(body, answer) != nil:
+	case !decode(body, answer):
 		return fmt.Errorf("%s answered with something other than the expected JSON", endpoint)
 	}
 	return nil
 }
 
 func blamesClient(answer []byte) bool {
-	var refusal struct {
-		Error string `json:"error"`
-	}
+	var refusal struct{ Error string }
 	return json.Unmarshal(answer, &refusal) == nil && (refusal.Error == "invalid_client" || refusal.Error == "unauthorized_client")
 }

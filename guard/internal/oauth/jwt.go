@@ -4,13 +4,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/json"
 	"github.com/golang-jwt/jwt/v5"
+	fastjson "github.com/segmentio/encoding/json"
 )
 
 // algorithms leaves out "none" and the HMACs. Each refuses a key of another type.
@@ -64,13 +65,14 @@ func (i *Issuer) readJWT(ctx context.Context, raw string) (c *claims, typ string
 	if err != nil {
 		return nil, "", err
 	}
-	signed := slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool {
+	signed := slices.ContainsFunc(keys, func(key *jose.JSONWebKey) bool {
 		return jwt.GetSigningMethod(header.Alg).Verify(raw[:len(parts[0])+1+len(parts[1])], signature, key.Key) == nil
 	})
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
 	switch c = new(claims); {
 	case !signed:
 		return nil, "", Invalid("the token is not signed by a key of this app's issuer")
-	case !decodePart(parts[1], c) || c.Expires == nil:
+	case err != nil || !decode(payload, c) || c.Expires == nil:
 		return nil, "", errMalformed
 	case c.Issuer != i.Issuer:
 		return nil, "", errOtherIssuer
@@ -93,14 +95,17 @@ func (i *Issuer) readHeader(text string) *jwtHeader {
 		return last
 	}
 	h := &jwtHeader{text: strings.Clone(text)}
-	if !decodePart(text, h) || !slices.Contains(algorithms, h.Alg) || h.Crit != nil {
+	data, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || json.Unmarshal(data, h) != nil || !slices.Contains(algorithms, h.Alg) || h.Crit != nil {
 		return nil
 	}
 	i.lastHeader.Store(h)
 	return h
 }
 
-func decodePart(part string, into any) bool {
-	data, err := base64.RawURLEncoding.DecodeString(part)
-	return err == nil && json.Unmarshal(data, into) == nil
+// decode reads what the issuer says. Unlike encoding/json, it minds letter case: a
+// custom claim "Scope" is not "scope".
+func decode(data []byte, into any) bool {
+	rest, err := fastjson.Parse(data, into, fastjson.DontMatchCaseInsensitiveStructFields|fastjson.DontCopyString)
+	return err == nil && len(rest) == 0
 }

@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-jose/go-jose/v4/json"
-	"github.com/go-jose/go-jose/v4/jwt"
 )
 
 const (
@@ -27,22 +24,21 @@ type Token struct {
 	AuthTime        time.Time
 }
 
-// claims is the body of a JWT or of an introspection answer. It is read with
-// go-jose's json, for which a custom claim such as "Scope" is not "scope".
+// claims is the body of a JWT or of an introspection answer.
 type claims struct {
-	Issuer    string           `json:"iss"`
-	Subject   string           `json:"sub"`
-	Audience  words            `json:"aud"`
-	Expires   *jwt.NumericDate `json:"exp"`
-	NotBefore *jwt.NumericDate `json:"nbf"`
-	AuthTime  *jwt.NumericDate `json:"auth_time"`
-	ACR       string           `json:"acr"`
-	ClientID  string           `json:"client_id"`
-	Party     string           `json:"azp"`
-	Scope     words            `json:"scope"`
-	Scp       words            `json:"scp"`
-	Act       *actor           `json:"act"`
-	Binding   map[string]any   `json:"cnf"`
+	Issuer    string         `json:"iss"`
+	Subject   string         `json:"sub"`
+	Audience  words          `json:"aud"`
+	Expires   *seconds       `json:"exp"`
+	NotBefore seconds        `json:"nbf"`
+	AuthTime  seconds        `json:"auth_time"`
+	ACR       string         `json:"acr"`
+	ClientID  string         `json:"client_id"`
+	Party     string         `json:"azp"`
+	Scope     words          `json:"scope"`
+	Scp       words          `json:"scp"`
+	Act       *actor         `json:"act"`
+	Binding   map[string]any `json:"cnf"`
 
 	Nonce     string `json:"nonce"`
 	TokenHash string `json:"at_hash"`
@@ -68,15 +64,34 @@ func (a *actor) name() string {
 	return cmp.Or(a.Subject, a.ClientID, "unnamed")
 }
 
-// words is a claim that is a string or a list of them.
-type words []string
+// seconds is a time since 1970. Zero is none.
+type seconds float64
 
-func (w *words) UnmarshalJSON(data []byte) error {
-	if data[0] != '"' {
-		return json.Unmarshal(data, (*[]string)(w))
+func (s seconds) Time() time.Time {
+	if s == 0 {
+		return time.Time{}
 	}
-	*w = make(words, 1)
-	return json.Unmarshal(data, &(*w)[0])
+	return time.Unix(int64(s), 0)
+}
+
+// words is a claim that is a string or a list of them.
+type words any
+
+func list(w words) (all []string) {
+	items, ok := w.([]any)
+	if !ok {
+		items = []any{w}
+	}
+	for _, item := range items {
+		if text, ok := item.(string); ok {
+			all = append(all, text)
+		}
+	}
+	return all
+}
+
+func (c *claims) scopes() []string {
+	return strings.Fields(strings.Join(append(list(c.Scope), list(c.Scp)...), " "))
 }
 
 // Check returns what a bearer token says, if it is a live access token from
@@ -96,7 +111,7 @@ func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
 	client := cmp.Or(c.ClientID, c.Party)
 	t := Token{
 		Subject: cmp.Or(c.Subject, c.Username, client), Client: client, Act: c.Act.name(),
-		Scopes: strings.Fields(strings.Join(slices.Concat(c.Scope, c.Scp), " ")), ACR: c.ACR, AuthTime: c.AuthTime.Time(),
+		Scopes: c.scopes(), ACR: c.ACR, AuthTime: c.AuthTime.Time(),
 	}
 	switch err := c.liveFor(i.Audience); {
 	case err != nil:
@@ -111,7 +126,7 @@ func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
 
 func (c *claims) liveFor(audience string) error {
 	switch now := time.Now(); {
-	case !slices.Contains(c.Audience, audience):
+	case !slices.Contains(list(c.Audience), audience):
 		return Invalid("the token's aud does not name this app")
 	case c.Expires != nil && !now.Before(c.Expires.Time()):
 		return Invalid("the token has expired")
@@ -122,7 +137,7 @@ func (c *claims) liveFor(audience string) error {
 }
 
 func (c *claims) looksLikeIDToken() bool {
-	return c.Nonce != "" || c.TokenHash != "" || strings.EqualFold(c.Type, "id") || c.Use == "id" || len(c.Scope)+len(c.Scp) == 0
+	return c.Nonce != "" || c.TokenHash != "" || strings.EqualFold(c.Type, "id") || c.Use == "id" || c.Scope == nil && c.Scp == nil
 }
 
 func (i *Issuer) introspect(ctx context.Context, raw string) (*claims, error) {
