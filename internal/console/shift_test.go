@@ -171,8 +171,7 @@ func TestEmergencyIncidentExceptionAndHandover(t *testing.T) {
 	tab.Press("Accept the shift")
 	tab.Press("Accept")
 	tab.Press("Hand over")
-	tab.Fill("To", "sre-two")
-	tab.Press("Offer")
+	tab.Press("Offer") // to whoever is next
 	tab.See("sre-two by offer")
 
 	tab.Press("Incidents")

@@ -144,6 +144,8 @@ func TestTourWithATeam(t *testing.T) {
 		tab.Go(page)
 		look(t, tab, strings.Replace(page, "/"+done.ID, "-story", 1), text)
 	}
+	tab.Go("shifts")
+	tab.See("Incident INC-482: sre-one decides on change payment routing", "Exception: sre-two may also decide")
 
 	tab.Go("inbox")
 	r.askOneOfEachKind()

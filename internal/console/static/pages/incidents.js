@@ -42,9 +42,10 @@ async function openIncident(services) {
     choice('hours', 'Lasts', [['1', '1 hour'], ['2', '2 hours'], ['4', '4 hours']]),
   ];
   intervene({ title: 'Open an incident', text: 'The commander decides on these actions. No rule gets looser.', fields, submit: 'Open' }, async (values, assertion) => {
+    const ticked = { services: names.filter((name) => values(`service ${name}`)), actions: [...actions, '*'].filter((name) => values(`action ${name}`)) };
+    if (ticked.services.length === 0 || ticked.actions.length === 0) throw new Error('tick at least one service and one action');
     const opened = await call('incidents/open', {
-      reference: values('reference').trim(), commander: values('commander'), expires_at: inHours(values('hours')), assertion,
-      services: names.filter((name) => values(`service ${name}`)), actions: [...actions, '*'].filter((name) => values(`action ${name}`)),
+      reference: values('reference').trim(), commander: values('commander'), expires_at: inHours(values('hours')), assertion, ...ticked,
     });
     return `${opened.reference} is open.`;
   });
@@ -75,10 +76,13 @@ async function delegate(reference) {
     (values) => call('incidents/delegate', { reference, to: values('to') }).then(() => `The delegate is ${values('to') || 'nobody'}.`));
 }
 
+/** @param {{actions: string[]}} incident */
+export const actionsOf = ({ actions }) => actions.map((name) => (name === '*' ? 'every action' : words(name))).join(', ');
+
 /** @param {wire.Incident} incident */
-function incidentView({ reference, services, actions, commander, ...incident }) {
+function incidentView({ reference, services, commander, ...incident }) {
   return row([reference, ' ', tag(`until ${when(incident.expires_at)}`, 'bad')],
-    [h('div', '', `${services.join(', ')}: ${actions.map((name) => (name === '*' ? 'every action' : words(name))).join(', ')}`),
+    [h('div', '', `${services.join(', ')}: ${actionsOf(incident)}`),
       dotted(`Commander ${commander}`, incident.delegate && `delegate ${incident.delegate}`, `opened by ${incident.opened_by}`)],
     commander === me().name && button('Delegate', () => delegate(reference), { about: reference }),
     undoing('Close', reference, 'What was granted under it ends, and the usual owners decide again.', () => call('incidents/close', { name: reference })));

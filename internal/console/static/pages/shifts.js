@@ -8,14 +8,17 @@ import { me } from '../lib/live.js';
 import { aside, button, code, empty, fetched, heading, link, notice, row, rows, tag, toast } from '../lib/parts.js';
 import { assert } from '../lib/passkey.js';
 import { count, dotted } from '../lib/text.js';
+import { actionsOf } from './incidents.js';
 import { joined } from './people.js';
 import { dutyView } from './services.js';
 import { grantView, sessionView } from './sessions.js';
 
-/** @param {string} service */
-async function offer(service) {
+/** @param {wire.Shift} shift */
+async function offer({ service, incoming, duty }) {
+  const all = await joined();
+  const likely = [incoming ?? '', duty.backup ?? ''].filter((name) => all.includes(name));
   const fields = [
-    choice('to', 'To', (await joined()).filter((name) => name !== me().name)),
+    choice('to', 'To', [...new Set([...likely, ...all])].filter((name) => name !== me().name)),
     choice('hours', 'For at most', [['12', '12 hours'], ['4', '4 hours'], ['24', '1 day'], ['72', '3 days'], ['168', '7 days']], 'It ends sooner if the schedule changes hands.'),
   ];
   ask({ title: `Hand over ${service}`, text: 'You stay the owner until they accept.', fields, submit: 'Offer' },
@@ -41,8 +44,19 @@ function accept({ service, sessions }) {
   ask({ title: `Take over ${service}?`, text, submit: 'Accept' }, () => call('shifts/accept', { name: service }).then(() => `You now answer for ${service}.`));
 }
 
-/** @param {wire.Shift} shift */
-function shiftView(shift) {
+/**
+ * Who else decides for a service, which whoever takes it over needs to know.
+ * @param {string} service @param {wire.Incident[]} incidents @param {wire.Exception[]} exceptions
+ */
+const interventions = (service, incidents, exceptions) => [
+  incidents.filter(({ services }) => services.includes(service)).map((incident) =>
+    notice(`Incident ${incident.reference}: ${incident.commander} decides on ${actionsOf(incident)} until ${when(incident.expires_at)}.`)),
+  exceptions.filter((exception) => exception.service === service && !exception.ended).map((exception) =>
+    notice(`Exception: ${exception.approver} may also decide until ${when(exception.until)}.`)),
+];
+
+/** @param {wire.Shift} shift @param {Child} notices */
+function shiftView(shift, notices) {
   const { service, incoming, route_confirmed: confirmed } = shift;
   const [mine, next] = [shift.owner === me().name, incoming === me().name];
   const confirmRoute = me().route
@@ -54,11 +68,12 @@ function shiftView(shift) {
     h('header', 'heading',
       h('h2', '', service, ' ', mine && tag('Yours now', 'good'), next && tag(shift.offered ? 'Offered to you' : 'Yours next', 'warn')),
       h('div', 'actions',
-        mine && button('Hand over', () => offer(service), { about: service }),
+        mine && button('Hand over', () => offer(shift), { about: service }),
         next && confirmRoute,
         next && shift.offered && button('Accept the shift', () => accept(shift), { look: 'primary', about: service }))),
     dutyView(shift.duty, ['Next', incoming && [incoming, shift.offered && aside(' by offer'),
       h('div', 'aside', confirmed ? `Notifications confirmed ${when(confirmed)}` : 'Notifications not confirmed')]]),
+    notices,
     incoming && Boolean(shift.sessions?.length) && notice(`Grants that ${next ? 'you do' : `${incoming} does`} not adopt end at the handover.`, ''),
     h('h3', '', 'Live sessions'),
     shift.sessions?.length ? shift.sessions.map((session) => sessionView(session, adoption(session))) : h('p', 'none', 'No session holds a grant to this service.'),
@@ -70,5 +85,7 @@ function shiftView(shift) {
 
 export const shifts = () =>
   fetched('Shifts', heading('Shifts', 'What is live on your services, for whoever hands over and whoever takes over.'),
-    async () => ({ all: await call('shifts', {}), route: me().route }),
-    ({ all }) => (all.length > 0 ? all.map(shiftView) : empty('shifts', 'No shift is yours', 'Services that you own, back up or are next on appear here.')));
+    () => Promise.all([call('shifts', {}), call('incidents', {}), call('exceptions', {}), me().route]),
+    ([all, incidents, exceptions]) => all.length > 0
+      ? all.map((shift) => shiftView(shift, interventions(shift.service, incidents, exceptions)))
+      : empty('shifts', 'No shift is yours', 'Services that you own, back up or are next on appear here.'));
