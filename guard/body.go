@@ -15,10 +15,11 @@ import (
 // search it for a method override, or to compare it with its signed digest.
 const maxPeekBytes = 1 << 20
 
-var (
-	errNoBody       = errors.New("the body is too large, was cut short, or stayed with the proxy")
-	errLateOverride = errors.New("guard: the body was stopped short of a field, such as _method, that leads to a stricter route; put that field first, uncompressed")
-)
+// ErrLateOverride ends the body of a request that was let through, short of a field
+// that would make it one which needs more.
+var ErrLateOverride = errors.New("the body was stopped short of a field, such as _method, that leads to a stricter route; put that field first, uncompressed")
+
+var errNoBody = errors.New("the body is too large, was cut short, or stayed with the proxy")
 
 // bodyMethods returns what a body may turn its request into. It looks only where
 // that could matter.
@@ -54,7 +55,7 @@ func (v *visit) allowsLate(method string) error {
 		r, c := m.Value, v.credential
 		met := c != nil && !v.rule.open() && !r.sensitive() && c.holds(r.Scope) && v.isSubjectOf(m)
 		if !met && !r.open() && r.percent > 0 && !leadsTo(v.matches, r) {
-			return errLateOverride
+			return ErrLateOverride
 		}
 	}
 	return nil

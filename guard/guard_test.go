@@ -359,7 +359,8 @@ func TestNoSpellingReachesALowerTier(t *testing.T) {
 	} {
 		g.expect(reauth, line, user)
 	}
-	for _, line := range []string{"POST /a/../password", "POST /a/%2e%2E/password", "POST /a/..;/password", "POST /./password", "POST /a%2F..%2Fpassword", "POST /%2525252570assword"} {
+	for _, line := range []string{"POST /a/../password", "POST /a/%2e%2E/password", "POST /a/..;/password", "POST /./password", "POST /a%2F..%2Fpassword", "POST /%2525252570assword",
+		"GET /" + strings.Repeat("a/", 9<<10)} {
 		g.expect("invalid_request", line, user)
 	}
 	g.expect("invalid_request", "POST /", user, func(r *http.Request) { r.URL = must(url.ParseRequestURI("x:" + appURL + "/password")) })
@@ -423,7 +424,7 @@ func TestALargeOrCompressedBodyNeedsNoMoreThanASmallOne(t *testing.T) {
 		g.handler = g.guard.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			if read, err := io.ReadAll(r.Body); string(read) == c.body {
 				got = "whole"
-			} else if errors.Is(err, errLateOverride) && !strings.Contains(string(read), "_method") {
+			} else if errors.Is(err, ErrLateOverride) && !strings.Contains(string(read), "_method") {
 				got = "cut"
 			}
 		}))

@@ -130,6 +130,10 @@ func (s *Server) rewrite(p *httputil.ProxyRequest) {
 }
 
 func (s *Server) upstreamFailed(w http.ResponseWriter, r *http.Request, err error) {
+	if errors.Is(err, guard.ErrLateOverride) {
+		http.Error(w, "The app did not get the whole request: "+guard.ErrLateOverride.Error()+".", http.StatusBadRequest)
+		return
+	}
 	if r.Context().Err() == nil {
 		s.log.Error("guard: the upstream did not answer", "error", err)
 	}

@@ -28,7 +28,8 @@ func app(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if r.URL.Path != "/whoami" {
-		fmt.Fprintf(w, "%s %s [%s] as %s/%s/%s%s%s", r.Method, r.RequestURI, must(io.ReadAll(r.Body)), r.Header.Get("Yett-Actor"),
+		body, _ := io.ReadAll(r.Body) // The guard may cut it.
+		fmt.Fprintf(w, "%s %s [%s] as %s/%s/%s%s%s", r.Method, r.RequestURI, body, r.Header.Get("Yett-Actor"),
 			r.Header.Get("Yett-Actor-Basis"), r.Header.Get("Yett-Subject"), r.Header.Get("Yett-Other"), r.Header.Get("Upgrade"))
 		return
 	}
@@ -119,6 +120,17 @@ func (s *site) behaves() {
 	s.expect("200 POST /projects [all] as agent/declared/owner$", "POST /projects", "X-Api-Key", "key")
 	s.expect("401 ", "POST /Password/", "Cookie", "stale")
 	s.expect("200 POST /password [all]", "POST /password", "Cookie", "fresh")
+}
+
+func TestALateOverrideIsExplained(t *testing.T) {
+	s := newSite(t, "")
+	r := must(http.NewRequest(http.MethodPut, "http://"+s.front+"/password", strings.NewReader(strings.Repeat("a", 1<<20)+"&_method=POST")))
+	r.Header = http.Header{"Cookie": {"stale"}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	resp := must(http.DefaultClient.Do(r))
+	defer resp.Body.Close()
+	if body := must(io.ReadAll(resp.Body)); resp.StatusCode != http.StatusBadRequest || !strings.Contains(string(body), "put that field first") {
+		t.Errorf("got %d %.200s", resp.StatusCode, body)
+	}
 }
 
 func (s *site) reviews() {

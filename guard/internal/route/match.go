@@ -13,10 +13,13 @@ import (
 )
 
 // ErrAmbiguous refuses a path whose meaning depends on who resolves it.
-var ErrAmbiguous = errors.New("the path has a dot segment, is encoded more than three times, or is not one plain path")
+var ErrAmbiguous = errors.New("the path has a dot segment, is over 16 KiB or encoded more than three times, or is not one plain path")
 
-// maxOverrides keeps the readings of one request few.
-const maxOverrides = 4
+// These keep the readings of one request few, and short.
+const (
+	maxOverrides = 4
+	maxPath      = 16 << 10
+)
 
 // A Match is one way to read a request. Value is zero if no pattern matched.
 type Match[T any] struct {
@@ -54,6 +57,9 @@ func ReadPath(r *http.Request) (Path, error) {
 }
 
 func (p Path) readURL(u *url.URL) (Path, error) {
+	if len(u.Path) > maxPath {
+		return nil, ErrAmbiguous
+	}
 	if u.Opaque != "" {
 		return nil, ErrAmbiguous // "x:http://host/path" has no path here, and has one when passed on
 	}
