@@ -73,7 +73,7 @@ func FuzzWatchSaysWhatTheWholeDoes(f *testing.F) {
 func TestWatchBoundsWhatItDecompresses(t *testing.T) {
 	h, zeros := typed(jsonType), strings.Repeat("0", 4*maxHeld)
 	h.Set("Content-Encoding", "gzip")
-	for start, want := range map[string]error{`{"a": `: errBomb, `[`: nil} {
+	for start, want := range map[string]error{`{"a":`: errBomb, `[`: nil} {
 		if _, err := io.ReadAll(Watch(h, bytes.NewReader(gzipped([]byte(start+zeros))), -1, refuse)); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", start, err, want)
 		}
