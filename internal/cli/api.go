@@ -94,7 +94,7 @@ const linePatience = time.Minute
 func (a *app) prove(ctx context.Context, proof wire.SignInProof) (wire.SignedIn, error) {
 	for deadline := time.Now().Add(linePatience); ; {
 		in, err := do(ctx, a.gateway, wire.SignIn, proof)
-		if !wire.Is(err, wire.TooMany) || time.Now().After(deadline) || pause(ctx, retryEvery) != nil {
+		if !wire.Is(err, wire.TooMany) || time.Now().After(deadline) || pause(ctx) != nil {
 			return in, err
 		}
 	}

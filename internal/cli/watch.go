@@ -62,7 +62,7 @@ func (a *app) watch(ctx context.Context) error {
 		if wire.Is(lost.error, wire.Unauthenticated) || wire.Is(lost.error, wire.Locked) {
 			a.gateway, a.signedIn = a.gateway.As(""), false
 		}
-		if err := pause(ctx, retryEvery); err != nil {
+		if err := pause(ctx); err != nil {
 			return err
 		}
 	}
@@ -91,7 +91,7 @@ func (a *app) reconnect(ctx context.Context) error {
 			said = err.Error()
 			a.note("Waiting: %s.", said)
 		}
-		if err := pause(ctx, retryEvery); err != nil {
+		if err := pause(ctx); err != nil {
 			return err
 		}
 	}
@@ -105,11 +105,12 @@ func (a *app) requireOpen(ctx context.Context) error {
 	return err
 }
 
-func pause(ctx context.Context, d time.Duration) error {
+// pause waits before another try.
+func pause(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(d):
+	case <-time.After(retryEvery):
 		return nil
 	}
 }
@@ -120,7 +121,7 @@ func (a *app) printCards(ctx context.Context, printed map[string]bool) (err erro
 	for {
 		if a.signedIn {
 			overview, err = client.Do(ctx, a.gateway, wire.Live, wire.Named{Name: overview.Version})
-		} else if err = pause(ctx, retryEvery); err == nil {
+		} else if err = pause(ctx); err == nil {
 			overview.Cards, err = client.Do(ctx, a.gateway, wire.Pending, wire.None{})
 		}
 		if !a.signedIn && wire.Is(err, wire.Unauthenticated) {
