@@ -67,6 +67,8 @@ type Gateway struct {
 	signer  atomic.Pointer[botauth.Signer]
 	// turning is held while the vault opens or closes.
 	turning sync.Mutex
+	// lockOwed is set while a lock of every node has yet to reach the store.
+	lockOwed atomic.Bool
 	// stopping is set by Close, after which nothing unlocks.
 	stopping atomic.Bool
 

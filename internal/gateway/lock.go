@@ -66,7 +66,7 @@ type closing struct {
 // closeVault refuses new actions at once, gives running ones until ctx ends,
 // cuts the rest, signs their records, and only then drops the keys. The keys go
 // even if the store cannot record any of it.
-func (g *Gateway) closeVault(ctx context.Context, how closing) error {
+func (g *Gateway) closeVault(ctx context.Context, how closing) (err error) {
 	if !g.turning.TryLock() {
 		// A stop may hold it for long, and no node may go on meanwhile. If this
 		// fails it is tried again below.
@@ -74,6 +74,9 @@ func (g *Gateway) closeVault(ctx context.Context, how closing) error {
 		g.turning.Lock()
 	}
 	defer g.turning.Unlock()
+	if how.everywhere {
+		defer func() { g.lockOwed.Store(err != nil) }()
+	}
 	ending := g.term.Load()
 	if how.only != nil && (ending == nil || ending.ID != how.only.ID) {
 		return nil
@@ -105,7 +108,7 @@ func (g *Gateway) closeVault(ctx context.Context, how closing) error {
 	g.renewals.busy.Lock()
 	defer g.renewals.busy.Unlock()
 	var t *txn
-	err := g.store.Lock(func(tx *store.Tx) error {
+	err = g.store.Lock(func(tx *store.Tx) error {
 		t = g.begin(tx)
 		t.endTerm(ending, how)
 		return nil
@@ -122,6 +125,16 @@ func (g *Gateway) closeVault(ctx context.Context, how closing) error {
 		return wire.Errorf(wire.Unavailable, "this gateway is locked, but %v", g.explain(err))
 	}
 	return nil
+}
+
+// passOnLock tries again with a lock that did not reach the other nodes. The
+// caller holds turning.
+func (g *Gateway) passOnLock() (err error) {
+	if g.lockOwed.Load() {
+		err = g.lockOthers(closing{everywhere: true})
+		g.lockOwed.Store(err != nil)
+	}
+	return err
 }
 
 // lockOthers lets a node that is itself locked lock the rest.

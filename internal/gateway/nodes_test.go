@@ -134,6 +134,18 @@ func TestALockDoesNotWaitForAStop(t *testing.T) {
 	r.Local.Close()
 }
 
+func TestALockThatCouldNotBeRecordedReachesTheOthersLater(t *testing.T) {
+	r, peer, faults := twoNodes(t, time.Second)
+	faults.Down()
+	refused(r, wire.Unavailable, r.Local, wire.Lock, wire.None{})
+	faults.Heal()
+	testenv.Eventually(t, "the other node to lock", func() bool { return peer.Gateway.Ready() != nil })
+
+	r.Unlock()
+	peer.Unlock()
+	r.grant()
+}
+
 func TestARunThatCrashedIsNoLockedNode(t *testing.T) {
 	r := newRig(t, func(o *server.Options) { o.Location, o.Store.Heartbeat = storetest.Postgres(t), 100*time.Millisecond })
 	storetest.Exec(t, r.Options.Location, "INSERT INTO yett_runs VALUES ('crashed', 7)")

@@ -30,6 +30,10 @@ func (g *Gateway) tend() {
 		err := g.update(func(t *txn) error { t.tend(&clock); return nil })
 		g.enforce()
 		g.lockIfDue(wire.Is(err, wire.Damaged))
+		if err == nil && g.lockOwed.Load() && g.turning.TryLock() {
+			_ = g.passOnLock() // It stays owed.
+			g.turning.Unlock()
+		}
 	}
 }
 

@@ -83,6 +83,9 @@ func (g *Gateway) Unlock(ctx context.Context, c Caller, proof wire.UnlockProof) 
 	if g.term.Load() != nil {
 		return wire.None{}, nil
 	}
+	if err := g.passOnLock(); err != nil {
+		return wire.None{}, err
+	}
 	var t *txn
 	err = g.store.Unlock(key, func(tx *store.Tx, unsigned audit.Range) error {
 		t = g.begin(tx)
