@@ -240,6 +240,13 @@ func TestRunMasksHeadersAndKeepsConnections(t *testing.T) {
 	if seen := s.seen(); seen[1].RemoteAddr != seen[2].RemoteAddr {
 		t.Error("two calls in a row took two connections to the target")
 	}
+
+	s.HandleFunc("/v1/stored", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		_, _ = io.Copy(w, r.Body)
+	})
+	sh.ok("seq 100 | gzip > object.gz && curl -sS -T object.gz %s/v1/stored | cmp - object.gz", s.url)
+	mentions(t, sh.ok("echo %s | gzip > key.gz && curl -sS -T key.gz %s/v1/stored", runToken, s.url), strings.Repeat("*", len(runToken)))
 }
 
 func TestRunSendsNoCredentialElsewhere(t *testing.T) {

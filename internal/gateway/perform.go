@@ -105,6 +105,7 @@ var copyBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
 func (g *Gateway) performHTTP(ctx context.Context, c *call, body io.Reader, length int64, end *ending) error {
 	resp, err := g.http.Do(ctx, httpcall.Call{
 		Credential: c.plan.held.Credential, Secret: c.plan.held.Secret, Action: c.plan.action, Body: body, Length: length,
+		AsStored: c.ask.FromTool,
 	})
 	if err != nil {
 		return err
