@@ -98,7 +98,7 @@ func (s *Session) Do(ctx context.Context, call Call) action.Result {
 				break // Without its store, the gateway cannot know what became of the first ask.
 			}
 			if result.Status == action.OutcomeUnknown && errors.Is(context.Cause(ctx), errTimedOut) {
-				result.Recovery = fmt.Sprintf("It was stopped after its time-out of %s, and may have run in part. Check the target before trying again.", x.Timeout)
+				result.Recovery = fmt.Sprintf("It was told to stop at its time-out of %s. It may have run in part, or still be running. Check the target before trying again.", x.Timeout)
 			}
 			return result
 		}
