@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/yett/internal/action"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
@@ -81,4 +82,20 @@ func TestAGatewayOutlivesTheReaderOfItsLog(t *testing.T) {
 	gateway := h.start(cmd)
 	testenv.Eventually(t, "the gateway", func() bool { return gateway.ended() || gateway.output() != "" })
 	h.ok("unlock")
+}
+
+func TestAHomeMayBeTooDeepForASocketsAddress(t *testing.T) {
+	t.Parallel()
+	h := emptyHome(t)
+	h.state = filepath.Join(h.dir, strings.Repeat("a long name ", 15), "home")
+	h.env = []string{"YETT_HOME=" + h.state}
+	h.createVault("")
+	h.serve()
+	h.gateway.stop(syscall.SIGTERM)
+	h.turnsDown(h.command("status"), "", 1, "no gateway is running")
+	h.serve()
+	h.ok("unlock")
+	call := h.agentCalls("GET", h.bindTally().URL)
+	h.approveNext()
+	call.endsAs(action.Completed)
 }

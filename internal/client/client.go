@@ -89,7 +89,7 @@ const VaultFile = "yett.db"
 // Local returns a client of the gateway on the given socket.
 func Local(socket string) *Client {
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+		conn, err := wire.AtSocket(socket, func(address string) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", address) })
 		if errors.Is(err, os.ErrPermission) {
 			return nil, fmt.Errorf("this user may not open %s: join the group of the gateway that serves it, and log in again", socket)
 		} else if err != nil {

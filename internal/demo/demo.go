@@ -53,8 +53,7 @@ type tour struct {
 
 // Run gives the tour, and removes all that it made.
 func Run(ctx context.Context, o Options) (steps []Step, err error) {
-	// The usual temporary directory of a Mac is too long for a socket.
-	home, err := os.MkdirTemp("/tmp", "yett-demo-")
+	home, err := os.MkdirTemp("", "yett-demo-")
 	if err != nil {
 		return nil, err
 	}

@@ -15,12 +15,8 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-const (
-	// DefaultListen is the console's usual address.
-	DefaultListen = "127.0.0.1:9388"
-	// maxSocketPath is macOS's limit, less the closing zero byte.
-	maxSocketPath = 103
-)
+// DefaultListen is the console's usual address.
+const DefaultListen = "127.0.0.1:9388"
 
 // listeners are all that a node listens on.
 type listeners struct {
@@ -88,17 +84,21 @@ func listenLoopback(address string) ([]net.Listener, error) {
 // listenSocket makes a socket that only this user can open. One that was moved
 // out of the home is for other users' agents, and opens to the gateway's group.
 func listenSocket(path, home string) (net.Listener, error) {
-	if len(path) > maxSocketPath {
-		return nil, fmt.Errorf("the socket's path %s is over the limit of %d bytes: set YETT_SOCKET to a shorter one", path, maxSocketPath)
-	}
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
-		if conn, err := net.Dial("unix", path); err == nil {
+		if conn, err := wire.AtSocket(path, func(address string) (net.Conn, error) { return net.Dial("unix", address) }); err == nil {
 			_ = conn.Close()
 			return nil, fmt.Errorf("another program is serving on %s", path)
 		}
 		_ = os.Remove(path) // Listen says so if it is still there.
 	}
-	l, err := net.Listen("unix", path)
+	l, err := wire.AtSocket(path, func(address string) (*net.UnixListener, error) {
+		l, err := net.ListenUnix("unix", &net.UnixAddr{Name: address})
+		if err == nil {
+			// Another address will be gone by then. The next start clears the socket away.
+			l.SetUnlinkOnClose(address == path)
+		}
+		return l, err
+	})
 	if err != nil {
 		return nil, err
 	}
