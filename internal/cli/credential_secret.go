@@ -24,11 +24,6 @@ var secretForms = map[credential.Kind]string{
 	credential.SigV4: "ACCESS_KEY_ID:SECRET_ACCESS_KEY", credential.Feed: "Calendar URL", credential.SSHKey: "Private key",
 }
 
-// terminalLine is the length at which Linux silently cuts a line that is typed.
-const terminalLine = 4095
-
-var errCutShort = errors.New("the terminal may have cut that short, so nothing was stored: pipe in a secret of this length")
-
 // secretFlags say where an SSH key comes from.
 type secretFlags struct {
 	generate          bool
@@ -66,8 +61,6 @@ func (a *app) readSecret(ctx context.Context, c credential.Credential, f secretF
 	switch {
 	case err != nil:
 		return "", err
-	case typed && len(text) >= terminalLine:
-		return "", errCutShort
 	case c.SSH != nil:
 		key, _, err := sshcall.ImportKey([]byte(text), f.keyPassphrase)
 		return key, err
@@ -75,9 +68,6 @@ func (a *app) readSecret(ctx context.Context, c credential.Credential, f secretF
 		refresh, err := hidden("Refresh token (Enter for none): ")
 		if err != nil {
 			return "", err
-		}
-		if len(refresh) >= terminalLine {
-			return "", errCutShort
 		}
 		text += "\n" + refresh
 	}
