@@ -3,6 +3,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"example.com/yett/internal/wire"
@@ -25,11 +27,13 @@ var errSilent = errors.New("the gateway does not answer: see whether its process
 
 // Home returns the directory that holds Yett's state.
 func Home() (string, error) {
-	if home := os.Getenv("YETT_HOME"); home != "" {
+	// No shell expands the tilde in an MCP client's settings.
+	home, inUsers := strings.CutPrefix(cmp.Or(os.Getenv("YETT_HOME"), "~/.yett"), "~/")
+	if !inUsers {
 		return filepath.Abs(home)
 	}
 	user, err := os.UserHomeDir()
-	return filepath.Join(user, ".yett"), err
+	return filepath.Join(user, home), err
 }
 
 // Socket returns the path of the socket of the gateway whose home is given.
