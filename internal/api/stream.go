@@ -246,7 +246,7 @@ func (p *port) Progress(result action.Result) {
 	}
 }
 
-func (p *port) Head(head wire.Head) error { return p.stream.WriteJSON(wire.HeadFrame, head) }
+func (p *port) Head(head wire.Head) error { return p.stream.WriteHead(head) }
 
 func (p *port) Write(frame wire.Frame, data []byte) error {
 	for chunk := range slices.Chunk(data, wire.MaxInline) {

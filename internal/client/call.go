@@ -222,8 +222,8 @@ func (x *exchange) receive(frame wire.Frame, payload []byte) error {
 		return nil
 	case wire.HeadFrame:
 		x.started = true
-		var head wire.Head
-		if err := json.Unmarshal(payload, &head); err != nil || x.Head == nil {
+		head, err := wire.ParseHead(payload)
+		if err != nil || x.Head == nil {
 			return err
 		}
 		return x.Head(head)

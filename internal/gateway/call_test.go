@@ -264,6 +264,18 @@ func TestAStreamOutlastsAnUnrelatedChange(t *testing.T) {
 	r.want(stream, action.OutcomeUnknown, action.ByAgent)
 }
 
+func TestAHeaderInLatin1ArrivesUnchanged(t *testing.T) {
+	const name = "attachment; filename=caf\xe9.txt"
+	r := newRig(t)
+	r.grant()
+	r.handle(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Disposition", name) })
+	call, got := gatewaytest.HTTP("GET", r.target.URL+"/api/file", ""), ""
+	call.Head = func(head wire.Head) error { got = head.Header.Get("Content-Disposition"); return nil }
+	if r.want(gatewaytest.Ask(t, r.agent, call), action.Completed, ""); got != name {
+		t.Errorf("the header came as %q", got)
+	}
+}
+
 func TestLockRefusesAtOnceAndLetsARunningActionFinish(t *testing.T) {
 	r := newRig(t)
 	r.grant()

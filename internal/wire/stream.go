@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"sync"
 
 	"example.com/yett/internal/action"
@@ -86,13 +85,6 @@ type Ask struct {
 	FromTool bool `json:"from_tool,omitempty"`
 	// Service is the service whose owner decides on a Review.
 	Service string `json:"service,omitempty"`
-}
-
-// A Head starts an HTTP response. Length is -1 if unknown.
-type Head struct {
-	StatusCode int         `json:"status_code"`
-	Header     http.Header `json:"headers"`
-	Length     int64       `json:"length"`
 }
 
 // A Stream reads and writes frames. One goroutine may read while several write.
