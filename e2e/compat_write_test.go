@@ -64,6 +64,8 @@ func TestWriteFixtures(t *testing.T) {
 	}
 	m := &maker{t: t, target: serveFixtureTarget(t), Node: gatewaytest.Start(t), out: t.TempDir()}
 	defer close(m.target.release)
+	m.StepBack(time.Minute)
+	m.Clock.Advance(time.Minute)
 	m.addCredentials()
 	m.addPeople()
 	m.addSlots()

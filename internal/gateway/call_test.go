@@ -121,7 +121,7 @@ func TestEndsOfACard(t *testing.T) {
 		}, action.Denied, action.SessionRevoked, audit.RequestDenied},
 		"locked":          {func(r *rig, _ *gatewaytest.Call) { must(r, r.Local, wire.Lock, wire.None{}); r.Unlock() }, action.Cancelled, action.ByLock, audit.RequestCancelled},
 		"shut down":       {func(r *rig, _ *gatewaytest.Call) { r.Restart(); r.Unlock() }, action.Cancelled, action.ByShutdown, audit.RequestCancelled},
-		"clock went back": {func(r *rig, _ *gatewaytest.Call) { r.stepBack(time.Hour) }, action.Cancelled, action.BySystem, audit.RequestCancelled},
+		"clock went back": {func(r *rig, _ *gatewaytest.Call) { r.StepBack(time.Hour) }, action.Cancelled, action.BySystem, audit.RequestCancelled},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

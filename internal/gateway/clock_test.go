@@ -5,28 +5,15 @@ import (
 	"testing"
 	"time"
 
-	"example.com/yett/internal/client"
 	"example.com/yett/internal/gatewaytest"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
 
-// stepBack sets the clock back, waits until that has signed the admin out, and
-// signs in again.
-func (r *rig) stepBack(by time.Duration) {
-	r.t.Helper()
-	r.Clock.Advance(-by)
-	testenv.Eventually(r.t, "the sign-in to end", func() bool {
-		_, err := client.Do(r.t.Context(), r.Admin, wire.ListApprovers, wire.None{})
-		return wire.Is(err, wire.Unauthenticated)
-	})
-	r.Admin = r.SignIn(gatewaytest.Admin)
-}
-
 func TestAStepBackLengthensNothing(t *testing.T) {
 	const back = 100 * time.Hour
 	for name, step := range map[string]func(*team){
-		"while open": func(m *team) { m.stepBack(back) },
+		"while open": func(m *team) { m.StepBack(back) },
 		"while locked": func(m *team) {
 			must(m.rig, m.Local, wire.Lock, wire.None{})
 			m.Clock.Advance(-back)
@@ -65,7 +52,7 @@ func TestAStepBackDoesNotLengthenAHandover(t *testing.T) {
 	m := newTeam(t)
 	must(m.rig, m.one, wire.OfferShift, wire.Offer{Service: "billing", To: "backup", Until: m.Clock.Now().Add(time.Minute)})
 	must(m.rig, m.backup, wire.AcceptShift, wire.Named{Name: "billing"})
-	m.stepBack(time.Hour)
+	m.StepBack(time.Hour)
 	m.Clock.Advance(10 * time.Minute)
 	if duty := must(m.rig, m.Local, wire.OnCall, wire.OnCallQuery{Name: "billing"}); *duty.Owner != "sre-one" {
 		t.Errorf("ten minutes on, a minute's handover still makes %s the owner", *duty.Owner)
@@ -78,6 +65,6 @@ func TestAStepBackRevivesNoAssertion(t *testing.T) {
 	must(r, r.Local, wire.SignIn, proof)
 	r.Clock.Advance(2 * time.Hour)
 	testenv.Eventually(t, "the spent challenge to be swept", func() bool { return len(r.Log(wire.LogQuery{Search: "vault.swept"})) > 0 })
-	r.stepBack(2 * time.Hour)
+	r.StepBack(2 * time.Hour)
 	refused(r, wire.WrongProof, r.Local, wire.SignIn, proof)
 }

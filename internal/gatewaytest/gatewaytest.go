@@ -127,6 +127,18 @@ func (n *Node) SignIn(name string) *client.Client {
 	return n.Local.As(Must(n.t, n.Local, wire.SignIn, wire.SignInProof{Approver: name, Passphrase: Passphrase}).Token)
 }
 
+// StepBack sets the clock back, waits until that has signed the admin out, and
+// signs in again.
+func (n *Node) StepBack(by time.Duration) {
+	n.t.Helper()
+	n.Clock.Advance(-by)
+	testenv.Eventually(n.t, "the sign-in to end", func() bool {
+		_, err := client.Do(n.t.Context(), n.Admin, wire.ListApprovers, wire.None{})
+		return wire.Is(err, wire.Unauthenticated)
+	})
+	n.Admin = n.SignIn(Admin)
+}
+
 // AddApprover invites NAME@example.com, has them join, and gives their client.
 func (n *Node) AddApprover(name string) *client.Client {
 	n.t.Helper()
