@@ -6,6 +6,8 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/approval"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/wire"
 )
 
 const (
@@ -71,47 +73,32 @@ func (t *txn) endShortLived(why string) {
 // bringEndsForward leaves what outlasts a lock with the time that it had left.
 // Ending an incident instead would take its commander away when it matters most.
 func (t *txn) bringEndsForward(back time.Duration) {
-	moved := func(end *time.Time) bool {
-		if end.IsZero() {
-			return false
-		}
-		*end = end.Add(-back)
-		return true
+	bringForward(t, incidents, back, func(in *wire.Incident) *time.Time { return &in.ExpiresAt })
+	bringForward(t, people, back, func(p *person) *time.Time { return &p.InviteExpires })
+	bringForward(t, enrolments, back, func(e *enrolment) *time.Time { return &e.Expires })
+	for _, table := range []store.Table[device]{devices, runnerKeys} {
+		bringForward(t, table, back, func(d *device) *time.Time { return &d.ExpiresAt })
 	}
-	for name, in := range incidents.All(t.State) {
-		if moved(&in.ExpiresAt) {
-			incidents.Put(t.tx, name, in)
+	bringForward(t, exceptions, back, func(e *wire.Exception) *time.Time {
+		if e.Ended {
+			return nil
 		}
-	}
-	for id, e := range exceptions.All(t.State) {
-		if !e.Ended && moved(&e.Until) {
-			exceptions.Put(t.tx, id, e)
-		}
-	}
+		return &e.Until
+	})
 	for name, s := range shifts.All(t.State) {
 		if s.Handover != nil || s.Offer != nil {
 			s.Handover, s.Offer = s.Handover.earlier(back), s.Offer.earlier(back)
 			shifts.Put(t.tx, name, s)
 		}
 	}
-	for name, p := range people.All(t.State) {
-		if moved(&p.InviteExpires) {
-			people.Put(t.tx, name, p)
-		}
-	}
-	for key, e := range enrolments.All(t.State) {
-		if moved(&e.Expires) {
-			enrolments.Put(t.tx, key, e)
-		}
-	}
-	for key, d := range devices.All(t.State) {
-		if moved(&d.ExpiresAt) {
-			devices.Put(t.tx, key, d)
-		}
-	}
-	for key, token := range runnerKeys.All(t.State) {
-		if moved(&token.ExpiresAt) {
-			runnerKeys.Put(t.tx, key, token)
+}
+
+// bringForward moves the end of each row that has one.
+func bringForward[T any](t *txn, table store.Table[T], by time.Duration, endOf func(*T) *time.Time) {
+	for name, row := range table.All(t.State) {
+		if end := endOf(&row); end != nil && !end.IsZero() {
+			*end = end.Add(-by)
+			table.Put(t.tx, name, row)
 		}
 	}
 }
