@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -86,7 +85,7 @@ func proxyFor(ctx context.Context, hostport string, lookup func(context.Context,
 	target := &url.URL{Scheme: "https", Host: hostport}
 	via, err := egress.Settings().ProxyFunc()(target)
 	// Under `yett run` the proxy is an agent's, and would hand the call back.
-	if via == nil || os.Getenv("YETT_RUN_SOCKET") != "" || strings.HasSuffix(target.Hostname(), ".localhost") {
+	if via == nil || egress.UnderRun() || strings.HasSuffix(target.Hostname(), ".localhost") {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupPatience)

@@ -21,7 +21,6 @@ import (
 
 	"example.com/yett/internal/client"
 	"example.com/yett/internal/egress"
-	"example.com/yett/internal/proxy"
 	"example.com/yett/internal/store"
 	"example.com/yett/packaging"
 )
@@ -110,7 +109,7 @@ func serviceOf(f serveFlags, flags *pflag.FlagSet) (s packaging.Service, err err
 // a `yett run`, which ends with it.
 func privateVariables(at store.Location) map[string]string {
 	private := map[string]string{"YETT_DATABASE": at.DatabaseURL}
-	if via := egress.Settings(); via.HTTPSProxy != "" && os.Getenv(proxy.SocketVariable) == "" {
+	if via := egress.Settings(); via.HTTPSProxy != "" && !egress.UnderRun() {
 		private["https_proxy"], private["no_proxy"] = via.HTTPSProxy, via.NoProxy
 	}
 	maps.DeleteFunc(private, func(_, value string) bool { return value == "" })

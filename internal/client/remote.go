@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/egress"
 	"example.com/yett/internal/process"
 	"example.com/yett/internal/wire"
 )
@@ -57,7 +58,7 @@ func Remote(login Login) (*Client, error) {
 		TLSClientConfig: new(tls.Config), TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 30 * time.Second,
 	}
 	// Under `yett run` the proxy is Yett's own, which may hand a call back to the gateway.
-	if os.Getenv("YETT_RUN_SOCKET") == "" {
+	if !egress.UnderRun() {
 		transport.Proxy = http.ProxyFromEnvironment
 	}
 	if login.CA != "" {

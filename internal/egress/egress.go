@@ -24,6 +24,13 @@ const maxAnswer = 64 << 10
 
 var ports = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
 
+// RunVariable names the socket of the `yett run` that a process is under.
+const RunVariable = "YETT_RUN_SOCKET"
+
+// UnderRun reports whether the environment's proxy is that of a `yett run`, which
+// is on the agent's side and ends with it.
+func UnderRun() bool { return os.Getenv(RunVariable) != "" }
+
 // Settings reads this process's environment as curl does: lower case first, and
 // all_proxy last.
 func Settings() *httpproxy.Config {

@@ -15,13 +15,14 @@ import (
 	"time"
 
 	"example.com/yett/internal/client"
+	"example.com/yett/internal/egress"
 	"example.com/yett/internal/process"
 	"example.com/yett/internal/proxy/trust"
 	"example.com/yett/internal/wire"
 )
 
 // SocketVariable names the private socket in the command's environment.
-const SocketVariable = "YETT_RUN_SOCKET"
+const SocketVariable = egress.RunVariable
 
 // A Person is whoever started the command. The text may hold an agent's words.
 type Person interface {
