@@ -226,6 +226,24 @@ func TestARemoteSessionIsOneSessionOnEveryNode(t *testing.T) {
 	}
 }
 
+func TestAnOldRemoteSessionStaysRevokedAcrossARestart(t *testing.T) {
+	r := newRig(t)
+	call := r.remoteCalls()
+	first := call(r.Node, wire.MCP, action.NewRequestID(), "/api/first")
+	session := r.ApproveNext().SessionID
+	<-first
+	r.Clock.Advance(31 * 24 * time.Hour)
+	must(r, r.Local, wire.Revoke, wire.Named{Name: session})
+	r.Restart()
+	r.Unlock()
+	if listed := must(r, r.Local, wire.Sessions, wire.None{}); len(listed) != 1 {
+		t.Fatalf("the sessions are %+v", listed)
+	}
+	if got := <-call(r.Node, wire.MCP, action.NewRequestID(), "/api/second"); got.Reason != action.SessionRevoked {
+		t.Errorf("it asked again, and got %+v", got)
+	}
+}
+
 func TestANodeWithoutItsStoreLeavesAnothersRequestAlone(t *testing.T) {
 	r, peer, faults := twoNodes(t, time.Second)
 	call, id := r.remoteCalls(), action.NewRequestID()

@@ -92,6 +92,8 @@ type session struct {
 	wire.Asker
 	State   string    `json:"state"`
 	Started time.Time `json:"started"`
+	// Barred is when it was denied or revoked.
+	Barred time.Time `json:"barred,omitzero"`
 	// Record is the index of the session.started record.
 	Record uint64 `json:"record"`
 	// Terms are those of the nodes on which the process is present.

@@ -130,12 +130,12 @@ func (t *txn) gone(s session) bool {
 	if s.Host == t.g.name {
 		return !s.Local.Alive()
 	}
-	return t.now.Sub(s.Started) > barredLife
+	return t.now.Sub(s.Barred) > barredLife
 }
 
 // bar denies or revokes a session for good, with its grants, cards and streams.
 func (t *txn) bar(s session, state, detail string) {
-	s.State, s.Grants = state, nil
+	s.State, s.Barred, s.Grants = state, t.now, nil
 	barred := s.entry(audit.Event("session."+state), detail)
 	barred.Approver = t.by.Name
 	t.tx.Record(barred)
