@@ -3,11 +3,13 @@ package testenv
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -69,15 +71,24 @@ func ShortDir(t testing.TB) string {
 	return dir
 }
 
-// FreeAddr returns a loopback address on which nothing was listening.
+// FreeAddr returns a loopback address on which nothing was listening. Its port is
+// below those that the system gives to outgoing connections, and a UDP socket
+// keeps other tests from choosing it until this one ends.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for range 1000 {
+		addr := "127.0.0.1:" + strconv.Itoa(20000+rand.IntN(12000))
+		claim, err := net.ListenPacket("udp", addr)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = claim.Close() })
+		if l, err := net.Listen("tcp", addr); err == nil && l.Close() == nil {
+			return addr
+		}
 	}
-	defer l.Close()
-	return l.Addr().String()
+	t.Fatal("no loopback port is free")
+	return ""
 }
 
 // Eventually waits until done reports true. Its deadline only keeps a broken
