@@ -13,7 +13,6 @@ import (
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
@@ -182,45 +181,6 @@ func (tab *Tab) SeeIn(selector string, texts ...string) {
 		tab.await(fmt.Sprintf("%q in %s", text, selector), func() bool { return strings.Contains(tab.Text(selector), text) })
 	}
 }
-
-// Press clicks the button, link, fold or tick box with these words, once it
-// takes clicks. While a dialog is open, only its controls count.
-func (tab *Tab) Press(label string) { tab.t.Helper(); tab.PressIn("body", label) }
-
-// PressIn is Press within the element that matches a selector.
-func (tab *Tab) PressIn(selector, label string) {
-	tab.t.Helper()
-	tab.Do(chromedp.MouseClickXY(tab.Point(selector, label)))
-}
-
-// Point rests the pointer on a control that is ready for a click, and says where.
-func (tab *Tab) Point(selector, label string) (x, y float64) {
-	tab.t.Helper()
-	var at, last [2]float64
-	tab.await(fmt.Sprintf("the control %q in %s", label, selector), func() bool {
-		last, at = at, Eval[[2]float64](tab, locate, selector, label)
-		if at == [2]float64{} {
-			return false
-		}
-		tab.Do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]))
-		return at == last
-	})
-	return at[0], at[1]
-}
-
-// locate gives the middle of a control that is in view and takes clicks, or zeros.
-const locate = `async (selector, label) => {
-	const scope = document.querySelector('dialog[open]') ?? document.querySelector(selector);
-	const control = [...scope?.querySelectorAll('button, a, summary, label.tick') ?? []].find((c) =>
-		(c.textContent === label || c.ariaLabel === label) && c.checkVisibility());
-	const ready = () => control && !control.closest('[aria-disabled], button[aria-busy]');
-	if (!ready()) return [0, 0];
-	control.scrollIntoView({block: 'nearest'});
-	await new Promise(requestAnimationFrame);
-	const {x, y, width, height} = control.getBoundingClientRect();
-	const at = [x + width / 2, y + height / 2];
-	return ready() && control.contains(document.elementFromPoint(...at)) ? at : [0, 0];
-}`
 
 // Fill sets the field with this label. A list's value is that of its option.
 func (tab *Tab) Fill(label, value string) {
