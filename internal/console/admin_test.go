@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/client"
 	"example.com/yett/internal/console/consoletest"
@@ -190,4 +193,29 @@ func TestInviteDeviceAndRecoveryKey(t *testing.T) {
 
 	gatewaytest.Must(t, r.SignIn(gatewaytest.Admin), wire.RemoveApprover, wire.Named{Name: "sre-one"})
 	tab.See("Sign in with a passkey")
+}
+
+func TestBusyPageLosesNoClick(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	grant := func(name string) {
+		r.AddCredential(credential.Credential{Name: name, URLs: []string{r.target.URL + "/" + name}}, secret)
+		call := r.ask("GET /" + name)
+		r.ApproveNext()
+		r.want(call, action.Completed, "")
+	}
+	grant("earlier")
+	tab := r.signedIn("")
+	tab.Go("sessions")
+	x, y := tab.Point("main", "Revoke")
+	mouse := func(event input.DispatchMouseEventType) {
+		tab.Do(chromedp.MouseEvent(event, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	}
+
+	mouse(input.DispatchMouseEventTypeMousePressed)
+	grant("later")
+	tab.Until("the page to hear of the second grant", `async () => JSON.stringify((await import('/lib/live.js')).overview().sessions).includes('later')`)
+	mouse(input.DispatchMouseEventTypeMouseReleased)
+	tab.See("This process cannot ask again.")
+	tab.SeeIn("main", "later")
 }

@@ -113,7 +113,10 @@ export function fetched(title, head, load, draw) {
     for (loading = true; stale; ) {
       stale = false;
       try {
-        paint(await load());
+        const data = await load();
+        // Redrawing a button while it is held down would lose the click.
+        while (content.matches(':active')) await new Promise((later) => setTimeout(later, 50));
+        paint(data);
         fill(trouble);
       } catch (error) {
         // What is there stays, unless the gateway itself refuses to bring it up to date.
