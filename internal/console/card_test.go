@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -127,12 +128,16 @@ func TestExpiredLinkAsksAgain(t *testing.T) {
 }
 
 // A reader stands in for the hardware: each scan waits for the test's finger.
-type reader struct{ touches chan sensor.State }
+type reader struct {
+	touches chan sensor.State
+	scans   *atomic.Int32
+}
 
 func (reader) Probe(context.Context) sensor.Reading { return sensor.Reading{State: sensor.Ready} }
 func (reader) OwnLockout() bool                     { return false }
 
 func (r reader) Scan(ctx context.Context, _ string) sensor.Reading {
+	r.scans.Add(1)
 	select {
 	case state := <-r.touches:
 		return sensor.Reading{State: state, Code: "framework-code"}
@@ -143,7 +148,7 @@ func (r reader) Scan(ctx context.Context, _ string) sensor.Reading {
 
 func TestFingerprintCard(t *testing.T) {
 	t.Parallel()
-	finger := reader{make(chan sensor.State, 5)}
+	finger := reader{make(chan sensor.State, 5), new(atomic.Int32)}
 	r := newRig(t, func(o *server.Options) { o.Gateway.Sensor = finger })
 	r.AddCredential(credential.Credential{Name: "safe", URLs: []string{r.target.URL + "/safe"}, PerCall: true, Confirm: action.Biometric}, secret)
 	tab := r.signedIn("")
@@ -168,6 +173,7 @@ func TestFingerprintCard(t *testing.T) {
 
 	call = r.ask("POST /safe/two")
 	scan(call, "Touch the fingerprint sensor.")
+	testenv.Eventually(t, "the third scan to start", func() bool { return finger.scans.Load() == 3 })
 	tab.Press("Cancel the scan")
 	tab.SeeIn(consoletest.Card(call.ID), "Cancelled")
 	r.want(call, action.Cancelled, action.ByApprover)
