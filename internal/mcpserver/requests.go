@@ -139,6 +139,8 @@ type request struct {
 	idToldIn, endToldIn jsonrpc.ID
 	// attendants counts the tool calls that are waiting, and visits all there have been.
 	attendants, visits int
+	// unclaimed is set once no tool call has waited for the length of unclaimedFor.
+	unclaimed bool
 }
 
 func (r *request) set(result action.Result) {
@@ -153,6 +155,7 @@ func (r *request) set(result action.Result) {
 	r.result, r.carded = result, r.carded || result.ApprovalURL != ""
 	close(r.changed)
 	r.changed = make(chan struct{})
+	r.withdrawIfUnclaimed()
 }
 
 func (r *request) state() (action.Result, <-chan struct{}) {
@@ -189,23 +192,31 @@ func (r *request) tell(call jsonrpc.ID, end bool) {
 func (r *request) attend() (leave func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.attendants, r.visits = r.attendants+1, r.visits+1
+	r.attendants, r.visits, r.unclaimed = r.attendants+1, r.visits+1, false
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.attendants--; r.attendants == 0 && !r.result.Final() {
 			visits := r.visits
-			time.AfterFunc(unclaimedFor, func() { r.withdrawIfUnclaimed(visits) })
+			time.AfterFunc(unclaimedFor, func() { r.giveUp(visits) })
 		}
 	}
 }
 
-// withdrawIfUnclaimed closes a card that no tool call has come back for. An
-// action that has started is left to finish.
-func (r *request) withdrawIfUnclaimed(visits int) {
+// giveUp marks r as unclaimed, unless there has been another visit.
+func (r *request) giveUp(visits int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.visits == visits && !r.idToldIn.IsValid() && !r.result.Final() && r.result.Status != action.Running {
+	if r.visits == visits {
+		r.unclaimed = true
+		r.withdrawIfUnclaimed()
+	}
+}
+
+// withdrawIfUnclaimed closes a card that no tool call has come back for, however
+// late it is raised. An action that has started is left to finish. It needs r.mu.
+func (r *request) withdrawIfUnclaimed() {
+	if r.unclaimed && !r.idToldIn.IsValid() && !r.result.Final() && r.result.Status != action.Running {
 		r.withdrawn = true
 		r.cancel()
 	}
