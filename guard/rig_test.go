@@ -83,9 +83,9 @@ func newRig(t testing.TB, changes ...func(*Config)) *rig {
 		writeJSON(w, 200, claims{"issuer": issuerURL, "jwks_uri": issuerURL + "/keys", "authorization_endpoint": issuerURL + "/auth", "token_endpoint": issuerURL + "/token",
 			"introspection_endpoint": issuerURL + "/introspect"})
 	})
-	g.web.HandleFunc("id.example.com/keys", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, 200, jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: issuerKey().Public(), KeyID: "RS256"}, {Key: quickKey.Public(), KeyID: "EdDSA"}}})
-	})
+	// Making an RSA key can take longer than the guard waits for an issuer.
+	keys := jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: issuerKey().Public(), KeyID: "RS256"}, {Key: quickKey.Public(), KeyID: "EdDSA"}}}
+	g.web.HandleFunc("id.example.com/keys", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, 200, keys) })
 	g.web.HandleFunc("id.example.com/token", func(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, 200, claims{"id_token": r.FormValue("code")})
 	})
