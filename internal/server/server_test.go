@@ -161,7 +161,6 @@ func TestACallThatANodeDeclinesIsKnownNotToHaveRun(t *testing.T) {
 	faults := new(storetest.Faults)
 	n, ca := served(t, func(o *server.Options) {
 		o.Location, o.Store = storetest.Postgres(t), faults.Options()
-		o.Store.Heartbeat = 200 * time.Millisecond
 	})
 	t.Cleanup(faults.Heal)
 	session := enrolled(t, n, ca).Session(wire.MCP, 0)

@@ -28,18 +28,18 @@ func chunked(content, signature, trailer string) (out string) {
 
 func TestSigV4AgainstSeaweedFS(t *testing.T) {
 	s3 := testenv.SeaweedFS(t)
+	content := strings.Repeat("0123456789", 20_000)
 	g := bind(t, s3.URL)
 	g.cred.Kind, g.secret = credential.SigV4, credential.Secret(s3.AccessKeyID+":"+s3.SecretKey)
 	succeeds := func(call Call) bool {
 		response, _, err := g.try(t.Context(), call)
 		return err == nil && response.StatusCode == http.StatusOK
 	}
-	testenv.Eventually(t, "the store to take an object", func() bool {
+	testenv.Eventually(t, "the store to take a large object", func() bool {
 		succeeds(g.call("PUT", "/bucket"))
-		return succeeds(g.call("PUT", "/bucket/probe").with(strings.NewReader("probe"), 5))
+		return succeeds(g.call("PUT", "/bucket/probe").with(strings.NewReader(content), len(content)))
 	})
 
-	content := strings.Repeat("0123456789", 20_000)
 	sum := binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE([]byte(content)))
 	checksum := "x-amz-checksum-crc32:" + base64.StdEncoding.EncodeToString(sum) + "\r\n"
 	placeholder := ";chunk-signature=" + strings.Repeat("0", 64)

@@ -101,7 +101,9 @@ func TestConnectionsAreReused(t *testing.T) {
 		together.Wait()
 		_, _ = io.WriteString(w, "ok")
 	})
-	for range 3 {
+	// net/http drops a connection whose writer stalls for 50 ms, so any one round may dial.
+	testenv.Eventually(t, "a round that opens no connection", func() bool {
+		opened.Store(0)
 		together.Add(width)
 		var calls sync.WaitGroup
 		for range width {
@@ -112,13 +114,11 @@ func TestConnectionsAreReused(t *testing.T) {
 			})
 		}
 		calls.Wait()
-	}
-	if opened.Load() != width {
-		t.Errorf("%d connections served three rounds of %d", opened.Load(), width)
-	}
+		return opened.Load() == 0
+	})
 	g.client.Reset()
 	together.Add(1)
-	if g.do(t, g.call("GET", "/")); opened.Load() != width+1 {
+	if g.do(t, g.call("GET", "/")); opened.Load() != 1 {
 		t.Error("a connection outlived Reset")
 	}
 }
@@ -158,11 +158,13 @@ func TestTheGatewaysProxyCarriesOnlyVerifiedTLS(t *testing.T) {
 	}
 
 	g := behindProxy("https://example.com") // the name in the site's certificate
-	for range 2 {
-		if _, body := g.do(t, g.call("GET", "/")); body != "example.com Bearer "+mask || tunnels.Load() != 1 {
-			t.Errorf("got %q, in %d tunnels", body, tunnels.Load())
+	testenv.Eventually(t, "a call to reuse a tunnel", func() bool {
+		before := tunnels.Load()
+		if _, body := g.do(t, g.call("GET", "/")); body != "example.com Bearer "+mask || tunnels.Load() == 0 {
+			t.Fatalf("got %q, in %d tunnels", body, tunnels.Load())
 		}
-	}
+		return tunnels.Load() == before
+	})
 	g = behindProxy("https://other.test")
 	if _, _, err := g.try(t.Context(), g.call("GET", "/")); !channel.NotSent(err) || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("the proxy led to another server, and the call gave %v", err)

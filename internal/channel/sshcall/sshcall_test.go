@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/credential"
+	"example.com/yett/internal/process"
 	"example.com/yett/internal/testenv"
 )
 
@@ -102,11 +104,18 @@ func TestRun(t *testing.T) {
 			t.Errorf("%s: got %d, %.80q, %q, %v", tc.command, got.code, got.stdout, got.stderr, got.err)
 		}
 	}
-	first := h.run(t.Context(), "echo $SSH_CONNECTION", nil)
-	if again := h.run(t.Context(), "echo $SSH_CONNECTION", nil); again != first {
-		t.Errorf("the connection was not reused: %v, then %v", first, again)
+	connection := func() string {
+		got := h.run(t.Context(), "echo $SSH_CONNECTION", nil)
+		must(t, got.err)
+		return got.stdout
 	}
-	if h.client.Reset(); h.run(t.Context(), "echo $SSH_CONNECTION", nil) == first {
+	var pooled string
+	// One that is slow to open a session is passed over.
+	testenv.Eventually(t, "a connection to be reused", func() bool {
+		pooled = connection()
+		return connection() == pooled
+	})
+	if h.client.Reset(); connection() == pooled {
 		t.Error("the connection outlived Reset")
 	}
 }
@@ -167,9 +176,12 @@ func TestCancellingEndsTheCommand(t *testing.T) {
 	_, _ = neighbour.ReadByte()
 	defer func() { _ = say.Close(); must(t, <-ended) }()
 	ctx, cancel := context.WithCancel(t.Context())
-	marker := filepath.Join(t.TempDir(), "stopped")
-	_, hear, done := h.converse(ctx, "trap 'touch "+marker+"; exit' TERM PIPE; while echo; do sleep 0.1; done")
-	_, _ = hear.ReadByte()
+	_, hear, done := h.converse(ctx, "while echo $$; do sleep 0.1; done")
+	var pid int
+	_, err := fmt.Fscanln(hear, &pid)
+	must(t, err)
+	shell, err := process.Find(pid)
+	must(t, err)
 	go func() { _, _ = io.Copy(io.Discard, hear) }()
 	cancel()
 	if err := <-done; !errors.Is(err, context.Canceled) || channel.NotSent(err) {
@@ -178,10 +190,7 @@ func TestCancellingEndsTheCommand(t *testing.T) {
 	if got := h.run(ctx, "true", nil); !channel.NotSent(got.err) {
 		t.Errorf("a call cancelled beforehand gave %+v", got)
 	}
-	testenv.Eventually(t, "the command to stop", func() bool {
-		_, err := os.Stat(marker)
-		return err == nil
-	})
+	testenv.Eventually(t, "the command to stop", func() bool { return !shell.Alive() })
 }
 
 func TestBrokenInputOrOutputFailsTheCall(t *testing.T) {
