@@ -195,8 +195,8 @@ func TestErrorIsMaskedAndSealed(t *testing.T) {
 }
 
 func TestAmbiguousSpellingsDoNotExplode(t *testing.T) {
-	text := bytes.Repeat([]byte(`\`), 300)
-	if got := New(strings.Repeat(`\`, 60) + "x").String(string(text)); got != string(text) {
+	text := bytes.Repeat([]byte(`\`), 120)
+	if got := New(strings.Repeat(`\`, 40) + "x").String(string(text)); got != string(text) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -3,10 +3,10 @@ package spelling
 import (
 	"bytes"
 	"compress/gzip"
-	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -91,7 +91,7 @@ func TestWatchHoldsBackNoLineOfAConversation(t *testing.T) {
 func TestWatchSeesIntoCompressedJSON(t *testing.T) {
 	h, noise := typed(jsonType), make([]byte, 100<<10)
 	h.Set("Content-Encoding", "gzip")
-	_, _ = rand.Read(noise)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	for members, want := range map[string]error{"": nil, `, "_method": "PUT"`: errRefused} {
 		body := gzipped([]byte(`{"a": "` + hex.EncodeToString(noise) + `"` + members + "}"))
 		if sent, err := io.ReadAll(Watch(h, bytes.NewReader(body), -1, refuse)); !errors.Is(err, want) || bytes.Equal(sent, body) != (want == nil) {
