@@ -26,7 +26,8 @@ var buildYett = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, "yett")
-	build := exec.Command("go", "build", "-o", path, "./cmd/yett")
+	// With no stamp, a commit or a stray file does not replace a binary that is in use.
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/yett")
 	build.Dir = Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building yett: %w\n%s", err, out)

@@ -30,7 +30,8 @@ const provider = new Provider(issuer, {
   rotateRefreshToken: true,
 });
 const callback = provider.callback();
-createServer(async (req, res) => {
+// A POST that met the closing of an idle connection would not be sent again.
+createServer({ keepAliveTimeout: 0 }, async (req, res) => {
   if (req.url !== '/grant') return callback(req, res);
   const accountId = 'sre-one', scope = 'offline_access read write';
   const grant = new provider.Grant({ accountId, clientId });

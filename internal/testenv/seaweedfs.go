@@ -2,11 +2,12 @@ package testenv
 
 import (
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -32,21 +33,28 @@ func SeaweedFS(t testing.TB) *S3Server {
 		"-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-s3.localSocket=" + filepath.Join(dir, "s3.sock"),
 		"-s3.config=" + writeFile(t, dir, "s3.json", identities),
 	}
-	var addrs []string
+	addrs := map[string]string{}
 	for _, flag := range []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"} {
-		addr := FreeAddr(t)
-		for slices.Contains(addrs, addr) {
-			addr = FreeAddr(t)
-		}
-		_, port, _ := net.SplitHostPort(addr)
-		addrs, args = append(addrs, addr), append(args, "-"+flag+"="+port)
+		addrs[flag] = FreeAddr(t)
+		_, port, _ := net.SplitHostPort(addrs[flag])
+		args = append(args, "-"+flag+"="+port)
 		if server, ok := strings.CutSuffix(flag, ".port.grpc"); ok { // no flag moves these sockets
 			t.Cleanup(func() { _ = os.Remove("/tmp/seaweedfs-" + server + "-grpc-" + port + ".sock") })
 		}
 	}
 	cmd := exec.Command(weed, args...)
 	cmd.Dir = dir
-	Serve(t, cmd, addrs[0])
-	s.URL = "http://" + addrs[0]
+	Serve(t, cmd, addrs["s3.port"])
+	// The S3 port may open before there is anywhere to keep an object.
+	Eventually(t, "SeaweedFS's volume server to join", func() bool {
+		answer, err := http.Get("http://" + addrs["master.port"] + "/dir/status")
+		if err != nil {
+			return false
+		}
+		defer answer.Body.Close()
+		topology, _ := io.ReadAll(answer.Body)
+		return strings.Contains(string(topology), addrs["volume.port"])
+	})
+	s.URL = "http://" + addrs["s3.port"]
 	return s
 }

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -77,18 +78,32 @@ func ShortDir(t testing.TB) string {
 func FreeAddr(t testing.TB) string {
 	t.Helper()
 	for range 1000 {
-		addr := "127.0.0.1:" + strconv.Itoa(20000+rand.IntN(12000))
+		port := 20000 + rand.IntN(12000)
+		addr := "127.0.0.1:" + strconv.Itoa(port)
 		claim, err := net.ListenPacket("udp", addr)
 		if err != nil {
 			continue
 		}
 		t.Cleanup(func() { _ = claim.Close() })
-		if l, err := net.Listen("tcp", addr); err == nil && l.Close() == nil {
+		if canBind(port) {
 			return addr
 		}
 	}
 	t.Fatal("no loopback port is free")
 	return ""
+}
+
+// canBind tries a loopback TCP port. It holds off forks, since a child would keep
+// the port until it had started its program.
+func canBind(port int) bool {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return false
+	}
+	defer syscall.Close(fd)
+	return syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}) == nil
 }
 
 // Eventually waits until done reports true. Its deadline only keeps a broken
