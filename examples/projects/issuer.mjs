@@ -63,6 +63,7 @@ async function interact(req, res) {
 
 const { hostname, port } = new URL(ISSUER);
 const serve = provider.callback();
-createServer((req, res) =>
+// A POST that met the closing of an idle connection would not be sent again.
+createServer({ keepAliveTimeout: 0 }, (req, res) =>
   req.url.startsWith("/interaction/") ? interact(req, res).catch((e) => res.writeHead(400).end(e.name)) : serve(req, res),
 ).listen(port, hostname);

@@ -71,7 +71,7 @@ func (s *stage) exportUnderGrant(token string) {
 	s.export(403, token, "")
 	s.follow(chromedp.Navigate((<-s.inbox).URL))
 	s.signIn("the issuer")
-	s.must(chromedp.Do(s.browser, chromedp.Click(chromedp.ID("grant"))))
+	s.must(chromedp.Do(s.browser, s.pointAt("#grant")))
 	s.click("#allow")
 	s.sees("Allowed for 1 hour")
 	s.export(200, token, "")

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -74,7 +75,22 @@ func (s *stage) follow(steps ...chromedp.Action[chromedp.Void]) {
 	s.must(err)
 }
 
-func (s *stage) click(selector string) { s.Helper(); s.follow(chromedp.Click(chromedp.CSS(selector))) }
+// pointAt gives a click on an element, once the page has been drawn. It goes by
+// position: chromedp's node ids lapse whenever it catches up with a new page.
+func (s *stage) pointAt(selector string) chromedp.Action[chromedp.Void] {
+	s.Helper()
+	at, err := chromedp.Run(s.browser, chromedp.Evaluate[[2]float64](fmt.Sprintf(`(async () => {
+		const element = document.querySelector(%q);
+		element.scrollIntoView({block: 'center'});
+		await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
+		const {x, y, width, height} = element.getClientRects()[0];
+		return [x + width / 2, y + height / 2];
+	})()`, selector), chromedp.EvalAwaitPromise))
+	s.must(err)
+	return chromedp.MouseClickXY(at[0], at[1])
+}
+
+func (s *stage) click(selector string) { s.Helper(); s.follow(s.pointAt(selector)) }
 
 func (s *stage) sees(texts ...string) {
 	s.Helper()
@@ -90,7 +106,9 @@ func (s *stage) sees(texts ...string) {
 func (s *stage) signIn(where string) {
 	s.Helper()
 	s.sees("Sign in to " + where)
-	s.must(chromedp.Do(s.browser, chromedp.SetValue(chromedp.ID("user"), "owner"), chromedp.SetValue(chromedp.ID("password"), s.app.password)))
+	_, err := chromedp.Run(s.browser, chromedp.Evaluate[string](fmt.Sprintf(
+		`document.getElementById("user").value = "owner"; document.getElementById("password").value = %q`, s.app.password)))
+	s.must(err)
 	s.click("#signin")
 }
 
