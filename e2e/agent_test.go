@@ -58,7 +58,7 @@ func TestInspectorReadsFromNginx(t *testing.T) {
 	outputs := []string{h.feed("agent:"+password+"\n", "credential", "add", "site", "--kind", "basic", "--url", "https://"+addr, "--ca", ca.File)}
 
 	for _, era := range []string{"legacy", "modern"} {
-		client := h.start(h.program(node, inspector, "--cli", testenv.Yett(t), "mcp", "--protocol-era", era,
+		client := h.start(h.program(node, inspector, "--cli", testenv.Yett(t), "mcp", "--protocol-era", era, "--connect-timeout", "0",
 			"--method", "tools/call", "--tool-name", "http_request", "--tool-arg", "method=GET", "url=https://"+addr+"/report.txt"))
 		if card := h.approveNext(); !strings.Contains(card.Process.Script, "inspector") || card.Process.Basis != action.Verified {
 			t.Errorf("the card describes %+v, and not the Inspector", card.Process)
@@ -69,7 +69,7 @@ func TestInspectorReadsFromNginx(t *testing.T) {
 		}
 		outputs = append(outputs, client.output())
 	}
-	h.start(h.program(node, inspector, "--cli", testenv.Yett(t), "mcp", "--method", "tools/list", "--strict")).succeeds()
+	h.start(h.program(node, inspector, "--cli", testenv.Yett(t), "mcp", "--method", "tools/list", "--strict", "--connect-timeout", "0")).succeeds()
 	outputs = append(outputs, h.ok("audit", "log", "--json"), h.ok("audit", "export"), h.ok("credential", "list", "--json"))
 	h.gateway.stop(syscall.SIGTERM)
 	h.start(h.command("audit", "verify")).succeeds()
@@ -171,8 +171,14 @@ func TestSSHCommand(t *testing.T) {
 		t.Errorf("the log has %+v", last)
 	}
 
-	slow := h.start(h.command("ssh", "box", "--json", "--timeout", "200ms", "--", "sleep 20"))
+	// The agent keeps the time, so it is held until the host has the command.
+	started := filepath.Join(h.dir, "started")
+	slow := h.start(h.command("ssh", "box", "--json", "--timeout", "200ms", "--", "touch "+started+"; exec sleep 60"))
+	h.cards(1)
+	_ = slow.Process.Signal(syscall.SIGSTOP)
 	h.approveNext()
+	testenv.Eventually(t, "the command to start", func() bool { _, err := os.Stat(started); return err == nil })
+	_ = slow.Process.Signal(syscall.SIGCONT)
 	if slow.wait(); !strings.Contains(decode[action.Result](t, slow.stdout.String()).Recovery, "time-out") {
 		t.Errorf("a slow command gave %s", slow.output())
 	}

@@ -90,7 +90,7 @@ func TestWatchDecidesOnlyTheCardThatWasMeant(t *testing.T) {
 	}
 
 	// Keys typed ahead go nowhere.
-	k.sees("/one", "[y] approve").types("y\ry\ry\r").sees("/two", "[y] approve")
+	k.sees("card 1 of 3", "/one", "[y] approve").types("y\ry\ry\r").sees("/two", "[y] approve")
 	calls[0].endsAs(action.Completed)
 
 	// Nor do those meant for a card that has just gone.
@@ -116,6 +116,9 @@ func TestWatchOutlivesALockAndARestart(t *testing.T) {
 
 	h.ok("lock")
 	k.sees("the vault is locked")
+	testenv.Eventually(t, "the other watchers to see the lock", func() bool {
+		return strings.Contains(signedIn.output(), "the vault is locked") && strings.Contains(anonymous.output(), "the vault is locked")
+	})
 	h.gateway.stop(syscall.SIGTERM)
 	k.sees("no gateway is running")
 	h.serve()

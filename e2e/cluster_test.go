@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"filippo.io/age"
+	"github.com/jackc/pgx/v5"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/client"
@@ -31,9 +32,10 @@ type team struct {
 	ca    *testenv.CA
 	nodes []*home
 	// addrs are the nodes' own addresses.
-	addrs  []string
-	db     *testenv.Postgres
-	target *httptest.Server
+	addrs    []string
+	db       *testenv.Postgres
+	database string
+	target   *httptest.Server
 
 	mu   sync.Mutex
 	hits map[string]int
@@ -86,12 +88,12 @@ func newCluster(t *testing.T, edits ...string) *team {
 	front := testenv.FreeAddr(t)
 	tm := newTeam(t, front)
 	tm.db = testenv.StartPostgres(t)
-	database := tm.db.NewDatabase(t)
+	tm.database = tm.db.NewDatabase(t)
 	for i := range 2 {
 		node := emptyHome(t)
-		node.env = []string{"YETT_DATABASE=" + database}
+		node.env = []string{"YETT_DATABASE=" + tm.database}
 		if tm.nodes, tm.addrs = append(tm.nodes, node), append(tm.addrs, testenv.FreeAddr(t)); i == 0 {
-			node.createVault(database)
+			node.createVault(tm.database)
 		}
 		tm.serveNode(i)
 	}
@@ -113,6 +115,29 @@ func (tm *team) serveNode(i int, args ...string) {
 	tm.nodes[i].serve(append([]string{
 		"--url", tm.url, "--listen", tm.addrs[i], "--trusted-proxy", "127.0.0.1", "--tls-cert", tm.ca.CertFile, "--tls-key", tm.ca.KeyFile,
 	}, args...)...)
+}
+
+// awaitAcquaintance waits until each node has seen the other's heartbeat. A node
+// reads the others' after each of its own, and tells nobody while it is locked.
+func (tm *team) awaitAcquaintance() {
+	tm.t.Helper()
+	db, err := pgx.Connect(tm.t.Context(), tm.database)
+	if err != nil {
+		tm.t.Fatal(err)
+	}
+	defer db.Close(tm.t.Context())
+	beats := func() (all []int64) {
+		if err := db.QueryRow(tm.t.Context(), "SELECT array_agg(beat ORDER BY run) FROM yett_runs WHERE beat > 0").Scan(&all); err != nil {
+			tm.t.Fatal(err)
+		}
+		return all
+	}
+	var first []int64
+	testenv.Eventually(tm.t, "both nodes to beat", func() bool { first = beats(); return len(first) == 2 })
+	testenv.Eventually(tm.t, "both nodes to beat twice more", func() bool {
+		now := beats()
+		return now[0] >= first[0]+2 && now[1] >= first[1]+2
+	})
 }
 
 // stock adds the credentials: /api needs a session grant, and /admin a card a call.

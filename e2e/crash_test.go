@@ -77,6 +77,7 @@ func TestCrashes(t *testing.T) {
 		gatewaytest.Must(t, local, wire.Unlock, wire.UnlockProof{Passphrase: passphrase})
 	}
 
+	target.Close() // It may still be counting a request of the last gateway killed.
 	events := map[string]map[audit.Event]int{}
 	ends := map[audit.Event]int{}
 	for _, e := range h.log() {

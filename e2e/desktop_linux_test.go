@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/godbus/dbus/v5"
@@ -22,8 +23,12 @@ func TestTheDesktopHearsOfCardsAndSleepLocksTheVault(t *testing.T) {
 			return 1, nil
 		},
 	})
+	var inhibited atomic.Bool
 	testenv.Export(t, desktop, "/org/freedesktop/login1", manager, map[string]any{
-		"Inhibit": func(_, _, _, _ string) (dbus.UnixFD, *dbus.Error) { return dbus.UnixFD(os.Stderr.Fd()), nil },
+		"Inhibit": func(_, _, _, _ string) (dbus.UnixFD, *dbus.Error) {
+			inhibited.Store(true)
+			return dbus.UnixFD(os.Stderr.Fd()), nil
+		},
 	})
 	h := emptyHome(t)
 	h.env = []string{"DBUS_SYSTEM_BUS_ADDRESS=" + bus.Address, "DBUS_SESSION_BUS_ADDRESS=" + bus.Address}
@@ -38,10 +43,11 @@ func TestTheDesktopHearsOfCardsAndSleepLocksTheVault(t *testing.T) {
 
 	waiting := h.start(h.command("http", "GET", url+"/private-path"))
 	awaitShown("Approval needed")
-	testenv.Eventually(t, "sleep to lock the vault", func() bool {
-		_ = desktop.Emit("/org/freedesktop/login1", manager+".PrepareForSleep", true)
-		return decode[wire.VaultStatus](t, h.ok("status", "--json")).Vault == wire.VaultLocked
-	})
+	testenv.Eventually(t, "the gateway to listen for sleep", inhibited.Load)
+	if err := desktop.Emit("/org/freedesktop/login1", manager+".PrepareForSleep", true); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Eventually(t, "sleep to lock the vault", func() bool { return h.vaultStatus().Vault == wire.VaultLocked })
 	waiting.wait()
 	mentions(t, waiting.output(), "cancelled, lock")
 

@@ -169,10 +169,7 @@ func TestGitResolvesAliasesAndKeepsTheUsersSSH(t *testing.T) {
 		return fmt.Sprintf("Host %s\nHostName 127.0.0.1\nUser %s\nPort %s\nUserKnownHostsFile %s\nBatchMode yes\n", alias, user, port, server.KnownHostsFile)
 	}
 	ssh := "ssh -F " + h.write("ssh_config", stanza("forge", bound)+stanza("mine", unbound)+"IdentityFile "+unbound.KeyFile+"\n")
-	wrapper := h.write("my ssh", "#!/bin/sh\nexec "+ssh+` "$@"`)
-	if err := os.Chmod(wrapper, 0o700); err != nil {
-		t.Fatal(err)
-	}
+	wrapper := h.executable("my ssh", "#!/bin/sh\nexec "+ssh+` "$@"`)
 	included := h.write("included", "[core]\nsshCommand = "+ssh+"\n")
 	path := ":" + h.dir + "/server/app.git"
 

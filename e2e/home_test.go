@@ -73,6 +73,19 @@ func (h *home) write(name, content string) string {
 	return path
 }
 
+// executable is write for a program. A child that was forked meanwhile would hold
+// the file open, and Linux would then refuse to run it.
+func (h *home) executable(name, content string) string {
+	h.t.Helper()
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	path := h.write(name, content)
+	if err := os.Chmod(path, 0o755); err != nil {
+		h.t.Fatal(err)
+	}
+	return path
+}
+
 // program is any program as this user would start it, with no terminal.
 func (h *home) program(path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
@@ -93,7 +106,7 @@ func (h *home) person(args ...string) *exec.Cmd {
 type running struct {
 	*exec.Cmd
 	t              *testing.T
-	stdout, stderr testenv.Output
+	stdout, stderr printed
 	exited         chan struct{}
 }
 
@@ -101,10 +114,10 @@ type running struct {
 func (h *home) start(cmd *exec.Cmd) *running {
 	h.t.Helper()
 	p := &running{Cmd: cmd, t: h.t, exited: make(chan struct{})}
-	if cmd.Stdout == nil {
-		cmd.Stdout = &p.stdout
-	}
-	cmd.Stderr = &p.stderr
+	stdout, stderr := p.stdout.open(h.t), p.stderr.open(h.t)
+	defer stdout.Close()
+	defer stderr.Close()
+	cmd.Stdout, cmd.Stderr = stdout, stderr
 	if err := cmd.Start(); err != nil {
 		h.t.Fatal(err)
 	}
@@ -155,10 +168,10 @@ func (p *running) stop(signal syscall.Signal) int {
 	return p.wait()
 }
 
-// serve starts the gateway, locked.
+// serve starts the gateway, locked. Unless args say otherwise, its cards outlast a test.
 func (h *home) serve(args ...string) {
 	h.t.Helper()
-	h.gateway = h.start(h.command(append([]string{"serve", "--json", "--listen", "127.0.0.1:0"}, args...)...))
+	h.gateway = h.start(h.command(append([]string{"serve", "--json", "--listen", "127.0.0.1:0", "--approval-timeout", "10m"}, args...)...))
 	testenv.Eventually(h.t, "the gateway", func() bool { return h.gateway.ended() || strings.Contains(h.gateway.stdout.String(), "\n") })
 	if h.gateway.ended() {
 		h.t.Fatalf("serve exited:\n%s", h.gateway.output())

@@ -17,7 +17,7 @@ func TestSigV4UploadToARealStore(t *testing.T) {
 		"--region", "us-east-1", "--aws-service", "s3", "--env", "AWS_ACCESS_KEY_ID,AWS_SECRET_ACCESS_KEY")
 	h.noise("small", 1<<10)
 	h.noise("large", 5<<20)
-	mentions(t, h.start(h.program("curl", "-sS", "-X", "PUT", store.URL+"/bucket")).succeeds(), "AccessDenied")
+	mentions(t, h.start(h.program(curl(t), "-sS", "-X", "PUT", store.URL+"/bucket")).succeeds(), "AccessDenied")
 
 	sh := h.agentShell()
 	sh.approved(h, "curl -fsS -X PUT %s/bucket", store.URL)

@@ -18,10 +18,7 @@ func TestInstallWritesAUserUnitAndStartsIt(t *testing.T) {
 	}
 	h := emptyHome(t)
 	// No test may start a real service, so this systemctl only takes notes.
-	systemctl := h.write("bin/systemctl", "#!/bin/sh\necho \"$@\" >>\"$HOME/told\"\n")
-	if err := os.Chmod(systemctl, 0o700); err != nil {
-		t.Fatal(err)
-	}
+	systemctl := h.executable("bin/systemctl", "#!/bin/sh\necho \"$@\" >>\"$HOME/told\"\n")
 	h.env = []string{"PATH=" + filepath.Dir(systemctl), "HTTPS_PROXY=http://me:hidden@localhost:1"}
 	args := []string{"serve", "--install", "--url", "https://yett.example.com", "--trusted-proxy", "::1", "--trusted-proxy", "10.0.0.0/24", "--checkpoint-file", "kept"}
 	if p := h.start(h.command(args...)); p.wait() != 1 || !strings.Contains(p.output(), "yett init") {

@@ -111,7 +111,7 @@ func TestRemoteFrontDoors(t *testing.T) {
 	}
 	self := filepath.Base(os.Args[0])
 
-	testenv.Program(t, "curl", "curl")
+	curl(t)
 	script := agent.write("job.sh", "curl -sS "+tm.target.URL+"/api/curl && yett http GET "+tm.target.URL+"/api/nested && yett status\n")
 	run := agent.start(agent.command("run", "--", "sh", script))
 	approve(wire.Run, "job.sh")

@@ -216,8 +216,8 @@ func TestRunCutsATunnelToAHostThatBecomesBound(t *testing.T) {
 	if err := syscall.Mkfifo(gate, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	wait := sh.begin("curl -sS -o gate %[1]s/before %[1]s/after", s.url)
-	testenv.Eventually(t, "the first request", func() bool { return len(s.seen()) == 1 })
+	wait := sh.begin("curl -sS -D - -o gate %[1]s/before %[1]s/after", s.url)
+	testenv.Eventually(t, "the first answer", func() bool { return strings.Contains(sh.stdout.String(), "X-Echo") })
 	h.bindSite(s, "api", "")
 	before, _ := os.ReadFile(gate)
 	h.approveNext()

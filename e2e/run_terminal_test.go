@@ -69,7 +69,7 @@ func (p *pane) press(text string, times int, keys ...string) {
 func TestRunJobControl(t *testing.T) {
 	t.Parallel()
 	h := newHome(t)
-	h.write("agent.py", `import os, signal
+	h.write("agent.py", `import os, select, signal
 count, line = 0, "nothing"
 def interrupted(*_):
     global count
@@ -77,8 +77,18 @@ def interrupted(*_):
     os.write(1, b"interrupted\n")
 signal.signal(signal.SIGINT, interrupted)
 signal.signal(signal.SIGCONT, lambda *_: os.write(1, f"resumed after {line}\n".encode()))
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+def read():
+    # A handler whose signal comes just before a blocking call waits for its end.
+    while not select.select([0], [], [], 0.05)[0]:
+        pass
+    # Signals are passed on in turn, so after these no SIGINT or SIGCONT is on its way.
+    for _ in range(2):
+        os.kill(os.getppid(), signal.SIGUSR1)
+        signal.sigwait([signal.SIGUSR1])
+    return input()
 print("ready")
-while (line := input()) != "quit":
+while (line := read()) != "quit":
     os.kill(os.getpid(), signal.SIGSTOP) if line == "suspend" else print("count", count, line)
 exit(5)`)
 	p := h.pane()
@@ -100,7 +110,7 @@ func TestRunLeavesAFullScreenProgramAlone(t *testing.T) {
 	t.Parallel()
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1", "--per-call")
-	h.write("agent.sh", "stty raw -echo; echo drawn; curl -so /dev/null $1; echo answered; head -c 1 >/dev/null; stty sane")
+	h.write("agent.sh", "stty raw -echo; echo drawn; "+curl(t)+" -so /dev/null $1; echo answered; head -c 1 >/dev/null; stty sane")
 	p := h.pane()
 	before := p.title()
 	p.press("drawn", 1, "yett run -- sh agent.sh "+s.url+"/v1/a", "Enter")

@@ -28,7 +28,7 @@ id_in() {
 
 func TestTheServicesGuideWorksAsWritten(t *testing.T) {
 	t.Parallel()
-	testenv.Program(t, "curl", "curl")
+	curl(t)
 	h, target, slack := newHome(t), newTally(t), newTally(t)
 	guide, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "services.md"))
 	if err != nil {

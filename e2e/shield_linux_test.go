@@ -19,9 +19,10 @@ func TestTheGatewayShieldsItsMemoryFromItsOwnUser(t *testing.T) {
 	h := emptyHome(t)
 	h.createVault("")
 	binary, err := os.ReadFile(testenv.Yett(t))
-	if err != nil || os.WriteFile(filepath.Join(h.dir, "yett"), binary, 0o755) != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
+	program := h.executable("yett", string(binary))
 	// Root can read anything, so both sides become nobody.
 	const nobody = 65534
 	asUser := func(cmd *exec.Cmd) *running {
@@ -34,7 +35,7 @@ func TestTheGatewayShieldsItsMemoryFromItsOwnUser(t *testing.T) {
 		_ = os.Chown(path, nobody, nobody) // Only root needs to, and only root can.
 		return nil
 	})
-	gateway := asUser(h.program(filepath.Join(h.dir, "yett"), "serve", "--listen", "127.0.0.1:0"))
+	gateway := asUser(h.program(program, "serve", "--listen", "127.0.0.1:0"))
 	testenv.Eventually(t, "the gateway", func() bool { return strings.Contains(gateway.output(), "running") })
 
 	proc := fmt.Sprintf("/proc/%d/", gateway.Process.Pid)

@@ -85,6 +85,7 @@ func TestTeamApprovesOnAPhoneThroughTheOtherNode(t *testing.T) {
 	topic, nextLink := pager(t)
 	tm.nodes[1].gateway.stop(syscall.SIGTERM)
 	tm.serveNode(1, "--notify-locked", tm.nodes[1].write("routes", "ntfy "+topic+"\n"))
+	tm.awaitAcquaintance()
 
 	phone := tm.phone(nextLink())
 	phone.Fill("Passphrase or recovery key", passphrase)
@@ -320,6 +321,7 @@ func TestTeamBehindOneAddress(t *testing.T) {
 		t.Fatalf("with every node locked: %+v", got)
 	}
 	second.ok("unlock")
+	first.ok("status") // A node catches up before it answers, and so learns that the other is open.
 	again := tm.ask(s, "/api/again")
 	second.approveNext()
 	tm.want(again, action.Completed, "")
