@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"fmt"
+	"sync"
 	"time"
 
 	"example.com/yett/internal/action"
@@ -18,23 +19,43 @@ const (
 	clockSteps = "clock_steps"
 )
 
-// A clockWatch adds up the steps back that the rows have yet to make up for.
+// A clockWatch adds up the steps back that the rows have yet to make up for. It
+// is told the time of every transaction, so no row changes at a time it missed.
 type clockWatch struct {
+	mu sync.Mutex
 	// last is the gateway's clock as it was at readAt, on the monotonic one.
-	last, readAt           time.Time
-	whileOpen, whileLocked time.Duration
+	last, readAt time.Time
+	// whileOpen is the part of back that has come since the last unlock.
+	back, whileOpen time.Duration
 }
 
-func (c *clockWatch) read(now time.Time) {
-	if back := c.last.Add(time.Since(c.readAt)).Sub(now); back > maxStepBack {
-		c.whileOpen += back
+func (c *clockWatch) read(now time.Time, open bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if step := c.last.Add(time.Since(c.readAt)).Sub(now); step > maxStepBack {
+		c.back, c.whileOpen = c.back+step, c.whileOpen+step
 	}
-	c.last, c.readAt = now, time.Now()
+	if c.last, c.readAt = now, time.Now(); !open {
+		c.whileOpen = 0
+	}
+}
+
+func (c *clockWatch) owed() (back, whileOpen time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.back, c.whileOpen
+}
+
+func (c *clockWatch) madeUp(back time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.back -= back
+	c.whileOpen = min(c.whileOpen, c.back)
 }
 
 // makeUpForSteps sees that nothing lasts longer because the clock went back.
-func (t *txn) makeUpForSteps(c *clockWatch) {
-	back := c.whileOpen + c.whileLocked
+func (t *txn) makeUpForSteps() {
+	back, whileOpen := t.g.clock.owed()
 	if back == 0 {
 		return
 	}
@@ -42,14 +63,14 @@ func (t *txn) makeUpForSteps(c *clockWatch) {
 	t.note("vault.clock_stepped", t.g.executor(), why)
 	t.bringEndsForward(back)
 	// What belongs to a term was made after any step taken while locked.
-	if c.whileOpen > 0 {
+	if whileOpen > 0 {
 		t.endShortLived(why)
 		if before, after := t.term, *t.term; !after.LocksAt.IsZero() {
-			after.LocksAt = after.LocksAt.Add(-c.whileOpen)
+			after.LocksAt = after.LocksAt.Add(-whileOpen)
 			t.then(func() { t.g.term.CompareAndSwap(before, &after) })
 		}
 	}
-	t.then(func() { c.whileOpen, c.whileLocked = 0, 0 })
+	t.then(func() { t.g.clock.madeUp(back) })
 }
 
 // endShortLived ends the cards, grants, sign-ins and challenges.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/notify"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
@@ -18,10 +19,7 @@ func TestAStepBackLengthensNothing(t *testing.T) {
 			must(m.rig, m.Local, wire.Lock, wire.None{})
 			m.Clock.Advance(-back)
 			m.Unlock()
-			testenv.Eventually(m.t, "the step's record", func() bool {
-				m.Admin = m.SignIn(gatewaytest.Admin)
-				return len(m.Log(wire.LogQuery{Search: "vault.clock_stepped"})) > 0
-			})
+			testenv.Eventually(m.t, "the step's record", func() bool { return len(m.Log(wire.LogQuery{Search: "vault.clock_stepped"})) > 0 })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -64,7 +62,10 @@ func TestAStepBackRevivesNoAssertion(t *testing.T) {
 	proof := wire.SignInProof{Assertion: r.assertion(r.Local, r.enrol(r.Admin), wire.ForSignIn, "")}
 	must(r, r.Local, wire.SignIn, proof)
 	r.Clock.Advance(2 * time.Hour)
-	testenv.Eventually(t, "the spent challenge to be swept", func() bool { return len(r.Log(wire.LogQuery{Search: "vault.swept"})) > 0 })
+	must(r, r.Admin, wire.SetRoute, notify.Route{}) // Any change sweeps, even between two ticks.
 	r.StepBack(2 * time.Hour)
+	if len(r.Log(wire.LogQuery{Search: "vault.swept"})) == 0 {
+		t.Fatal("the spent challenge was not swept")
+	}
 	refused(r, wire.WrongProof, r.Local, wire.SignIn, proof)
 }

@@ -76,6 +76,7 @@ type Gateway struct {
 	calls    map[string]*call
 	sessions map[string]*Session
 
+	clock    clockWatch
 	guesses  *approver.Throttle
 	limits   limits
 	finger   finger
@@ -112,6 +113,7 @@ func New(s *store.Store, cfg Config) (*Gateway, error) {
 		finger: finger{sensor: cfg.Sensor}, wake: make(chan struct{}, 1), feedsDue: make(chan struct{}, 1),
 	}
 	g.http = httpcall.New(httpcall.Config{Keeper: keeper{g}, Sign: g.sign})
+	g.clock.read(g.now(), false)
 	g.life, g.stop = context.WithCancel(context.Background())
 	g.background.Go(g.tend)
 	g.background.Go(g.watchSensor)

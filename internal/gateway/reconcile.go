@@ -18,7 +18,6 @@ const tick = 250 * time.Millisecond
 func (g *Gateway) tend() {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	clock := clockWatch{last: g.now(), readAt: time.Now()}
 	for {
 		select {
 		case <-g.life.Done():
@@ -26,8 +25,7 @@ func (g *Gateway) tend() {
 		case <-ticker.C:
 		case <-g.wake:
 		}
-		clock.read(g.now())
-		err := g.update(func(t *txn) error { t.tend(&clock); return nil })
+		err := g.update(func(t *txn) error { t.tend(); return nil })
 		g.enforce()
 		g.lockIfDue(wire.Is(err, wire.Damaged))
 		if err == nil && g.lockOwed.Load() && g.turning.TryLock() {
@@ -45,14 +43,12 @@ func (g *Gateway) poke() {
 	}
 }
 
-func (t *txn) tend(clock *clockWatch) {
+func (t *txn) tend() {
 	t.recordDropped(time.Minute)
-	if !t.open() {
-		clock.whileLocked, clock.whileOpen = clock.whileLocked+clock.whileOpen, 0
-		return
+	if t.open() {
+		t.makeUpForSteps()
+		t.reconcile()
 	}
-	t.makeUpForSteps(clock)
-	t.reconcile()
 }
 
 // reconcile records everything that has ended without anyone asking. The ladder

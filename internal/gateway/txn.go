@@ -47,7 +47,9 @@ type txn struct {
 }
 
 func (g *Gateway) begin(tx *store.Tx) *txn {
-	return &txn{world: world{tx.State, g, tx.Now().Round(0).UTC(), g.term.Load()}, tx: tx}
+	t := &txn{world: world{tx.State, g, tx.Now().Round(0).UTC(), g.term.Load()}, tx: tx}
+	g.clock.read(t.now, t.open())
+	return t
 }
 
 // update runs fn as a transaction, which is durable when update returns nil.
