@@ -91,15 +91,16 @@ func (t *txn) recordDropped(period time.Duration) {
 	l := &t.g.limits
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	n := l.dropped.Load()
-	if n == 0 || t.now.Sub(l.reported).Abs() < period {
+	if l.dropped.Load() == 0 || t.now.Sub(l.reported).Abs() < period {
 		return
 	}
+	// Taken now, since the next transaction may begin before this one hears of its commit.
+	n := l.dropped.Swap(0)
+	t.undo = append(t.undo, func() { l.dropped.Add(n) })
 	t.tx.Record(audit.Entry{Event: "refusals.counted", Count: int(n), Executor: t.g.executor(), Detail: "refused in a flood, or while the store was down"})
 	t.then(func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.dropped.Add(-n)
 		l.reported = t.now
 	})
 }

@@ -115,6 +115,8 @@ func (g *Gateway) closeVault(ctx context.Context, how closing) (err error) {
 	})
 	if err == nil {
 		t.committed()
+	} else {
+		t.failed()
 	}
 	g.dropSecrets()
 	g.cfg.Log.Info("vault locked", "reason", how.reason, "detail", how.detail)

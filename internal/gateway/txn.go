@@ -41,6 +41,8 @@ type txn struct {
 	// by is the approver who is making the change, if one is.
 	by    person
 	after []func()
+	// undo gives back what the transaction took from memory, if it fails.
+	undo []func()
 	// verdict is returned to the caller although the transaction commits, as
 	// for a refusal that belongs on the record.
 	verdict error
@@ -59,6 +61,7 @@ func (g *Gateway) update(fn func(*txn) error) error {
 		t = g.begin(tx)
 		return fn(t)
 	}); err != nil {
+		t.failed()
 		return g.explain(err)
 	}
 	t.committed()
@@ -68,6 +71,15 @@ func (g *Gateway) update(fn func(*txn) error) error {
 func (t *txn) committed() {
 	for _, fn := range t.after {
 		fn()
+	}
+}
+
+// failed takes a nil t for a transaction that never began.
+func (t *txn) failed() {
+	if t != nil {
+		for _, fn := range t.undo {
+			fn()
+		}
 	}
 }
 
