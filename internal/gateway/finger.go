@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/yett/internal/action"
@@ -16,9 +17,10 @@ import (
 
 const (
 	// maxMisses in a row lock out a sensor that has no lockout of its own.
-	maxMisses     = 5
-	probeEvery    = time.Second
-	probeTimeout  = 3 * time.Second
+	maxMisses  = 5
+	probeEvery = time.Second
+	// probeTimeout leaves a busy machine time to answer, since silence ends cards.
+	probeTimeout  = 10 * time.Second
 	lockoutAdvice = "Five scans in a row were not recognised. To restore the sensor, confirm who you are in the console or with `yett sensor restore`; that approves nothing."
 )
 
@@ -29,6 +31,9 @@ type finger struct {
 	mu     sync.Mutex
 	last   sensor.Reading
 	misses int
+	// Readings are numbered as they are asked for, and last is number lastAsked.
+	asked     atomic.Uint64
+	lastAsked uint64
 	// scanning is the request being scanned for, and stopScan ends that scan.
 	scanning string
 	stopScan context.CancelCauseFunc
@@ -42,8 +47,9 @@ func (f *finger) probe(ctx context.Context) {
 	}
 	bounded, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	asked := f.asked.Add(1)
 	if reading := f.sensor.Probe(bounded); ctx.Err() == nil {
-		f.saw(reading)
+		f.saw(reading, asked)
 	}
 }
 
@@ -53,8 +59,9 @@ func (f *finger) current() string {
 	return f.scanning
 }
 
-// saw notes a reading. Only a rejected finger counts towards a lockout.
-func (f *finger) saw(r sensor.Reading) {
+// saw notes a reading, unless one that was asked for later has overtaken it. Only
+// a rejected finger counts towards a lockout.
+func (f *finger) saw(r sensor.Reading, asked uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
@@ -62,8 +69,9 @@ func (f *finger) saw(r sensor.Reading) {
 		f.misses = 0
 	case r.State == sensor.Missed && !f.sensor.OwnLockout():
 		f.misses++
+	case asked < f.lastAsked:
 	case r.State == sensor.Ready || r.State == sensor.LockedOut || r.State.Unavailable():
-		f.last = r
+		f.last, f.lastAsked = r, asked
 	}
 }
 
@@ -99,8 +107,10 @@ func (f *finger) reading() (wire.Sensor, string) {
 func (g *Gateway) watchSensor() {
 	var probed time.Time
 	for g.cfg.Sensor != nil && settle(g.life, g.store.Changed()) {
+		// In this order, the view is new enough to have the card that is being scanned for.
+		id := g.finger.current()
 		w := g.view()
-		if id := g.finger.current(); id != "" {
+		if id != "" {
 			if _, err := w.openCard(id); err != nil {
 				g.finger.cancel(id, action.ByAgent)
 			}

@@ -76,7 +76,7 @@ func (f *finger) scan(ctx context.Context, prompt string) (sensor.Reading, actio
 		return sensor.Reading{State: sensor.Absent, Code: code}, ""
 	}
 	reading := f.sensor.Scan(ctx, prompt)
-	f.saw(reading)
+	f.saw(reading, f.asked.Add(1))
 	switch {
 	case ctx.Err() != nil:
 		return sensor.Reading{State: sensor.CancelledByApp, Code: reading.Code}, interruptedBy(ctx)

@@ -55,10 +55,13 @@ func (r *rig) scan(c *gatewaytest.Call, meanwhile func()) wire.Scanned {
 	return <-scanned
 }
 
-func (r *rig) awaitProgress(c *gatewaytest.Call, status action.Status, reason action.Reason) action.Result {
+func (r *rig) awaitProgress(c *gatewaytest.Call, status action.Status, reason action.Reason) (heard action.Result) {
 	r.t.Helper()
-	testenv.Eventually(r.t, string(status), func() bool { return c.Progress().Status == status && c.Progress().Reason == reason })
-	return c.Progress()
+	testenv.Eventually(r.t, string(status), func() bool {
+		heard = c.Progress()
+		return heard.Status == status && heard.Reason == reason
+	})
+	return heard
 }
 
 func TestFingerprintMissThenMatch(t *testing.T) {
@@ -83,6 +86,7 @@ func TestUnpluggedReader(t *testing.T) {
 	r, reader := fprintdRig(t)
 	waits, stops, click := r.ask("GET /finger/x"), r.ask("DELETE /finger-each/x"), r.ask("DELETE /admin/x")
 	r.Cards(3)
+	r.awaitProgress(click, action.AwaitingHuman, "")
 	r.scan(waits, func() { reader.AwaitScan(); reader.Unplug() })
 	if result := r.want(stops, action.PathUnavailable, ""); result.Next != action.Resubmit {
 		t.Errorf("the stop class got %+v", result)

@@ -102,11 +102,11 @@ func (g *Gateway) Unlock(ctx context.Context, c Caller, proof wire.UnlockProof) 
 		return wire.None{}, g.explain(err)
 	}
 	g.signer.Store(g.newSigner())
+	if slot.Biometric {
+		g.finger.restore() // First, or lockIfShutOut could end the new term.
+	}
 	g.term.Store(t.term)
 	t.committed()
-	if slot.Biometric {
-		g.finger.restore()
-	}
 	g.cfg.Log.Info("vault unlocked", "slot", slot.Name)
 	g.background.Go(g.verifyOldRecords)
 	g.refreshFeedsSoon()
