@@ -21,21 +21,19 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// twoNodes is a rig whose node suffers the faults, and a healthy peer.
-func twoNodes(t *testing.T, heartbeat time.Duration) (*rig, *gatewaytest.Node, *storetest.Faults) {
+// twoNodes is a rig whose node suffers the faults, and a healthy peer. They keep
+// the usual heartbeat: with a quicker one, a busy machine passes for a dead node.
+func twoNodes(t *testing.T) (*rig, *gatewaytest.Node, *storetest.Faults) {
 	t.Helper()
 	faults := new(storetest.Faults)
-	r := newRig(t, func(o *server.Options) {
-		o.Location, o.Store = storetest.Postgres(t), faults.Options()
-		o.Store.Heartbeat = heartbeat
-	})
+	r := newRig(t, func(o *server.Options) { o.Location, o.Store = storetest.Postgres(t), faults.Options() })
 	t.Cleanup(faults.Heal)
 	r.Options.Store.Writer = nil
 	return r, r.Peer(), faults
 }
 
 func TestACardIsDecidedOnEitherNodeAndRunsOnce(t *testing.T) {
-	r, peer, _ := twoNodes(t, time.Second)
+	r, peer, _ := twoNodes(t)
 	call := r.ask("POST /admin/x")
 	approval := approvalOf(peer.Cards(1)[0])
 	var deciding sync.WaitGroup
@@ -83,7 +81,7 @@ func TestChangesOnOneNodeHoldOnTheOtherBeforeItsNextAction(t *testing.T) {
 		}, action.Denied, action.NoCredential},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, peer, _ := twoNodes(t, time.Second)
+			r, peer, _ := twoNodes(t)
 			r.grant()
 			c.change(r, peer)
 			r.want(r.ask("GET /api/next"), c.status, c.reason)
@@ -93,7 +91,7 @@ func TestChangesOnOneNodeHoldOnTheOtherBeforeItsNextAction(t *testing.T) {
 }
 
 func TestDoctorForgetsARouteThatWasReplacedOnTheOtherNode(t *testing.T) {
-	r, peer, _ := twoNodes(t, time.Second)
+	r, peer, _ := twoNodes(t)
 	fails := func() bool { return len(must(r, r.Local, wire.Doctor, wire.None{}).Problems) > 0 }
 	must(r, r.Admin, wire.SetRoute, notify.Route{Kind: notify.Slack, URL: credential.Secret("http://" + testenv.FreeAddr(t) + "/hook")})
 	if refused(r, wire.Conflict, r.Admin, wire.ConfirmRoute, wire.None{}); !fails() {
@@ -104,7 +102,8 @@ func TestDoctorForgetsARouteThatWasReplacedOnTheOtherNode(t *testing.T) {
 }
 
 func TestAStopLeavesTheOtherNodeAlone(t *testing.T) {
-	r, peer, _ := twoNodes(t, 50*time.Millisecond)
+	t.Parallel()
+	r, peer, _ := twoNodes(t)
 	call := r.ask("POST /admin/x")
 	r.Cards(1)
 	peer.Restart()
@@ -117,7 +116,7 @@ func TestAStopLeavesTheOtherNodeAlone(t *testing.T) {
 
 func TestALockDoesNotWaitForAStop(t *testing.T) {
 	t.Parallel()
-	r, peer, _ := twoNodes(t, time.Second)
+	r, peer, _ := twoNodes(t)
 	running := r.ask("POST /admin/hang")
 	r.ApproveNext()
 	r.awaitSeen(1)
@@ -135,7 +134,7 @@ func TestALockDoesNotWaitForAStop(t *testing.T) {
 }
 
 func TestALockThatCouldNotBeRecordedReachesTheOthersLater(t *testing.T) {
-	r, peer, faults := twoNodes(t, time.Second)
+	r, peer, faults := twoNodes(t)
 	faults.Down()
 	refused(r, wire.Unavailable, r.Local, wire.Lock, wire.None{})
 	faults.Heal()
@@ -157,7 +156,8 @@ func TestARunThatCrashedIsNoLockedNode(t *testing.T) {
 }
 
 func TestANodeThatFallsSilentHasItsRequestsClosedTruthfully(t *testing.T) {
-	r, peer, faults := twoNodes(t, 200*time.Millisecond)
+	t.Parallel()
+	r, peer, faults := twoNodes(t)
 	running := r.ask("POST /admin/hang")
 	r.ApproveNext()
 	r.awaitSeen(1)
@@ -173,8 +173,10 @@ func TestANodeThatFallsSilentHasItsRequestsClosedTruthfully(t *testing.T) {
 
 	faults.Heal()
 	testenv.Eventually(t, "the node to recover", func() bool {
+		// Until it has caught up, it does not know that its sign-ins ended with its term.
+		caughtUp := r.Gateway.Ready() == nil
 		_, err := client.Do(t.Context(), r.Admin, wire.ListApprovers, wire.None{})
-		return err == nil && r.Gateway.Ready() == nil
+		return caughtUp && err == nil
 	})
 	if card.Result(t).ActionStarted {
 		t.Fatalf("the card's agent heard %+v", card.Result(t))
@@ -184,6 +186,10 @@ func TestANodeThatFallsSilentHasItsRequestsClosedTruthfully(t *testing.T) {
 	r.wantEvents(running.ID, audit.RequestCreated, audit.ApprovalPending, audit.ApprovalGranted, audit.ActionStarted, audit.ActionUnknown)
 	r.grant()
 	r.wantSeen("POST /admin/hang", "GET /api/first")
+	testenv.Eventually(t, "the peer to hear from it", func() bool { return peer.Gateway.NodeAlive(r.Gateway.Node()) })
+	if lost := r.Log(wire.LogQuery{Search: "vault.node_lost"}); len(lost) != 1 {
+		t.Errorf("it was taken for dead %d times", len(lost))
+	}
 }
 
 // remoteCalls enrols a device, and makes calls of its one process on any node.
@@ -213,7 +219,7 @@ func (unheard) Progress(action.Result) {}
 
 func TestARemoteSessionIsOneSessionOnEveryNode(t *testing.T) {
 	for door, want := range map[wire.Door]action.Status{wire.MCP: action.Completed, wire.OneCall: action.Denied} {
-		r, peer, _ := twoNodes(t, time.Second)
+		r, peer, _ := twoNodes(t)
 		call := r.remoteCalls()
 		first := call(r.Node, door, action.NewRequestID(), "/api/first")
 		peer.ApproveNext()
@@ -245,7 +251,7 @@ func TestAnOldRemoteSessionStaysRevokedAcrossARestart(t *testing.T) {
 }
 
 func TestANodeWithoutItsStoreLeavesAnothersRequestAlone(t *testing.T) {
-	r, peer, faults := twoNodes(t, time.Second)
+	r, peer, faults := twoNodes(t)
 	call, id := r.remoteCalls(), action.NewRequestID()
 	first := call(peer, wire.MCP, id, "/admin/x")
 	r.Cards(1)
@@ -259,8 +265,11 @@ func TestANodeWithoutItsStoreLeavesAnothersRequestAlone(t *testing.T) {
 }
 
 func TestANodeShowsWhatWasJustDoneOnAnother(t *testing.T) {
-	r, peer, _ := twoNodes(t, 200*time.Millisecond)
-	peer.Restart()
+	t.Parallel()
+	r, peer, _ := twoNodes(t)
+	if err := peer.Gateway.LockHere("only locked nodes are counted"); err != nil {
+		t.Fatal(err)
+	}
 	testenv.Eventually(t, "the peer to be seen", func() bool { return r.Gateway.LockedNodes() == 1 })
 	peer.Unlock()
 	for i := range 10 {

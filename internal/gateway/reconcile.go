@@ -61,6 +61,9 @@ func (t *txn) reconcile() {
 	t.ensureTerm()
 	t.recordBacklog()
 	for id, other := range terms.All(t.State) {
+		if other.Returned != 0 {
+			t.g.store.Heard(other.Run, other.Returned)
+		}
 		if id != t.term.ID && (other.Run == t.term.Run || !t.g.store.Alive(other.Run)) {
 			t.note("vault.node_lost", other.Run, "a gateway stopped without locking")
 			terms.Delete(t.tx, id)
@@ -84,7 +87,9 @@ func (t *txn) reconcile() {
 func (t *txn) ensureTerm() string {
 	if !terms.Has(t.State, t.term.ID) {
 		t.note("vault.node_returned", t.g.executor(), "")
-		terms.Put(t.tx, t.term.ID, *t.term)
+		returned := *t.term
+		returned.Returned = t.Size()
+		terms.Put(t.tx, t.term.ID, returned)
 	}
 	return t.term.ID
 }

@@ -76,6 +76,8 @@ type term struct {
 	Run     string    `json:"run"`
 	Epoch   uint64    `json:"epoch"`
 	LocksAt time.Time `json:"locks_at,omitzero"`
+	// Returned is the record with which a node that was taken for dead came back.
+	Returned uint64 `json:"returned,omitempty"`
 }
 
 // Hint lets a locked node see whether another is open.

@@ -34,6 +34,8 @@ type peer struct {
 	left   bool
 	// moved is set once the beat has changed since it was first seen.
 	moved bool
+	// wrote is the latest record that Heard was given.
+	wrote uint64
 }
 
 func newPeers(run string, shared bool, every time.Duration) *peers {
@@ -55,6 +57,17 @@ func (s *Store) Alive(run string) bool {
 	defer p.mu.Unlock()
 	w := p.watch(run)
 	return !w.left && w.silent < deadAfter
+}
+
+// Heard says that run wrote the given record. If that is news, its silence is
+// counted anew: a commit can show that it is back before its heartbeat does.
+func (s *Store) Heard(run string, record uint64) {
+	p := s.peers
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if w := p.watch(run); record > w.wrote {
+		w.wrote, w.silent = record, 0
+	}
 }
 
 // Peers lists the other runs that have left a heartbeat, and are Alive.
