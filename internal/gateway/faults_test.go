@@ -256,15 +256,14 @@ func TestARunningGatewayRefusesARolledBackStore(t *testing.T) {
 	r := newRig(t)
 	r.grant()
 	r.settle()
-	tables := []string{"yett_rows", "yett_records", "yett_head"}
-	for _, table := range tables {
-		storetest.Exec(t, r.Options.Location, "CREATE TABLE old_"+table+" AS SELECT * FROM "+table)
+	var keep, rollBack []string
+	for _, table := range []string{"yett_rows", "yett_records", "yett_head"} {
+		keep = append(keep, "CREATE TABLE old_"+table+" AS SELECT * FROM "+table)
+		rollBack = append(rollBack, "DELETE FROM "+table, "INSERT INTO "+table+" SELECT * FROM old_"+table)
 	}
+	storetest.Atomically(t, r.Options.Location, keep...)
 	must(r, r.Local, wire.Revoke, wire.Named{Name: must(r, r.Local, wire.Sessions, wire.None{})[0].SessionID})
-	for _, table := range tables {
-		storetest.Exec(t, r.Options.Location, "DELETE FROM "+table)
-		storetest.Exec(t, r.Options.Location, "INSERT INTO "+table+" SELECT * FROM old_"+table)
-	}
+	storetest.Atomically(t, r.Options.Location, rollBack...)
 	testenv.Eventually(t, "the vault to lock", func() bool { return must(r, r.Local, wire.Status, wire.None{}).Vault == wire.VaultLocked })
 	refused(r, wire.Damaged, r.Local, wire.Unlock, wire.UnlockProof{Passphrase: gatewaytest.Passphrase})
 	if result := r.ask("GET /api/a").Result(t); result.ActionStarted {

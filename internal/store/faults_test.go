@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"testing"
 	"time"
@@ -169,7 +170,8 @@ func TestAlive(t *testing.T) {
 	theirs.Heal()
 	testenv.Eventually(t, "the run to be back", func() bool { return a.Alive(b.Run()) })
 
-	must(t, c.Close())
+	// At their pace, a and b would clear the goodbye away within seconds.
+	must(t, errors.Join(a.Close(), b.Close(), c.Close()))
 	fresh := a.peer(store.Options{Heartbeat: time.Hour})
 	testenv.Eventually(t, "the goodbye", func() bool { return !fresh.Alive(c.Run()) })
 }

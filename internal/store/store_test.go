@@ -157,7 +157,9 @@ func TestRangingWhileChanging(t *testing.T) {
 func TestGroupCommit(t *testing.T) {
 	onBoth(t, func(t *testing.T, loc store.Location) {
 		var faults storetest.Faults
-		f := start(t, loc, faults.Options())
+		options := faults.Options()
+		options.Heartbeat = time.Hour // One that fell among the jobs would part them.
+		f := start(t, loc, options)
 		commits, changed := faults.Commits(), f.Changed()
 		f.update(nothing)
 		select {

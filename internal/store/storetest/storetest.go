@@ -44,12 +44,37 @@ func Peer(t testing.TB, loc store.Location) store.Location {
 // so on, each once and in order; numbers are int64.
 func Exec(t testing.TB, loc store.Location, sql string, args ...any) {
 	t.Helper()
-	db, err := database.Open(t.Context(), loc.Home, loc.DatabaseURL, database.Write)
-	if err != nil {
-		t.Fatal(err)
-	}
+	db := open(t, loc)
 	defer db.Close()
 	if err := db.Exec(t.Context(), database.Statement{SQL: sql, Args: args}); err != nil {
 		t.Fatalf("%s: %v", sql, err)
 	}
+}
+
+// Atomically runs SQL statements behind the store's back, so that a running store
+// sees all of them or none.
+func Atomically(t testing.TB, loc store.Location, sql ...string) {
+	t.Helper()
+	db := open(t, loc)
+	defer db.Close()
+	statements := make([]database.Statement, len(sql))
+	for i := range sql {
+		statements[i].SQL = sql[i]
+	}
+	_, _, err := db.Begin(t.Context())
+	if err == nil {
+		err = db.Commit(t.Context(), statements...)
+	}
+	if err != nil {
+		t.Fatalf("%q: %v", sql, err)
+	}
+}
+
+func open(t testing.TB, loc store.Location) database.DB {
+	t.Helper()
+	db, err := database.Open(t.Context(), loc.Home, loc.DatabaseURL, database.Write)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return db
 }
