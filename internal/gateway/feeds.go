@@ -59,8 +59,15 @@ func (w world) awaitsFeed(role string) bool {
 }
 
 // refreshFeeds reads the live schedules that are due. They are kept in the
-// store, so that every node gives the same answer.
+// store, so that every node gives the same answer. It waits for a reading that
+// this node has under way, whose feeds are no longer due but not yet stored.
 func (g *Gateway) refreshFeeds(ctx context.Context) {
+	select {
+	case g.readingFeeds <- struct{}{}:
+		defer func() { <-g.readingFeeds }()
+	case <-ctx.Done():
+		return
+	}
 	w := g.view()
 	for _, r := range roles.All(w.State) {
 		if !w.feedIsDue(r) {

@@ -84,11 +84,13 @@ type Gateway struct {
 	renewals renewals
 	counts   counts
 
-	wake       chan struct{}
-	feedsDue   chan struct{}
-	background sync.WaitGroup
-	life       context.Context
-	stop       context.CancelFunc
+	wake     chan struct{}
+	feedsDue chan struct{}
+	// readingFeeds is full while refreshFeeds runs.
+	readingFeeds chan struct{}
+	background   sync.WaitGroup
+	life         context.Context
+	stop         context.CancelFunc
 }
 
 // New starts a locked gateway on s. Close it before closing s.
@@ -111,6 +113,7 @@ func New(s *store.Store, cfg Config) (*Gateway, error) {
 		calls: map[string]*call{}, sessions: map[string]*Session{},
 		guesses: approver.NewThrottle(), limits: newLimits(), herald: newHerald(cfg),
 		finger: finger{sensor: cfg.Sensor}, wake: make(chan struct{}, 1), feedsDue: make(chan struct{}, 1),
+		readingFeeds: make(chan struct{}, 1),
 	}
 	g.http = httpcall.New(httpcall.Config{Keeper: keeper{g}, Sign: g.sign})
 	g.clock.read(g.now(), false)
