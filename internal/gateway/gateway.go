@@ -67,6 +67,8 @@ type Gateway struct {
 	signer  atomic.Pointer[botauth.Signer]
 	// turning is held while the vault opens or closes.
 	turning sync.Mutex
+	// grace is how long a lock lets running actions go on.
+	grace time.Duration
 	// lockOwed is set while a lock of every node has yet to reach the store.
 	lockOwed atomic.Bool
 	// stopping is set by Close, after which nothing unlocks.
@@ -109,7 +111,7 @@ func New(s *store.Store, cfg Config) (*Gateway, error) {
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	cfg.ApprovalTimeout = cmp.Or(cfg.ApprovalTimeout, stopClassTimeout)
 	g := &Gateway{
-		cfg: cfg, name: name, store: s, party: party, ssh: sshcall.New(),
+		cfg: cfg, name: name, store: s, party: party, ssh: sshcall.New(), grace: lockGrace,
 		calls: map[string]*call{}, sessions: map[string]*Session{},
 		guesses: approver.NewThrottle(), limits: newLimits(), herald: newHerald(cfg),
 		finger: finger{sensor: cfg.Sensor}, wake: make(chan struct{}, 1), feedsDue: make(chan struct{}, 1),

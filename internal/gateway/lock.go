@@ -11,7 +11,6 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// lockGrace is how long a lock lets running actions go on.
 const lockGrace = 5 * time.Second
 
 // Lock locks every node. It returns once this one has dropped its keys.
@@ -25,7 +24,7 @@ func (g *Gateway) LockHere(why string) error {
 }
 
 func (g *Gateway) lock(how closing) error {
-	ctx, cancel := context.WithTimeout(context.Background(), lockGrace)
+	ctx, cancel := context.WithTimeout(context.Background(), g.grace)
 	defer cancel()
 	return g.closeVault(ctx, how)
 }
@@ -176,7 +175,7 @@ func (g *Gateway) drain(ctx context.Context, ending *term, reason action.Reason)
 		}
 		return found
 	}
-	for unlocked := time.Now(); busy(false) && ctx.Err() == nil && time.Since(unlocked) < lockGrace; {
+	for unlocked := time.Now(); busy(false) && ctx.Err() == nil && time.Since(unlocked) < g.grace; {
 		if g.store.View().Epoch() == ending.Epoch {
 			unlocked = time.Now()
 		}

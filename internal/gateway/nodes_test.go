@@ -117,6 +117,7 @@ func TestAStopLeavesTheOtherNodeAlone(t *testing.T) {
 func TestALockDoesNotWaitForAStop(t *testing.T) {
 	t.Parallel()
 	r, peer, _ := twoNodes(t)
+	r.Gateway.SetLockGrace(time.Second)
 	running := r.ask("POST /admin/hang")
 	r.ApproveNext()
 	r.awaitSeen(1)

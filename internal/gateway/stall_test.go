@@ -90,6 +90,7 @@ func TestAnApprovalCannotBeKeptForLater(t *testing.T) {
 func TestAChangeThatALockCutIsNotMadeAfterTheUnlock(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
+	r.Gateway.SetLockGrace(0)
 	ask := wire.Ask{ID: action.NewRequestID(), Action: action.Action{Channel: action.Change, Target: wire.RemoveCredential.Name}}
 	agent := r.askSlowly(action.Running, ask, `{"name": "api"}`)
 	r.ApproveNext()
