@@ -3,7 +3,7 @@ package gateway_test
 import (
 	"testing"
 
-	"go.uber.org/goleak"
+	"example.com/yett/internal/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { testenv.RunWithoutLeaks(m) }
