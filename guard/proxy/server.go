@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -112,6 +113,11 @@ func (s *Server) rewrite(p *httputil.ProxyRequest) {
 	p.SetURL(s.file.upstream)
 	p.Out.Host = p.In.Host
 	p.Out.Trailer = nil // some servers read trailers as headers, and none was judged
+	if p.Out.ContentLength > 0 {
+		// The transport reads once past the end. If the answer has begun by then, the
+		// server has closed the body, and the failed read would cut the answer short.
+		p.Out.Body = io.NopCloser(io.LimitReader(p.Out.Body, p.Out.ContentLength))
+	}
 	p.SetXForwarded()
 	if s.file.trusts(p.In.RemoteAddr) {
 		for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -54,6 +55,10 @@ func (o *outside) forward(w http.ResponseWriter, r *http.Request, scheme, hostpo
 		Rewrite: func(x *httputil.ProxyRequest) {
 			x.Out.URL.Scheme, x.Out.URL.Host, x.Out.URL.RawQuery = scheme, hostport, r.URL.RawQuery
 			x.Out.Header.Del(purposeHeader)
+			if r.ContentLength > 0 {
+				// A read past the end fails once the answer has begun, and would cut it short.
+				x.Out.Body = io.NopCloser(io.LimitReader(x.Out.Body, r.ContentLength))
+			}
 			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 				x.Out.Header[name] = r.Header[name]
 			}

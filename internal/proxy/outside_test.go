@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"example.com/yett/internal/proxy/trust"
@@ -74,5 +75,25 @@ func TestTheUsersProxyCarriesTunnelsAndRequests(t *testing.T) {
 				t.Errorf("the request gave %q", page.Body)
 			}
 		})
+	}
+}
+
+// A server closes a body once the answer begins, which may be before its EOF is read.
+func TestABodyIsNotReadPastItsLength(t *testing.T) {
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		_, _ = w.Write(body)
+	}))
+	defer echo.Close()
+	o, w := newOutside(nil, nil), httptest.NewRecorder()
+	defer o.transport().CloseIdleConnections()
+	closed := readerFunc(func([]byte) (int, error) {
+		t.Error("the body was read past its length")
+		return 0, http.ErrBodyReadAfterClose
+	})
+	r := httptest.NewRequest(http.MethodPost, echo.URL, io.MultiReader(strings.NewReader("all"), closed))
+	r.ContentLength = 3
+	if o.forward(w, r, "http", r.Host); w.Body.String() != "all" {
+		t.Errorf("got %d %q", w.Code, w.Body)
 	}
 }
