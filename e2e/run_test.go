@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"crypto/sha256"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
@@ -292,6 +293,9 @@ func TestRunChecksUnboundPathsAgainstTheUsersRoots(t *testing.T) {
 
 func TestRunEnvironment(t *testing.T) {
 	t.Parallel()
+	if roots, err := x509.SystemCertPool(); err != nil || roots.Equal(x509.NewCertPool()) {
+		testenv.Missing(t, "the system has no root certificates: they come with ca-certificates")
+	}
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1", "--env", "API_TOKEN,UNSET_TOKEN")
 	config := h.write(".config/gh/config.yml", "editor: ed\n")
