@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -111,14 +112,23 @@ func TestWatchOutlivesALockAndARestart(t *testing.T) {
 	t.Parallel()
 	h := newHome(t)
 	target := h.bindTally()
-	k := h.atKeyboard("watch").signsIn().sees("No card is open")
 	signedIn, anonymous := h.start(h.person("watch", "--json")), h.start(h.command("watch"))
+	bothPrintTheCard := func() (id string) {
+		t.Helper()
+		id = h.cards(1)[0].RequestID
+		testenv.Eventually(t, "the printed cards", func() bool {
+			return strings.Contains(signedIn.stdout.String(), id) && strings.Contains(anonymous.stdout.String(), id)
+		})
+		return id
+	}
+	before := h.agentCalls("GET", target.URL+"/before")
+	bothPrintTheCard()
+	before.stop(syscall.SIGINT)
+	h.cards(0)
+	k := h.atKeyboard("watch").signsIn().sees("No card is open")
 
 	h.ok("lock")
 	k.sees("the vault is locked")
-	testenv.Eventually(t, "the other watchers to see the lock", func() bool {
-		return strings.Contains(signedIn.output(), "the vault is locked") && strings.Contains(anonymous.output(), "the vault is locked")
-	})
 	h.gateway.stop(syscall.SIGTERM)
 	k.sees("no gateway is running")
 	h.serve()
@@ -126,17 +136,14 @@ func TestWatchOutlivesALockAndARestart(t *testing.T) {
 	k.signsIn()
 
 	call := h.agentCalls("GET", target.URL+"/again?key=value")
-	id := h.cards(1)[0].RequestID
-	testenv.Eventually(t, "the printed cards", func() bool {
-		return strings.HasSuffix(signedIn.stdout.String(), "\n") && strings.Contains(anonymous.stdout.String(), id)
-	})
+	id := bothPrintTheCard()
 	k.sees("Session", "Supplier", "/again", "[y] approve").types("y\r")
 	call.endsAs(action.Completed)
 	if anonymous.stop(syscall.SIGINT) != 0 || signedIn.stop(syscall.SIGTERM) != 0 {
 		t.Error("a signal is how watch ends, and no error")
 	}
-	if printed := signedIn.stdout.String(); decode[wire.Card](t, printed).RequestID != id || strings.Count(printed, "\n") != 1 {
-		t.Errorf("want the one card, got %s", printed)
+	if printed := slices.Collect(strings.Lines(signedIn.stdout.String())); len(printed) != 2 || decode[wire.Card](t, printed[1]).RequestID != id {
+		t.Errorf("want each card once, got %s", printed)
 	}
 	omits(t, anonymous.output(), "key=value")
 }
