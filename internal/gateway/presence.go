@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -118,25 +119,34 @@ func (g *Gateway) present(id string) bool {
 // `yett run`, or the client that started another front door. Any other program
 // on the socket is shown as itself, so that it cannot pass for its parent.
 func describe(peer process.ID, hello wire.Hello) action.Process {
-	self := peer.Describe()
-	isYett := peer.IsYett()
-	if hello.Door == wire.Guard || !isYett && self.Basis == action.Verified {
-		return self
+	// Describing reads a whole executable, and the agent will not wait for two.
+	self, isYett := sync.OnceValue(peer.Describe), peer.IsYett()
+	if hello.Door == wire.Guard || !isYett && self().Basis == action.Verified {
+		return self()
 	}
 	subject, err := peer.Parent()
 	if hello.Door == wire.Run {
 		if subject, err = process.Find(hello.Child); err == nil && !subject.DescendsFrom(peer) {
-			return self
+			return self()
 		}
 	}
 	if err != nil {
-		return self
+		return self()
 	}
 	described := subject.Describe()
-	if described.User = self.User; !isYett {
+	if described.User == "" || !sameUser(peer, subject) {
+		described.User = self().User
+	}
+	if !isYett {
 		described.Basis = action.Declared
 	}
 	return described
+}
+
+func sameUser(a, b process.ID) bool {
+	first, errA := a.UID()
+	second, errB := b.UID()
+	return errA == nil && errB == nil && first == second
 }
 
 // declared bounds what a remote machine says of its process.
