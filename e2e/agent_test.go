@@ -43,7 +43,7 @@ func (h *home) wantNowhere(secret string, texts ...string) {
 func TestInspectorReadsFromNginx(t *testing.T) {
 	t.Parallel()
 	const password = "nginx-basic-password"
-	node := testenv.Program(t, "node", "Node.js 22")
+	node := testenv.Node(t)
 	inspector := filepath.Join(testenv.NodeModules(t, "@modelcontextprotocol/inspector"), ".bin", "mcp-inspector")
 	site, ca, addr := testenv.ShortDir(t), testenv.NewCA(t), testenv.FreeAddr(t)
 	for name, content := range map[string]string{"users": "agent:{PLAIN}" + password + "\n", "report.txt": "all is well"} {

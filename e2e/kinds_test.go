@@ -56,6 +56,6 @@ func TestOAuthTokensFromARealIssuer(t *testing.T) {
 		h.ok("unlock")
 	}
 	// Node asks for a tunnel even to a plain HTTP server.
-	output, _ := sh.approved(h, `%s -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' %s/client`, testenv.Program(t, "node", "Node.js 22"), api.URL)
+	output, _ := sh.approved(h, `%s -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' %s/client`, testenv.Node(t), api.URL)
 	mentions(t, output, "active=true scope=read")
 }

@@ -70,7 +70,7 @@ func TestRunPassesEventsAsTheyCome(t *testing.T) {
 
 func TestRunWebSocket(t *testing.T) {
 	t.Parallel()
-	node := testenv.Program(t, "node", "Node.js 22")
+	node := testenv.Node(t)
 	h, s, sh := grantedShell(t)
 	s.Handle("/v1/socket", websocket.Server{Handler: func(ws *websocket.Conn) {
 		var text string

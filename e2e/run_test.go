@@ -205,7 +205,7 @@ c = ssl.create_default_context(); c.verify_flags |= ssl.VERIFY_X509_STRICT
 print(r.urlopen(sys.argv[1], context=c).read().decode())' ` + url
 		},
 		"node": func(t *testing.T) string {
-			return testenv.Program(t, "node", "Node.js 22") + ` -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' ` + url
+			return testenv.Node(t) + ` -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' ` + url
 		},
 		"go": func(t *testing.T) string {
 			if runtime.GOOS == "darwin" {

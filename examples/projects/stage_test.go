@@ -33,7 +33,7 @@ type stage struct {
 }
 
 func newStage(t *testing.T, tokenFormat string) *stage {
-	node := testenv.Program(t, "node", "Node.js")
+	node := testenv.Node(t)
 	testenv.NodeModules(t, "oidc-provider")
 	server, issuerAddr, secret := httptest.NewUnstartedServer(nil), testenv.FreeAddr(t), rand.Text()
 	client := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -118,7 +118,7 @@ func TestBothWaysWithTheNpmPackage(t *testing.T) {
 	for name, values := range signed(s).Header {
 		ours[name] = values[0]
 	}
-	cmd := exec.Command(testenv.Program(t, "node", "Node.js"), "--input-type=module", "-e", peerScript, target, string(must(json.Marshal(ours))), string(s.JWKS()))
+	cmd := exec.Command(testenv.Node(t), "--input-type=module", "-e", peerScript, target, string(must(json.Marshal(ours))), string(s.JWKS()))
 	cmd.Dir, cmd.Stderr = filepath.Dir(testenv.NodeModules(t, "web-bot-auth")), os.Stderr
 	var theirs []struct {
 		Headers map[string]string

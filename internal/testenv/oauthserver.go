@@ -51,7 +51,7 @@ type OAuthServer struct {
 // OAuth starts an OAuthServer.
 func OAuth(t testing.TB) *OAuthServer {
 	t.Helper()
-	node, dir, addr := Program(t, "node", "Node.js 22"), t.TempDir(), FreeAddr(t)
+	node, dir, addr := Node(t), t.TempDir(), FreeAddr(t)
 	must(t, os.Symlink(NodeModules(t, "oidc-provider"), filepath.Join(dir, "node_modules")))
 	s := &OAuthServer{URL: "http://" + addr, TokenURL: "http://" + addr + "/token", ClientID: "yett", ClientSecret: "test-client/secret+1"}
 	Serve(t, exec.Command(node, writeFile(t, dir, "server.mjs", oauthScript), s.URL, s.ClientID, s.ClientSecret), addr)

@@ -50,6 +50,18 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
+// Node is Program for Node.js. Distributions ship ones whose fetch ignores the
+// proxy variables, and those count as missing.
+func Node(t testing.TB) string {
+	t.Helper()
+	const pkg = "Node.js 22.21, or a release with --use-env-proxy"
+	path := Program(t, "node", pkg)
+	if err := exec.Command(path, "--use-env-proxy", "--eval", "0").Run(); err != nil {
+		Missing(t, path+" is too old ("+err.Error()+"): install "+pkg)
+	}
+	return path
+}
+
 // NodeModules returns the directory of the npm packages that .ci/package.json
 // lists, after checking that the named one is there.
 func NodeModules(t testing.TB, pkg string) string {
