@@ -11,92 +11,344 @@ declare namespace wire {
   type Purpose = 'sign-in' | 'approve' | 'create' | 'enrol' | 'slot' | 'adopt' | 'emergency';
   type Headers = Record<string, string[]>;
 
-  interface Process { pid: number; user?: string; executable?: string; script?: string; sha256?: string; supplier?: string; chain?: string[]; basis: string }
-  interface Terms { name?: string; rule: 'session' | 'per_call' | 'prohibited'; risk: Risk; confirm: Confirm; impact?: string; rollback?: string }
-  interface Git { step: string; repository: string; refs?: { name: string; old?: string; new?: string; possibly_forced?: boolean }[] }
-  interface Asker { session_id: string; requester: string; device?: string; door: 'mcp' | 'run' | 'call' | 'guard'; process: Process }
-  interface Decider { name: string; role: string; from?: Time }
-  interface BodyPage { size?: number; sha256?: string; streamed?: boolean; text: string; next_offset?: number }
+  interface Process {
+    pid: number;
+    user?: string;
+    executable?: string;
+    script?: string;
+    sha256?: string;
+    supplier?: string;
+    chain?: string[];
+    basis: string;
+  }
+  interface Terms {
+    name?: string;
+    rule: 'session' | 'per_call' | 'prohibited';
+    risk: Risk;
+    confirm: Confirm;
+    impact?: string;
+    rollback?: string;
+  }
+  interface Git {
+    step: string;
+    repository: string;
+    refs?: { name: string; old?: string; new?: string; possibly_forced?: boolean }[];
+  }
+  interface Asker {
+    session_id: string;
+    requester: string;
+    device?: string;
+    door: 'mcp' | 'run' | 'call' | 'guard';
+    process: Process;
+  }
+  interface Decider {
+    name: string;
+    role: string;
+    from?: Time;
+  }
+  interface BodyPage {
+    size?: number;
+    sha256?: string;
+    streamed?: boolean;
+    text: string;
+    next_offset?: number;
+  }
   interface Grant {
-    grant_id?: string; service: string; credentials: string[] | null; channels: string[] | null; targets: string[] | null;
-    listing_only?: string[]; confirm: Confirm; until: Time; approver?: string; role?: string; incident?: string; adopted_by?: string;
+    grant_id?: string;
+    service: string;
+    credentials: string[] | null;
+    channels: string[] | null;
+    targets: string[] | null;
+    listing_only?: string[];
+    confirm: Confirm;
+    until: Time;
+    approver?: string;
+    role?: string;
+    incident?: string;
+    adopted_by?: string;
   }
   interface Card extends Asker {
-    request_id: string; scope: 'session' | 'call'; service: string; owner: string; credential: string; action: string;
-    expires_at: Time; created_at: Time; channel: 'http' | 'ssh' | 'change' | 'provide' | 'review'; digest: string; terms: Terms;
-    requester_is_owner: boolean; executor: string; deciders: Decider[]; later?: Decider[]; routing?: string; incident?: string;
-    operation: string; target: string; headers?: Headers; body?: BodyPage; git?: Git; purpose?: string;
-    grant?: Grant; waiting?: string[]; notices?: string[]; can_decide: boolean; can_pass: boolean;
+    request_id: string;
+    scope: 'session' | 'call';
+    service: string;
+    owner: string;
+    credential: string;
+    action: string;
+    expires_at: Time;
+    created_at: Time;
+    channel: 'http' | 'ssh' | 'change' | 'provide' | 'review';
+    digest: string;
+    terms: Terms;
+    requester_is_owner: boolean;
+    executor: string;
+    deciders: Decider[];
+    later?: Decider[];
+    routing?: string;
+    incident?: string;
+    operation: string;
+    target: string;
+    headers?: Headers;
+    body?: BodyPage;
+    git?: Git;
+    purpose?: string;
+    grant?: Grant;
+    waiting?: string[];
+    notices?: string[];
+    can_decide: boolean;
+    can_pass: boolean;
   }
-  interface Session extends Asker { state: 'live' | 'denied' | 'revoked'; started_at: Time; grants: Grant[] | null; running?: string[] }
-  interface Sensor { ready: boolean; locked_out: boolean; advice?: string }
-  interface Overview { version: string; now: Time; me: Approver; locks_at?: Time; sensor: Sensor; cards: Card[]; sessions: Session[] | null }
-  interface Approval { request_id: string; digest: string; assertion?: Assertion }
-  interface Fate { status: string; reason?: string; can_ask_again: boolean }
+  interface Session extends Asker {
+    state: 'live' | 'denied' | 'revoked';
+    started_at: Time;
+    grants: Grant[] | null;
+    running?: string[];
+  }
+  interface Sensor {
+    ready: boolean;
+    locked_out: boolean;
+    advice?: string;
+  }
+  interface Overview {
+    version: string;
+    now: Time;
+    me: Approver;
+    locks_at?: Time;
+    sensor: Sensor;
+    cards: Card[];
+    sessions: Session[] | null;
+  }
+  interface Approval {
+    request_id: string;
+    digest: string;
+    assertion?: Assertion;
+  }
+  interface Fate {
+    status: string;
+    reason?: string;
+    can_ask_again: boolean;
+  }
 
-  interface Assertion { ticket: string; response: object }
-  interface FreshProof { passphrase?: string; assertion?: Assertion }
-  interface Passkey { id: Bytes; label: string; created: Time; usable: boolean }
-  interface Approver { name: string; email?: string; admin: boolean; joined: boolean; passkeys: Passkey[]; route?: string }
-  interface Device { id: string; name: string; requester: string; enrolled: Time; expires_at?: Time }
+  interface Assertion {
+    ticket: string;
+    response: object;
+  }
+  interface FreshProof {
+    passphrase?: string;
+    assertion?: Assertion;
+  }
+  interface Passkey {
+    id: Bytes;
+    label: string;
+    created: Time;
+    usable: boolean;
+  }
+  interface Approver {
+    name: string;
+    email?: string;
+    admin: boolean;
+    joined: boolean;
+    passkeys: Passkey[];
+    route?: string;
+  }
+  interface Device {
+    id: string;
+    name: string;
+    requester: string;
+    enrolled: Time;
+    expires_at?: Time;
+  }
 
-  interface UnlockWays { passphrase: boolean; plugin: boolean; passkeys?: { id: Bytes; salt: Bytes }[]; advice?: string }
-  interface UnlockProof { passphrase?: string; passkey_id?: Bytes; prf?: Bytes; plugin?: boolean }
-  interface Slot { name: string; kind: string; holder: string; biometric: boolean; recipient?: string; created: Time }
-  interface NewSlot { kind: string; passphrase?: string; assertion?: Assertion; salt?: Bytes; prf?: Bytes }
+  interface UnlockWays {
+    passphrase: boolean;
+    plugin: boolean;
+    passkeys?: { id: Bytes; salt: Bytes }[];
+    advice?: string;
+  }
+  interface UnlockProof {
+    passphrase?: string;
+    passkey_id?: Bytes;
+    prf?: Bytes;
+    plugin?: boolean;
+  }
+  interface Slot {
+    name: string;
+    kind: string;
+    holder: string;
+    biometric: boolean;
+    recipient?: string;
+    created: Time;
+  }
+  interface NewSlot {
+    kind: string;
+    passphrase?: string;
+    assertion?: Assertion;
+    salt?: Bytes;
+    prf?: Bytes;
+  }
 
   interface Credential {
-    name: string; kind: string; urls?: string[]; ca?: string; field?: string; token_url?: string; scopes?: string[];
-    aws_region?: string; aws_service?: string; sign?: boolean; ssh?: { user: string; host: string; port: number; public_key?: string };
-    per_call: boolean; confirm: string; env?: string[]; service?: string;
+    name: string;
+    kind: string;
+    urls?: string[];
+    ca?: string;
+    field?: string;
+    token_url?: string;
+    scopes?: string[];
+    aws_region?: string;
+    aws_service?: string;
+    sign?: boolean;
+    ssh?: { user: string; host: string; port: number; public_key?: string };
+    per_call: boolean;
+    confirm: string;
+    env?: string[];
+    service?: string;
   }
 
-  interface Duty { owner: string | null; backup: string | null; escalation: string | null; until: Time | null; why?: string }
-  interface Service { name: string; team?: string; credentials: string[] | null; rules: { terms: Terms; match: string[] | null }[] | null; duty: Duty }
-  interface Shift { service: string; duty: Duty; owner: string; incoming?: string; offered: boolean; route_confirmed?: Time; sessions: Session[] | null; cards: Card[] }
-  interface NewIncident { reference: string; services: string[]; actions: string[]; commander: string; expires_at: Time }
-  interface Incident extends NewIncident { delegate?: string; opened_by: string }
-  interface NewException { service: string; approver: string; reason: string; until: Time; review_by: Time }
-  interface Exception extends NewException { id: string; opened_by: string; ended: boolean }
+  interface Duty {
+    owner: string | null;
+    backup: string | null;
+    escalation: string | null;
+    until: Time | null;
+    why?: string;
+  }
+  interface Service {
+    name: string;
+    team?: string;
+    credentials: string[] | null;
+    rules: { terms: Terms; match: string[] | null }[] | null;
+    duty: Duty;
+  }
+  interface Shift {
+    service: string;
+    duty: Duty;
+    owner: string;
+    incoming?: string;
+    offered: boolean;
+    route_confirmed?: Time;
+    sessions: Session[] | null;
+    cards: Card[];
+  }
+  interface NewIncident {
+    reference: string;
+    services: string[];
+    actions: string[];
+    commander: string;
+    expires_at: Time;
+  }
+  interface Incident extends NewIncident {
+    delegate?: string;
+    opened_by: string;
+  }
+  interface NewException {
+    service: string;
+    approver: string;
+    reason: string;
+    until: Time;
+    review_by: Time;
+  }
+  interface Exception extends NewException {
+    id: string;
+    opened_by: string;
+    ended: boolean;
+  }
 
   interface Entry {
-    index: number; unsigned?: boolean; time: Time; event: string; request_id?: string; session_id?: string; service?: string;
-    requester?: string; owner?: string; approver?: string; role?: string; incident?: string; credential?: string;
-    action?: string; process?: Process; exact?: { channel: string; headers?: Headers; target: string; operation: string }; git?: Git; content?: Bytes; purpose?: string;
-    confirm?: Confirm; receipt?: object; status?: string; reason?: string; status_code?: number; exit_code?: number;
-    stdout?: string; stderr?: string; name?: string; detail?: string; data?: object; count?: number;
+    index: number;
+    unsigned?: boolean;
+    time: Time;
+    event: string;
+    request_id?: string;
+    session_id?: string;
+    service?: string;
+    requester?: string;
+    owner?: string;
+    approver?: string;
+    role?: string;
+    incident?: string;
+    credential?: string;
+    action?: string;
+    process?: Process;
+    exact?: { channel: string; headers?: Headers; target: string; operation: string };
+    git?: Git;
+    content?: Bytes;
+    purpose?: string;
+    confirm?: Confirm;
+    receipt?: object;
+    status?: string;
+    reason?: string;
+    status_code?: number;
+    exit_code?: number;
+    stdout?: string;
+    stderr?: string;
+    name?: string;
+    detail?: string;
+    data?: object;
+    count?: number;
   }
-  interface LogQuery { search?: string; outcomes?: boolean; backwards?: boolean; from?: number; limit?: number }
-  interface Report { records: number; signed: number; problem?: string; proved: string[] | null; not_proved: string[] | null }
+  interface LogQuery {
+    search?: string;
+    outcomes?: boolean;
+    backwards?: boolean;
+    from?: number;
+    limit?: number;
+  }
+  interface Report {
+    records: number;
+    signed: number;
+    problem?: string;
+    proved: string[] | null;
+    not_proved: string[] | null;
+  }
   interface Story {
-    request_id: string; action: string; service?: string; requester: string; owner?: string; requester_is_owner: boolean;
-    executor: string; approver?: string; role?: string; confirm?: Confirm; incident?: string; exception?: string;
-    process?: Process; credential?: string; target?: string; outcome: string; entries: Entry[]; log: Report;
+    request_id: string;
+    action: string;
+    service?: string;
+    requester: string;
+    owner?: string;
+    requester_is_owner: boolean;
+    executor: string;
+    approver?: string;
+    role?: string;
+    confirm?: Confirm;
+    incident?: string;
+    exception?: string;
+    process?: Process;
+    credential?: string;
+    target?: string;
+    outcome: string;
+    entries: Entry[];
+    log: Report;
   }
 
   /** Each route's name, with what it takes and what it gives. */
   interface Routes {
-    'status': [None, { vault: 'open' | 'locked'; unlock?: UnlockWays; locked_nodes?: number }];
-    'unlock': [UnlockProof, None];
-    'lock': [None, None];
-    'slots': [None, Slot[]];
+    status: [None, { vault: 'open' | 'locked'; unlock?: UnlockWays; locked_nodes?: number }];
+    unlock: [UnlockProof, None];
+    lock: [None, None];
+    slots: [None, Slot[]];
     'slots/add': [NewSlot, Slot & { recovery_key?: string }];
     'slots/remove': [Named, None];
-    'sign-in': [{ approver?: string; passphrase?: string; assertion?: Assertion }, { token: string }];
-    'join': [{ invite: string; passphrase: string }, { token: string }];
-    'challenge': [{ purpose: Purpose; subject?: string }, { ticket: string; options: any }];
-    'approvers': [None, Approver[]];
-    'approvers/add': [{ name: string; email: string; admin: boolean }, { invite: string; expires_at: Time }];
+    'sign-in': [
+      { approver?: string; passphrase?: string; assertion?: Assertion },
+      { token: string },
+    ];
+    join: [{ invite: string; passphrase: string }, { token: string }];
+    challenge: [{ purpose: Purpose; subject?: string }, { ticket: string; options: any }];
+    approvers: [None, Approver[]];
+    'approvers/add': [
+      { name: string; email: string; admin: boolean },
+      { invite: string; expires_at: Time },
+    ];
     'approvers/remove': [Named, None];
     'passkeys/add': [{ label: string; created: Assertion; proof: FreshProof }, Passkey];
     'passkeys/remove': [{ approver?: string; id: Bytes; proof?: FreshProof }, None];
     'notifications/set': [{ kind?: string; url: string; key?: string }, None];
     'notifications/confirm': [None, None];
-    'devices': [None, Device[]];
+    devices: [None, Device[]];
     'devices/confirm': [{ code: string }, Device];
     'devices/revoke': [Named, None];
     'devices/token': [{ name: string; expires_at: Time }, { token: string; expires_at: Time }];
-    'live': [Named, Overview];
+    live: [Named, Overview];
     'cards/body': [{ request_id: string; offset: number }, BodyPage];
     'cards/approve': [Approval, None];
     'cards/deny': [Named, None];
@@ -107,20 +359,20 @@ declare namespace wire {
     'requests/fate': [Named, Fate];
     'requests/ask-again': [Named, None];
     'sessions/revoke': [Named, None];
-    'credentials': [None, Credential[]];
+    credentials: [None, Credential[]];
     'credentials/add': [Credential & { secret: string }, Credential];
     'credentials/rotate': [{ name: string; secret: string }, Credential];
     'credentials/remove': [Named, None];
-    'services': [None, Service[]];
-    'shifts': [None, Shift[]];
+    services: [None, Service[]];
+    shifts: [None, Shift[]];
     'shifts/offer': [{ service: string; to: string; until: Time }, None];
     'shifts/accept': [Named, None];
     'shifts/adopt': [{ grant_id: string; assertion?: Assertion }, None];
-    'incidents': [None, Incident[]];
+    incidents: [None, Incident[]];
     'incidents/open': [NewIncident & { assertion?: Assertion }, Incident];
     'incidents/delegate': [{ reference: string; to: string }, Incident];
     'incidents/close': [Named, None];
-    'exceptions': [None, Exception[]];
+    exceptions: [None, Exception[]];
     'exceptions/open': [NewException & { assertion?: Assertion }, Exception];
     'exceptions/end': [Named, None];
     'exceptions/review': [{ id: string; note: string }, None];

@@ -19,7 +19,18 @@ import { shell } from './shell.js';
 const REFRESH_EVERY = 5000;
 
 /** @type {Record<string, (id: string, search: string) => Page>} */
-const pages = { inbox, sessions, activity, credentials, services, shifts, incidents, people, devices, settings };
+const pages = {
+  inbox,
+  sessions,
+  activity,
+  credentials,
+  services,
+  shifts,
+  incidents,
+  people,
+  devices,
+  settings,
+};
 
 const main = h('main');
 const frame = shell(main);
@@ -29,7 +40,8 @@ let shown = '';
 
 /** Reads #/PAGE, #/PAGE/ID or #/PAGE?SEARCH. */
 function address() {
-  const [, name = '', id = '', search = ''] = /^#\/([a-z]+)(?:\/([\w-]*))?(?:\?([\w-]*))?/.exec(location.hash) ?? [];
+  const [, name = '', id = '', search = ''] =
+    /^#\/([a-z]+)(?:\/([\w-]*))?(?:\?([\w-]*))?/.exec(location.hash) ?? [];
   return { name: Object.hasOwn(pages, name) || name === 'join' ? name : 'inbox', id, search };
 }
 
@@ -37,11 +49,17 @@ function address() {
 function wanted() {
   const { phase } = live;
   const { name, id, search } = address();
-  if (phase.name === 'starting') return { key: `starting ${live.reachable}`, make: live.reachable ? () => page : waiting };
-  if (phase.name === 'locked') return { key: JSON.stringify(phase), make: () => locked(phase.ways) };
+  if (phase.name === 'starting')
+    return { key: `starting ${live.reachable}`, make: live.reachable ? () => page : waiting };
+  if (phase.name === 'locked')
+    return { key: JSON.stringify(phase), make: () => locked(phase.ways) };
   if (name === 'join') return { key: 'join', make: () => join(id) };
   if (phase.name === 'signed-out') return { key: 'signed-out', make: signIn };
-  return { key: [overview().me.name, name, id, search].join(' '), make: () => pages[name](id, search), section: name };
+  return {
+    key: [overview().me.name, name, id, search].join(' '),
+    make: () => pages[name](id, search),
+    section: name,
+  };
 }
 
 function draw() {

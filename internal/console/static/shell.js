@@ -22,10 +22,20 @@ const forTeams = ['services', 'shifts', 'incidents', 'people', 'devices'];
 
 /** What changes seldom: the team's pages that apply, and whether a node is locked. */
 async function survey() {
-  const [services, people, devices, status] = await Promise.all([call('services', {}), call('approvers', {}), call('devices', {}), call('status', {})]);
-  const applies = { people: people.length > 1, devices: devices.length > 0 || location.protocol === 'https:' };
+  const [services, people, devices, status] = await Promise.all([
+    call('services', {}),
+    call('approvers', {}),
+    call('devices', {}),
+    call('status', {}),
+  ]);
+  const applies = {
+    people: people.length > 1,
+    devices: devices.length > 0 || location.protocol === 'https:',
+  };
   return {
-    team: forTeams.filter((name) => (name === 'people' || name === 'devices' ? applies[name] : services.length > 0)),
+    team: forTeams.filter((name) =>
+      name === 'people' || name === 'devices' ? applies[name] : services.length > 0,
+    ),
     someLocked: Boolean(status.locked_nodes),
   };
 }
@@ -33,34 +43,60 @@ async function survey() {
 /** @param {{current: string, team: Name[], waiting: number}} state */
 function navigation({ current, team, waiting }) {
   const item = (/** @type {Name} */ name) =>
-    h('a', { href: `#/${name}`, 'aria-current': name === current && 'page' }, icon(name), h('span', '', capital(name)),
-      name === 'inbox' && waiting > 0 && h('span', 'count', String(waiting), h('span', 'unseen', ' waiting')));
+    h(
+      'a',
+      { href: `#/${name}`, 'aria-current': name === current && 'page' },
+      icon(name),
+      h('span', '', capital(name)),
+      name === 'inbox' &&
+        waiting > 0 &&
+        h('span', 'count', String(waiting), h('span', 'unseen', ' waiting')),
+    );
   const shown = forTeams.filter((name) => team.includes(name) || name === current);
-  return [h('div', 'everyday', everyday.map(item), item('settings')), shown.length > 0 && h('div', 'team', shown.map(item))];
+  return [
+    h('div', 'everyday', everyday.map(item), item('settings')),
+    shown.length > 0 && h('div', 'team', shown.map(item)),
+  ];
 }
 
 async function unlockNodes() {
   const ways = await findLockedNode();
-  showDialog('Unlock every node', (close) => [h('div', 'stack', unlockers(ways, close)), h('div', 'actions', button('Cancel', close))]);
+  showDialog('Unlock every node', (close) => [
+    h('div', 'stack', unlockers(ways, close)),
+    h('div', 'actions', button('Cancel', close)),
+  ]);
 }
 
 /** @param {{reachable: boolean, someLocked: boolean}} state */
 function trouble({ reachable, someLocked }) {
   if (!reachable) return h('p', '', 'The gateway is not answering. This page keeps trying.');
-  return someLocked && h('p', '', 'A gateway node is locked. ', button('Unlock it', unlockNodes, { look: 'small' }));
+  return (
+    someLocked &&
+    h('p', '', 'A gateway node is locked. ', button('Unlock it', unlockNodes, { look: 'small' }))
+  );
 }
 
 /** @param {HTMLElement} main */
 export function shell(main) {
-  const [nav, ends, banner] = [h('nav', { 'aria-label': 'Pages' }), h('span', 'ends'), h('div', { class: 'banner', role: 'status' })];
+  const [nav, ends, banner] = [
+    h('nav', { 'aria-label': 'Pages' }),
+    h('span', 'ends'),
+    h('div', { class: 'banner', role: 'status' }),
+  ];
   const lock = button([icon('lock'), 'Lock'], () => call('lock', {}).then(() => dropToken()));
-  const bar = h('header', { class: 'shell', hidden: true },
+  const bar = h(
+    'header',
+    { class: 'shell', hidden: true },
     button('Skip to the page', () => focus(main.querySelector('h1')), { look: 'skip' }),
     link('inbox', [icon('gate'), 'Yett'], 'brand'),
     nav,
-    h('div', 'vault', h('p', '', h('strong', '', 'Vault open'), ends), lock));
+    h('div', 'vault', h('p', '', h('strong', '', 'Vault open'), ends), lock),
+  );
   const [paintNav, paintBanner] = [painter(nav, navigation), painter(banner, trouble)];
-  const paintEnd = painter(ends, (/** @type {string | undefined} */ end) => end && `Locks ${when(end)}`);
+  const paintEnd = painter(
+    ends,
+    (/** @type {string | undefined} */ end) => end && `Locks ${when(end)}`,
+  );
   let known = { team: /** @type {Name[]} */ ([]), someLocked: false };
   let surveyed = -Infinity;
   let current = '';
@@ -75,7 +111,13 @@ export function shell(main) {
     paintEnd(overview().locks_at);
     if (performance.now() - surveyed < SURVEY_EVERY) return;
     surveyed = performance.now();
-    survey().then((found) => ((known = found), update(current)), () => {}); // The banner reports a gateway that is away.
+    survey().then(
+      (found) => {
+        known = found;
+        update(current);
+      },
+      () => {}, // The banner reports a gateway that is away.
+    );
   }
   return { bar, banner, update };
 }

@@ -16,13 +16,22 @@ export function cardView(card, redraw) {
   const [tags, details] = [h('div', 'labels'), h('div', 'stack')];
   const [clock, fuse] = [h('span', { class: 'countdown', role: 'timer' }), h('div', 'fuse')];
   const decide = decision(card, redraw);
-  const node = h('article', { id, class: `card ${card.terms.risk}`, 'aria-labelledby': `${id}-title` },
+  const node = h(
+    'article',
+    { id, class: `card ${card.terms.risk}`, 'aria-labelledby': `${id}-title` },
     fuse,
-    h('div', 'face stack',
+    h(
+      'div',
+      'face stack',
       h('header', '', tags, clock),
       h('h2', { id: `${id}-title` }, title(card)),
-      subject(card), details, particulars(card), purpose(card.purpose)),
-    decide.node);
+      subject(card),
+      details,
+      particulars(card),
+      purpose(card.purpose),
+    ),
+    decide.node,
+  );
   const painters = [painter(tags, labels), painter(details, circumstances)];
   const { unsettle, check } = guard(decide.buttons);
 
@@ -57,7 +66,13 @@ export function cardView(card, redraw) {
       decide.withdraw();
       node.style.minHeight = `${node.getBoundingClientRect().height}px`;
       node.className = 'card closed';
-      fill(node, h('p', { id: `${id}-title`, class: 'aside' }, title(card)), fate(id), decide.message, button('Dismiss', dismiss, { look: 'plain dismiss' }));
+      fill(
+        node,
+        h('p', { id: `${id}-title`, class: 'aside' }, title(card)),
+        fate(id),
+        decide.message,
+        button('Dismiss', dismiss, { look: 'plain dismiss' }),
+      );
       if (focused) focus(node);
     },
   };

@@ -11,21 +11,57 @@ const HELPING = 1 << 20;
 
 /** @param {wire.Headers} all */
 export function headers(all = {}) {
-  const lines = Object.entries(all).flatMap(([name, values]) => values.map((value) => h('div', '', `${name}: ${value}`)));
-  return lines.length > 0 && fold(count(lines.length, 'header'), h('div', { class: 'block', tabindex: lines.length > 4 && '0' }, lines), lines.length <= 4);
+  const lines = Object.entries(all).flatMap(([name, values]) =>
+    values.map((value) => h('div', '', `${name}: ${value}`)),
+  );
+  return (
+    lines.length > 0 &&
+    fold(
+      count(lines.length, 'header'),
+      h('div', { class: 'block', tabindex: lines.length > 4 && '0' }, lines),
+      lines.length <= 4,
+    )
+  );
 }
 
 /** @param {wire.Git} [git] */
 export function refs(git) {
   const commit = (/** @type {string} */ id) => h('code', { title: id }, id.slice(0, 12));
-  return git?.refs && h('ul', 'refs', git.refs.map((ref) =>
-    h('li', '', h('strong', '', code(ref.name)),
-      h('span', '', ref.old ? commit(ref.old) : 'nothing', ' → ', ref.new ? commit(ref.new) : 'nothing'),
-      !ref.old && tag('created', 'good'), !ref.new && tag('deleted', 'bad'), ref.possibly_forced && tag('possibly forced', 'bad'))));
+  return (
+    git?.refs &&
+    h(
+      'ul',
+      'refs',
+      git.refs.map((ref) =>
+        h(
+          'li',
+          '',
+          h('strong', '', code(ref.name)),
+          h(
+            'span',
+            '',
+            ref.old ? commit(ref.old) : 'nothing',
+            ' → ',
+            ref.new ? commit(ref.new) : 'nothing',
+          ),
+          !ref.old && tag('created', 'good'),
+          !ref.new && tag('deleted', 'bad'),
+          ref.possibly_forced && tag('possibly forced', 'bad'),
+        ),
+      ),
+    )
+  );
 }
 
 /** @param {string} [text] */
-export const purpose = (text) => text && h('figure', 'purpose', h('figcaption', '', 'The agent’s own words, which nobody has checked'), h('pre', { class: 'words', tabindex: text.length > 150 && '0' }, text));
+export const purpose = (text) =>
+  text &&
+  h(
+    'figure',
+    'purpose',
+    h('figcaption', '', 'The agent’s own words, which nobody has checked'),
+    h('pre', { class: 'words', tabindex: text.length > 150 && '0' }, text),
+  );
 
 /**
  * Fetches the next helping of a card's body.
@@ -63,14 +99,34 @@ export function body(id, page, name, lines = FOLDED_LINES) {
     const whole = exact ? page.text : tidy;
     const text = open ? whole : whole.slice(0, FOLDED_CHARACTERS).split('\n', lines).join('\n');
     const folded = text.length < whole.trimEnd().length || Boolean(page.next_offset);
-    const more = open ? `Show more (${size((page.size ?? 0) - (page.next_offset ?? 0))} left)` : `Show all ${size(page.size ?? 0)}`;
-    const unfold = folded && button(more, change(async () => ([page, open] = [await moreOf(id, page), true])), { look: text ? 'small' : 'plain' });
-    fill(element,
-      h('div', 'caption', h('span', '', `${name}, ${size(page.size ?? 0)}`),
+    const more = open
+      ? `Show more (${size((page.size ?? 0) - (page.next_offset ?? 0))} left)`
+      : `Show all ${size(page.size ?? 0)}`;
+    const unfold =
+      folded &&
+      button(
+        more,
+        change(async () => ([page, open] = [await moreOf(id, page), true])),
+        { look: text ? 'small' : 'plain' },
+      );
+    fill(
+      element,
+      h(
+        'div',
+        'caption',
+        h('span', '', `${name}, ${size(page.size ?? 0)}`),
         !text && unfold,
-        text && tidy !== page.text && button(exact ? 'Indent' : 'Show as sent', change(() => (exact = !exact)), { look: 'plain' })),
+        text &&
+          tidy !== page.text &&
+          button(
+            exact ? 'Indent' : 'Show as sent',
+            change(() => (exact = !exact)),
+            { look: 'plain' },
+          ),
+      ),
       text && h('pre', { class: `block${folded ? ' folded' : ''}`, tabindex: open && '0' }, text),
-      text && unfold);
+      text && unfold,
+    );
   }
   draw();
   return element;

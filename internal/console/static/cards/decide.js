@@ -18,15 +18,21 @@ export function decision({ request_id: id, digest }, redraw) {
   let scanning = false;
 
   /** A new choice withdraws the passkey prompt of the last. @param {string} label @param {string} look @param {(signal: AbortSignal) => Promise<unknown>} task */
-  const choice = (label, look, task) => button(label, async () => {
-    prompt.abort();
-    const { signal } = (prompt = new AbortController());
-    say(null);
-    await task(signal).catch((error) => signal.aborted || Promise.reject(error));
-  }, { look, failed: say });
+  const choice = (label, look, task) =>
+    button(
+      label,
+      async () => {
+        prompt.abort();
+        const { signal } = (prompt = new AbortController());
+        say(null);
+        await task(signal).catch((error) => signal.aborted || Promise.reject(error));
+      },
+      { look, failed: say },
+    );
 
   const click = () => call('cards/approve', approval);
-  const passkey = async (/** @type {AbortSignal} */ signal) => call('cards/approve', { ...approval, assertion: await assert('approve', id, signal) });
+  const passkey = async (/** @type {AbortSignal} */ signal) =>
+    call('cards/approve', { ...approval, assertion: await assert('approve', id, signal) });
   async function scan() {
     scanning = true;
     redraw();
@@ -44,9 +50,18 @@ export function decision({ request_id: id, digest }, redraw) {
   function ways({ confirm, provide, keyed, sensor, deciders, may }) {
     if (!may) return aside(`Waiting for ${deciders.join(' or ') || 'someone who may decide'}`);
     if (provide) return link(`credentials/${id}`, 'Add the credential', 'button primary');
-    if (scanning) return button('Cancel the scan', () => call('cards/scan/cancel', { name: id }), { failed: say });
-    if (confirm === 'passkey') return keyed ? choice('Approve with passkey', 'primary', passkey) : link('settings', 'Add a passkey', 'button');
-    if (confirm === 'biometric') return sensor ? choice('Approve with fingerprint', 'primary', scan) : aside('Waiting for the fingerprint sensor');
+    if (scanning)
+      return button('Cancel the scan', () => call('cards/scan/cancel', { name: id }), {
+        failed: say,
+      });
+    if (confirm === 'passkey')
+      return keyed
+        ? choice('Approve with passkey', 'primary', passkey)
+        : link('settings', 'Add a passkey', 'button');
+    if (confirm === 'biometric')
+      return sensor
+        ? choice('Approve with fingerprint', 'primary', scan)
+        : aside('Waiting for the fingerprint sensor');
     return [
       keyed && choice('Approve with passkey', 'primary', passkey),
       keyed ? choice('Approve with a click', '', click) : choice('Approve', 'primary', click),
@@ -56,13 +71,24 @@ export function decision({ request_id: id, digest }, redraw) {
 
   /** @param {wire.Card} card */
   const situation = (card) => ({
-    confirm: card.terms.confirm, provide: card.channel === 'provide', may: card.can_decide, pass: card.can_pass,
-    deciders: card.deciders.map((decider) => decider.name), keyed: hasPasskey(me()), sensor: overview().sensor.ready, scanning,
+    confirm: card.terms.confirm,
+    provide: card.channel === 'provide',
+    may: card.can_decide,
+    pass: card.can_pass,
+    deciders: card.deciders.map((decider) => decider.name),
+    keyed: hasPasskey(me()),
+    sensor: overview().sensor.ready,
+    scanning,
   });
 
   const paint = painter(buttons, (/** @type {ReturnType<typeof situation>} */ now) => [
     ways(now),
-    now.pass && choice('Pass on', '', () => call('cards/pass', { name: id }).then(() => say('The next in line can decide now. So can you.'))),
+    now.pass &&
+      choice('Pass on', '', () =>
+        call('cards/pass', { name: id }).then(() =>
+          say('The next in line can decide now. So can you.'),
+        ),
+      ),
     choice('Deny', 'danger deny', () => call('cards/deny', { name: id })),
   ]);
 

@@ -3,18 +3,37 @@ import { h } from '../lib/dom.js';
 import { aside, code, tag } from '../lib/parts.js';
 
 /** @param {wire.Process} process */
-export const program = (process) => (process.script || process.executable || '').split('/').pop() || `process ${process.pid}`;
+export const program = (process) =>
+  (process.script || process.executable || '').split('/').pop() || `process ${process.pid}`;
 
 /** Verified is not green: it says which program this is, and not that it is good. @param {wire.Process} process */
-export const basis = (process) => (process.basis === 'verified' ? tag('verified') : tag('declared', 'warn'));
+export const basis = (process) =>
+  process.basis === 'verified' ? tag('verified') : tag('declared', 'warn');
 
 /** Who signed or supplied the program, and what exactly it is. @param {wire.Process} process */
 export function provenance(process) {
-  return h('div', 'provenance',
+  return h(
+    'div',
+    'provenance',
     h('p', '', h('strong', '', process.supplier || 'No known signer or package')),
-    h('p', '', code(process.script || process.executable || 'unknown program'), process.script && !process.script.startsWith(`${process.executable} (`) && aside(' run by ', code(process.executable ?? 'an interpreter')), ' ', basis(process)),
+    h(
+      'p',
+      '',
+      code(process.script || process.executable || 'unknown program'),
+      process.script &&
+        !process.script.startsWith(`${process.executable} (`) &&
+        aside(' run by ', code(process.executable ?? 'an interpreter')),
+      ' ',
+      basis(process),
+    ),
     process.sha256 && h('p', 'aside', 'SHA-256 ', code(process.sha256)),
-    process.basis !== 'verified' && h('p', 'aside', 'The process or its own machine says all this. The gateway could not check it.'));
+    process.basis !== 'verified' &&
+      h(
+        'p',
+        'aside',
+        'The process or its own machine says all this. The gateway could not check it.',
+      ),
+  );
 }
 
 /** The process's ancestors, ending in itself. @param {wire.Process} process */
@@ -24,7 +43,12 @@ export const chain = (process) => [
 ];
 
 /** @param {wire.Process} process */
-export const brief = (process) => [program(process), ' ', basis(process), h('div', 'aside', process.supplier || 'No known signer or package')];
+export const brief = (process) => [
+  program(process),
+  ' ',
+  basis(process),
+  h('div', 'aside', process.supplier || 'No known signer or package'),
+];
 
 /**
  * The three parties, each under its own name.
@@ -33,7 +57,10 @@ export const brief = (process) => [program(process), ' ', basis(process), h('div
  */
 export const parties = (of) => [
   ['Requester', [of.requester || 'unknown', of.device && aside(` on ${of.device}`)]],
-  ['Owner', of.owner && [of.owner, of.requester_is_owner && h('div', 'aside', 'Also the requester')]],
+  [
+    'Owner',
+    of.owner && [of.owner, of.requester_is_owner && h('div', 'aside', 'Also the requester')],
+  ],
   ['Executor', of.executor],
 ];
 

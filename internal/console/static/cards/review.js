@@ -19,28 +19,63 @@ import { headers, moreOf } from './content.js';
  */
 
 /** @param {Actor} actor */
-const who = (actor) => dotted(actor.class === 'human_ai' ? 'human with AI' : actor.class, actor.name);
+const who = (actor) =>
+  dotted(actor.class === 'human_ai' ? 'human with AI' : actor.class, actor.name);
 
 /** @param {Review} review */
 function account({ actor, credential, similar = [], ...review }) {
-  const past = similar.map((record) => h('li', '', dotted(when(record.time), record.subject, who(record.actor), words(record.outcome))));
+  const past = similar.map((record) =>
+    h(
+      'li',
+      '',
+      dotted(when(record.time), record.subject, who(record.actor), words(record.outcome)),
+    ),
+  );
   const body = review.body ?? toText(review.body_base64 ?? '');
   return [
     facts(
       ['Actor', [who(actor), ' ', tag(actor.basis, actor.basis === 'verified' ? 'good' : 'warn')]],
       ['User', credential.subject],
-      ['Their credential', [words(credential.type), aside(' ', dotted(credential.client && `client ${credential.client}`, credential.act && `used by ${credential.act}`))]],
+      [
+        'Their credential',
+        [
+          words(credential.type),
+          aside(
+            ' ',
+            dotted(
+              credential.client && `client ${credential.client}`,
+              credential.act && `used by ${credential.act}`,
+            ),
+          ),
+        ],
+      ],
       ['Has scopes', credential.scopes?.join(', ') || 'none'],
-      ['Lacks scope', review.scope]),
-    review.consequential && notice('This route has consequences for a person. An inferred actor is no ground for denying it.'),
+      ['Lacks scope', review.scope],
+    ),
+    review.consequential &&
+      notice(
+        'This route has consequences for a person. An inferred actor is no ground for denying it.',
+      ),
     headers(review.headers),
-    body && fold('The request’s body', h('pre', { class: 'block', tabindex: '0' }, indented(body)), body.length < 800),
-    past.length > 0 ? fold(count(past.length, 'similar past request'), h('ul', 'plain-list', past), past.length <= 3) : h('p', 'aside', 'No similar past requests.'),
+    body &&
+      fold(
+        'The request’s body',
+        h('pre', { class: 'block', tabindex: '0' }, indented(body)),
+        body.length < 800,
+      ),
+    past.length > 0
+      ? fold(
+          count(past.length, 'similar past request'),
+          h('ul', 'plain-list', past),
+          past.length <= 3,
+        )
+      : h('p', 'aside', 'No similar past requests.'),
   ];
 }
 
 /** The gateway spells some characters with escapes that JSON lacks. They stay spelled out. @param {string} text */
-const parse = (text) => JSON.parse(text.replace(/\\./g, (escape) => (/[xU]/.test(escape) ? `\\${escape}` : escape)));
+const parse = (text) =>
+  JSON.parse(text.replace(/\\./g, (escape) => (/[xU]/.test(escape) ? `\\${escape}` : escape)));
 
 /** This only reads the card's body, which the card also shows as it is. @param {string} id @param {wire.BodyPage} page */
 export function review(id, page) {
@@ -52,7 +87,8 @@ export function review(id, page) {
       fill(element, notice('The guard’s account is not in the usual form. Read it in full below.'));
     }
   };
-  if (page.next_offset) moreOf(id, page).then(draw, (error) => fill(element, notice(explain(error))));
+  if (page.next_offset)
+    moreOf(id, page).then(draw, (error) => fill(element, notice(explain(error))));
   else draw(page);
   return element;
 }

@@ -26,15 +26,26 @@ export function guard(buttons) {
     place = now;
   }
 
-  buttons.addEventListener('pointerdown', () => (check(), (pressedEarly = Boolean(buttons.ariaDisabled))), true);
-  buttons.addEventListener('click', (event) => {
-    check();
-    if (buttons.ariaDisabled || (pressedEarly && event.detail > 0)) {
-      event.preventDefault();
-      event.stopPropagation();
-    }
-    pressedEarly = false;
-  }, true);
+  buttons.addEventListener(
+    'pointerdown',
+    () => {
+      check();
+      pressedEarly = Boolean(buttons.ariaDisabled);
+    },
+    true,
+  );
+  buttons.addEventListener(
+    'click',
+    (event) => {
+      check();
+      if (buttons.ariaDisabled || (pressedEarly && event.detail > 0)) {
+        event.preventDefault();
+        event.stopPropagation();
+      }
+      pressedEarly = false;
+    },
+    true,
+  );
   return { unsettle, check };
 }
 
@@ -47,12 +58,14 @@ export function guard(buttons) {
 export function holdingStill(list, change) {
   const held = list.matches(':hover');
   for (const card of list.querySelectorAll('article')) {
-    if (held || !card.classList.contains('closed')) card.style.minHeight = held ? `${card.getBoundingClientRect().height}px` : '';
+    if (held || !card.classList.contains('closed'))
+      card.style.minHeight = held ? `${card.getBoundingClientRect().height}px` : '';
   }
   const anchor = list.querySelector('.decide:hover') ?? list.querySelector('article:hover');
   const before = anchor?.getBoundingClientRect().top ?? 0;
   change();
   const moved = anchor?.isConnected ? anchor.getBoundingClientRect().top - before : 0;
-  if (moved > 0) list.style.minHeight = `${innerHeight - list.getBoundingClientRect().top + moved}px`;
+  if (moved > 0)
+    list.style.minHeight = `${innerHeight - list.getBoundingClientRect().top + moved}px`;
   if (moved !== 0) scrollBy(0, moved);
 }

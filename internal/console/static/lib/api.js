@@ -55,14 +55,21 @@ async function post(route, input, headers, signal) {
   try {
     response = await fetch(`/v1/${route}`, {
       method: 'POST',
-      headers: { ...headers, 'Content-Type': 'application/json', ...(sent && { Authorization: `Bearer ${sent}` }) },
+      headers: {
+        ...headers,
+        'Content-Type': 'application/json',
+        ...(sent && { Authorization: `Bearer ${sent}` }),
+      },
       body: JSON.stringify(input),
       redirect: 'error',
       signal,
     });
     output = await response.json();
   } catch {
-    throw new Refusal('unreachable', 'the gateway did not answer: check that it is running, and what became of this, before you try again');
+    throw new Refusal(
+      'unreachable',
+      'the gateway did not answer: check that it is running, and what became of this, before you try again',
+    );
   }
   if (response.ok) return output;
   if (output.code === 'unauthenticated' && sent) dropToken(sent);

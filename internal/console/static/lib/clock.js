@@ -16,7 +16,11 @@ export const inHours = (hours) => new Date(now() + Number(hours) * 3_600_000).to
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Locales use narrow spaces, which the page would spell out. @param {wire.Time} time @param {Intl.DateTimeFormatOptions} options */
-const format = (time, options) => new Date(time).toLocaleString(undefined, options).replace(/\s/g, ' ').replace(/\p{Cf}/gu, '');
+const format = (time, options) =>
+  new Date(time)
+    .toLocaleString(undefined, options)
+    .replace(/\s/g, ' ')
+    .replace(/\p{Cf}/gu, '');
 
 /** @param {wire.Time} time */
 export const day = (time) => format(time, { dateStyle: 'medium' });
@@ -27,5 +31,10 @@ export const second = (time) => format(time, { timeStyle: 'medium' });
 /** Gives the time of day, and the date unless it is today's. @param {wire.Time} time */
 export function when(time) {
   const today = new Date(time).toDateString() === new Date(now()).toDateString();
-  return format(time, today ? { timeStyle: 'short' } : { month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' });
+  return format(
+    time,
+    today
+      ? { timeStyle: 'short' }
+      : { month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit' },
+  );
 }

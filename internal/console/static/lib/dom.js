@@ -11,8 +11,11 @@ import { visible } from './text.js';
  */
 export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(typeof attributes === 'string' ? { class: attributes || undefined } : attributes)) {
-    if (value !== undefined && value !== false) element.setAttribute(name, value === true ? '' : value);
+  for (const [name, value] of Object.entries(
+    typeof attributes === 'string' ? { class: attributes || undefined } : attributes,
+  )) {
+    if (value !== undefined && value !== false)
+      element.setAttribute(name, value === true ? '' : value);
   }
   return fill(element, children);
 }
@@ -28,7 +31,12 @@ export function fill(element, ...children) {
   /** @param {Child} child */
   const add = (child) => {
     if (Array.isArray(child)) child.forEach(add);
-    else if (child) element.append(typeof child === 'string' ? visible(child, element.localName === 'pre' ? '\n\t' : '') : child);
+    else if (child)
+      element.append(
+        typeof child === 'string'
+          ? visible(child, element.localName === 'pre' ? '\n\t' : '')
+          : child,
+      );
   };
   add(children);
   return element;
@@ -44,7 +52,8 @@ export function fill(element, ...children) {
  */
 export function painter(element, draw) {
   let drawn = '';
-  const nameOf = (/** @type {Element} */ control) => control.getAttribute('aria-label') ?? control.textContent;
+  const nameOf = (/** @type {Element} */ control) =>
+    control.getAttribute('aria-label') ?? control.textContent;
   return (data) => {
     const next = JSON.stringify([data]);
     if (next === drawn) return false;
@@ -52,7 +61,9 @@ export function painter(element, draw) {
     const focused = element.contains(document.activeElement) && document.activeElement;
     fill(element, draw(data));
     if (focused) {
-      const same = [...element.querySelectorAll('a, button')].find((control) => nameOf(control) === nameOf(focused));
+      const same = [...element.querySelectorAll('a, button')].find(
+        (control) => nameOf(control) === nameOf(focused),
+      );
       focus(same instanceof HTMLElement ? same : element);
     }
     return true;

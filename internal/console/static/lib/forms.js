@@ -10,7 +10,13 @@ let serial = 0;
 function labelled(label, control, hint) {
   control.id = `field-${++serial}`;
   if (hint) control.setAttribute('aria-describedby', `${control.id}-hint`);
-  return h('div', 'field', h('label', { for: control.id }, label), control, hint && h('p', { id: `${control.id}-hint`, class: 'hint' }, prose(hint)));
+  return h(
+    'div',
+    'field',
+    h('label', { for: control.id }, label),
+    control,
+    hint && h('p', { id: `${control.id}-hint`, class: 'hint' }, prose(hint)),
+  );
 }
 
 /**
@@ -19,8 +25,17 @@ function labelled(label, control, hint) {
  * @param {{hint?: string, value?: string, placeholder?: string, type?: string, class?: string, autocomplete?: string, autocorrect?: string, optional?: boolean, lines?: number}} options
  */
 export function field(name, label, { hint, value = '', optional, lines, ...rest } = {}) {
-  const attributes = { name, required: !optional, autocomplete: 'off', autocapitalize: 'none', spellcheck: 'false', ...rest };
-  const control = lines ? h('textarea', { rows: String(lines), ...attributes }) : h('input', attributes);
+  const attributes = {
+    name,
+    required: !optional,
+    autocomplete: 'off',
+    autocapitalize: 'none',
+    spellcheck: 'false',
+    ...rest,
+  };
+  const control = lines
+    ? h('textarea', { rows: String(lines), ...attributes })
+    : h('input', attributes);
   control.value = value;
   return labelled(label, control, hint);
 }
@@ -30,20 +45,27 @@ export function field(name, label, { hint, value = '', optional, lines, ...rest 
  * offers to save those, in a file that the agent's user can read.
  * @type {typeof field}
  */
-export const secret = (name, label, options) => field(name, label, { class: 'masked', autocorrect: 'off', ...options });
+export const secret = (name, label, options) =>
+  field(name, label, { class: 'masked', autocorrect: 'off', ...options });
 
 /** @param {string} label @param {string} [hint] */
-export const passphrase = (label, hint) => field('passphrase', label, { type: 'password', autocomplete: 'current-password', hint });
+export const passphrase = (label, hint) =>
+  field('passphrase', label, { type: 'password', autocomplete: 'current-password', hint });
 
 const chosen = { type: 'password', autocomplete: 'new-password' };
 
 export const newPassphrase = () => [
-  field('passphrase', 'New passphrase', { ...chosen, hint: 'At least 8 characters. A few unrelated words work well.' }), field('again', 'The same again', chosen),
+  field('passphrase', 'New passphrase', {
+    ...chosen,
+    hint: 'At least 8 characters. A few unrelated words work well.',
+  }),
+  field('again', 'The same again', chosen),
 ];
 
 /** Gives the passphrase in newPassphrase's fields. @param {Values} values */
 export function typedTwice(values) {
-  if (values('passphrase') !== values('again')) throw new Error('the two passphrases differ: type them again');
+  if (values('passphrase') !== values('again'))
+    throw new Error('the two passphrases differ: type them again');
   return values('passphrase');
 }
 
@@ -55,11 +77,20 @@ export function typedTwice(values) {
  */
 export function choice(name, label, options, hint) {
   const pairs = options.map((option) => (typeof option === 'string' ? [option, option] : option));
-  return labelled(label, h('select', { name }, pairs.map(([value, text]) => h('option', { value }, text))), hint);
+  return labelled(
+    label,
+    h(
+      'select',
+      { name },
+      pairs.map(([value, text]) => h('option', { value }, text)),
+    ),
+    hint,
+  );
 }
 
 /** Its value is empty unless it is ticked. @param {string} name @param {string} label */
-export const tick = (name, label) => h('label', 'tick', h('input', { type: 'checkbox', name }), label);
+export const tick = (name, label) =>
+  h('label', 'tick', h('input', { type: 'checkbox', name }), label);
 
 /**
  * @param {Child} fields
@@ -74,10 +105,16 @@ export function form(fields, { label, look = 'primary', beside }, run) {
     event.preventDefault();
     const data = new FormData(element);
     fill(problem);
-    busy(submit, () => run((name) => String(data.get(name) ?? '')), (message) => {
-      fill(problem, message);
-      /** @type {HTMLInputElement | null} */ (element.querySelector('[type=password]:focus'))?.select();
-    });
+    busy(
+      submit,
+      () => run((name) => String(data.get(name) ?? '')),
+      (message) => {
+        fill(problem, message);
+        /** @type {HTMLInputElement | null} */ (
+          element.querySelector('[type=password]:focus')
+        )?.select();
+      },
+    );
   };
   return element;
 }
@@ -87,7 +124,15 @@ export function showDialog(title, content) {
   const id = `dialog-${++serial}`;
   const dialog = h('dialog', { 'aria-labelledby': id });
   dialog.onclose = () => dialog.remove();
-  document.body.appendChild(fill(dialog, h('h2', { id }, title), content(() => dialog.close()))).showModal();
+  document.body
+    .appendChild(
+      fill(
+        dialog,
+        h('h2', { id }, title),
+        content(() => dialog.close()),
+      ),
+    )
+    .showModal();
 }
 
 /**
@@ -99,12 +144,20 @@ export function showDialog(title, content) {
 export function ask({ title, text, fields, submit, danger }, task) {
   showDialog(title, (close) => [
     text && h('p', 'lead', prose(text)),
-    form(fields, { label: submit, look: danger ? 'danger solid' : 'primary', beside: button('Cancel', close) }, async (values) => {
-      const result = await task(values);
-      close();
-      if (typeof result === 'string') toast(result);
-      else showDialog(title, (done) => [result, h('div', 'actions', button('Done', done, { look: 'primary' }))]);
-    }),
+    form(
+      fields,
+      { label: submit, look: danger ? 'danger solid' : 'primary', beside: button('Cancel', close) },
+      async (values) => {
+        const result = await task(values);
+        close();
+        if (typeof result === 'string') toast(result);
+        else
+          showDialog(title, (done) => [
+            result,
+            h('div', 'actions', button('Done', done, { look: 'primary' })),
+          ]);
+      },
+    ),
   ]);
 }
 
@@ -116,12 +169,25 @@ export function ask({ title, text, fields, submit, danger }, task) {
  * @param {() => Promise<unknown>} task
  */
 export const undoing = (verb, what, consequence, task) =>
-  button(verb, () => ask({ title: `${verb} ${what}?`, text: consequence, submit: verb, danger: true }, () => task().then(() => 'Done.')), { look: 'danger', about: what });
+  button(
+    verb,
+    () =>
+      ask({ title: `${verb} ${what}?`, text: consequence, submit: verb, danger: true }, () =>
+        task().then(() => 'Done.'),
+      ),
+    { look: 'danger', about: what },
+  );
 
 /** A secret that is shown this once. @param {string} value @param {string} advice */
 export function shownOnce(value, advice) {
   const outcome = h('span', { class: 'aside', role: 'status' });
   const copy = () => navigator.clipboard.writeText(value).then(() => fill(outcome, 'Copied.'));
   const failed = () => fill(outcome, 'The browser would not copy it: select it instead.');
-  return h('div', 'form', h('p', 'lead', prose(advice)), h('pre', 'block once', value), h('p', '', button('Copy', copy, { failed }), ' ', outcome));
+  return h(
+    'div',
+    'form',
+    h('p', 'lead', prose(advice)),
+    h('pre', 'block once', value),
+    h('p', '', button('Copy', copy, { failed }), ' ', outcome),
+  );
 }

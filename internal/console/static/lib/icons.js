@@ -9,7 +9,8 @@ const paths = {
   services: 'M4 4h16v6H4zM4 14h16v6H4zM8 7h.1M8 17h.1',
   shifts: 'M4 8h15l-4-4M20 16H5l4 4',
   incidents: 'M12 4l9.5 16h-19zM12 10v4M12 17h.1',
-  people: 'M9 11a3.5 3.5 0 1 0-.1 0zM2.5 20a6.5 6 0 0 1 13 0M16 4.3a3.5 3.5 0 0 1 0 6.4M18.5 15a6 6 0 0 1 3 5',
+  people:
+    'M9 11a3.5 3.5 0 1 0-.1 0zM2.5 20a6.5 6 0 0 1 13 0M16 4.3a3.5 3.5 0 0 1 0 6.4M18.5 15a6 6 0 0 1 3 5',
   devices: 'M5 5h14v11H5zM2 19.5h20',
   settings: 'M4 7h8M16 7h4M4 17h4M12 17h8M14 9a2 2 0 1 0-.1 0zM10 19a2 2 0 1 0-.1 0z',
   lock: 'M5 11h14v10H5zM8 11V7a4 4 0 0 1 8 0v4',

@@ -54,7 +54,7 @@ export async function follow(changed) {
   watchToken(lookAgain);
   document.addEventListener('visibilitychange', lookAgain);
   addEventListener('online', lookAgain);
-  for (let waits = false, failures = 0; ; ) {
+  for (let waits = false, failures = 0; ;) {
     const { signal } = (round = new AbortController());
     const patience = setTimeout(lookAgain, 35_000);
     try {

@@ -19,10 +19,12 @@ export function toast(message, tone = 'good') {
 export const announce = (message) => fill(announcements, h('p', '', message));
 
 /** Sets the commands in a sentence, which come in backticks, as code. @param {string} text */
-export const prose = (text) => text.split('`').map((part, i) => (i % 2 ? h('code', '', part) : part));
+export const prose = (text) =>
+  text.split('`').map((part, i) => (i % 2 ? h('code', '', part) : part));
 
 /** @param {unknown} error */
-export const explain = (error) => prose(sentence(error instanceof Error ? error.message : String(error)));
+export const explain = (error) =>
+  prose(sentence(error instanceof Error ? error.message : String(error)));
 
 /**
  * A button that runs one task at a time, and reports its failure.
@@ -31,8 +33,16 @@ export const explain = (error) => prose(sentence(error instanceof Error ? error.
  * @param {{look?: string, about?: string, failed?: (message: Child) => void}} options
  *   about names the button's row, for those who cannot see it
  */
-export function button(label, task, { look = '', about, failed = (message) => toast(message, 'bad') } = {}) {
-  const element = h('button', { type: 'button', class: `button ${look}`, 'aria-label': about && `${label}: ${about}` }, label);
+export function button(
+  label,
+  task,
+  { look = '', about, failed = (message) => toast(message, 'bad') } = {},
+) {
+  const element = h(
+    'button',
+    { type: 'button', class: `button ${look}`, 'aria-label': about && `${label}: ${about}` },
+    label,
+  );
   element.onclick = () => busy(element, task, failed);
   return element;
 }
@@ -51,7 +61,8 @@ export async function busy(control, task, failed) {
 }
 
 /** @param {string} route @param {Child} label @param {string} look */
-export const link = (route, label, look = '') => h('a', { href: `#/${route}`, class: look || undefined }, label);
+export const link = (route, label, look = '') =>
+  h('a', { href: `#/${route}`, class: look || undefined }, label);
 
 /** @param {string} text @param {'' | 'good' | 'warn' | 'bad'} tone */
 export const tag = (text, tone = '') => h('span', `tag ${tone}`, text);
@@ -60,7 +71,8 @@ export const tag = (text, tone = '') => h('span', `tag ${tone}`, text);
 export const code = (text) => h('code', '', breakable(text));
 
 /** Lets a line end after a slash, so that it need not end inside a host's name. @param {string} [text] */
-export const breakable = (text = '') => (text.match(/[^/]*\/+|[^/]+/g) ?? []).map((part, i) => [i > 0 && h('wbr'), part]);
+export const breakable = (text = '') =>
+  (text.match(/[^/]*\/+|[^/]+/g) ?? []).map((part, i) => [i > 0 && h('wbr'), part]);
 
 /** @param {Child[]} text */
 export const aside = (...text) => h('span', 'aside', text);
@@ -69,28 +81,56 @@ export const aside = (...text) => h('span', 'aside', text);
 export const notice = (text, tone = 'warn') => h('p', `notice ${tone}`, text);
 
 /** Named values. Those with no value are left out. @param {[string, Child][]} pairs */
-export const facts = (...pairs) => h('dl', 'facts', pairs.map(([name, value]) => value && h('div', '', h('dt', '', name), h('dd', '', value))));
+export const facts = (...pairs) =>
+  h(
+    'dl',
+    'facts',
+    pairs.map(([name, value]) => value && h('div', '', h('dt', '', name), h('dd', '', value))),
+  );
 
 /** @param {Child} summary @param {Child} content @param {boolean} open */
-export const fold = (summary, content, open = false) => h('details', { open }, h('summary', '', summary), content);
+export const fold = (summary, content, open = false) =>
+  h('details', { open }, h('summary', '', summary), content);
 
 /** @param {string} title @param {Child} lead @param {Child[]} actions */
 export const heading = (title, lead, ...actions) =>
-  h('header', 'heading', h('div', '', h('h1', '', title), h('p', '', lead)), h('div', 'actions', actions));
+  h(
+    'header',
+    'heading',
+    h('div', '', h('h1', '', title), h('p', '', lead)),
+    h('div', 'actions', actions),
+  );
 
 /** @param {string} title @param {Child} lead @param {Child} actions @param {Child[]} content */
 export const section = (title, lead, actions, ...content) =>
-  h('section', 'section', h('header', 'heading', h('div', '', h('h2', '', title), h('p', '', lead)), h('div', 'actions', actions)), content);
+  h(
+    'section',
+    'section',
+    h(
+      'header',
+      'heading',
+      h('div', '', h('h2', '', title), h('p', '', lead)),
+      h('div', 'actions', actions),
+    ),
+    content,
+  );
 
 /** @param {import('./icons.js').IconName} picture @param {string} title @param {string} advice @param {Child[]} more */
-export const empty = (picture, title, advice, ...more) => h('div', 'empty', icon(picture), h('h2', '', title), h('p', '', prose(advice)), more);
+export const empty = (picture, title, advice, ...more) =>
+  h('div', 'empty', icon(picture), h('h2', '', title), h('p', '', prose(advice)), more);
 
 /** @param {Child} title @param {Child} detail @param {Child[]} actions */
 export const row = (title, detail, ...actions) =>
-  h('li', 'row', h('div', 'what', h('div', 'title', title), h('div', 'detail', detail)), h('div', 'actions', actions));
+  h(
+    'li',
+    'row',
+    h('div', 'what', h('div', 'title', title), h('div', 'detail', detail)),
+    h('div', 'actions', actions),
+  );
 
 /** @param {HTMLElement[]} list @param {Child} otherwise */
-export const rows = (list, otherwise = null) => (list.length > 0 ? h('ul', 'rows', list) : otherwise);
+export const rows = (list, otherwise = null) =>
+  list.length > 0 ? h('ul', 'rows', list) : otherwise;
 
 /**
  * A page that draws what it fetches, and keeps it fresh.
@@ -110,7 +150,7 @@ export function fetched(title, head, load, draw) {
   async function refresh() {
     stale = true;
     if (loading) return;
-    for (loading = true; stale; ) {
+    for (loading = true; stale;) {
       stale = false;
       try {
         const data = await load();
@@ -120,7 +160,8 @@ export function fetched(title, head, load, draw) {
         fill(trouble);
       } catch (error) {
         // What is there stays, unless the gateway itself refuses to bring it up to date.
-        if (!content.firstChild || !is(error, 'unreachable')) fill(trouble, notice(explain(error), 'bad'));
+        if (!content.firstChild || !is(error, 'unreachable'))
+          fill(trouble, notice(explain(error), 'bad'));
       }
     }
     loading = false;

@@ -7,7 +7,8 @@ import { toBase64, toBytes } from './text.js';
 export const hasPasskey = (person) => person.passkeys.some((key) => key.usable);
 
 /** @param {ArrayBuffer} buffer */
-const urlSafe = (buffer) => toBase64(buffer).replace(/\+/g, '-').replace(/\//g, '_').replace(/=/g, '');
+const urlSafe = (buffer) =>
+  toBase64(buffer).replace(/\+/g, '-').replace(/\//g, '_').replace(/=/g, '');
 
 /** @param {PublicKeyCredentialDescriptorJSON[]} list */
 const descriptors = (list = []) => list.map((key) => ({ ...key, id: toBytes(key.id) }));
@@ -25,14 +26,27 @@ async function ceremony(prompt) {
     return /** @type {PublicKeyCredential} */ (await prompt(navigator.credentials));
   } catch (error) {
     const known = error instanceof DOMException && error.name === 'InvalidStateError';
-    throw new Error(known ? 'this device already holds one of your passkeys' : 'no passkey answered, and browsers do not say why. You can try again');
+    throw new Error(
+      known
+        ? 'this device already holds one of your passkeys'
+        : 'no passkey answered, and browsers do not say why. You can try again',
+      { cause: error },
+    );
   }
 }
 
 /** @param {string} ticket @param {PublicKeyCredential} key @param {object} fields @returns {wire.Assertion} */
 function answer(ticket, key, fields) {
   const id = urlSafe(key.rawId);
-  return { ticket, response: { id, rawId: id, type: key.type, response: { clientDataJSON: urlSafe(key.response.clientDataJSON), ...fields } } };
+  return {
+    ticket,
+    response: {
+      id,
+      rawId: id,
+      type: key.type,
+      response: { clientDataJSON: urlSafe(key.response.clientDataJSON), ...fields },
+    },
+  };
 }
 
 /**
@@ -42,15 +56,26 @@ function answer(ticket, key, fields) {
  */
 async function sign(use, extensions, signal) {
   const { ticket, options } = await call('challenge', use);
-  const publicKey = { ...options, challenge: toBytes(options.challenge), allowCredentials: descriptors(options.allowCredentials), extensions };
+  const publicKey = {
+    ...options,
+    challenge: toBytes(options.challenge),
+    allowCredentials: descriptors(options.allowCredentials),
+    extensions,
+  };
   const key = await ceremony((container) => container.get({ publicKey, signal }));
-  const { authenticatorData, signature, userHandle } = /** @type {AuthenticatorAssertionResponse} */ (key.response);
-  const fields = { authenticatorData: urlSafe(authenticatorData), signature: urlSafe(signature), userHandle: userHandle ? urlSafe(userHandle) : undefined };
+  const { authenticatorData, signature, userHandle } =
+    /** @type {AuthenticatorAssertionResponse} */ (key.response);
+  const fields = {
+    authenticatorData: urlSafe(authenticatorData),
+    signature: urlSafe(signature),
+    userHandle: userHandle ? urlSafe(userHandle) : undefined,
+  };
   return { key, assertion: answer(ticket, key, fields) };
 }
 
 /** Has a passkey sign a fresh challenge. @param {wire.Purpose} purpose @param {string} [subject] @param {AbortSignal} [signal] */
-export const assert = async (purpose, subject, signal) => (await sign({ purpose, subject }, {}, signal)).assertion;
+export const assert = async (purpose, subject, signal) =>
+  (await sign({ purpose, subject }, {}, signal)).assertion;
 
 /** Makes a new passkey. */
 export async function create() {
@@ -64,13 +89,19 @@ export async function create() {
   };
   const key = await ceremony((container) => container.create({ publicKey }));
   const response = /** @type {AuthenticatorAttestationResponse} */ (key.response);
-  return answer(ticket, key, { attestationObject: urlSafe(response.attestationObject), transports: response.getTransports() });
+  return answer(ticket, key, {
+    attestationObject: urlSafe(response.attestationObject),
+    transports: response.getTransports(),
+  });
 }
 
 /** @param {PublicKeyCredential} key */
 function prfOf(key) {
   const output = key.getClientExtensionResults().prf?.results?.first;
-  if (!output) throw new Error('this passkey, in this browser, gives no secret (PRF) that could open the vault. It can still sign in and approve');
+  if (!output)
+    throw new Error(
+      'this passkey, in this browser, gives no secret (PRF) that could open the vault. It can still sign in and approve',
+    );
   return toBase64(/** @type {ArrayBuffer} */ (output));
 }
 
@@ -88,7 +119,9 @@ export async function newSlot() {
  * @returns {Promise<wire.UnlockProof>}
  */
 export async function slotProof(slots) {
-  const evalByCredential = Object.fromEntries(slots.map((slot) => [urlSafe(toBytes(slot.id).buffer), { first: toBytes(slot.salt) }]));
+  const evalByCredential = Object.fromEntries(
+    slots.map((slot) => [urlSafe(toBytes(slot.id).buffer), { first: toBytes(slot.salt) }]),
+  );
   const key = await ceremony((container) =>
     container.get({
       publicKey: {

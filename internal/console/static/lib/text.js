@@ -38,17 +38,21 @@ export const items = (text) => text.split(/[\s,]+/).filter(Boolean);
 /** @param {number} bytes */
 export function size(bytes) {
   if (bytes < 10 << 10) return count(bytes, 'byte');
-  return bytes < 1 << 20 ? `${Math.round(bytes / 1024)} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+  return bytes < 1 << 20
+    ? `${Math.round(bytes / 1024)} KiB`
+    : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 }
 
 /** @param {wire.Bytes} base64 standard or URL-safe */
-export const toBytes = (base64) => Uint8Array.from(atob(base64.replace(/-/g, '+').replace(/_/g, '/')), (c) => c.charCodeAt(0));
+export const toBytes = (base64) =>
+  Uint8Array.from(atob(base64.replace(/-/g, '+').replace(/_/g, '/')), (c) => c.charCodeAt(0));
 
 /** @param {ArrayBuffer} buffer @returns {wire.Bytes} */
 export const toBase64 = (buffer) => btoa(String.fromCharCode(...new Uint8Array(buffer)));
 
 /** @param {wire.Bytes} base64 */
-export const toText = (base64) => new TextDecoder('utf-8', { ignoreBOM: true }).decode(toBytes(base64));
+export const toText = (base64) =>
+  new TextDecoder('utf-8', { ignoreBOM: true }).decode(toBytes(base64));
 
 /**
  * Indents JSON, and leaves other text alone. Only the space between tokens
@@ -64,8 +68,14 @@ export function indented(text) {
   let depth = 0;
   const line = () => '\n' + '  '.repeat(Math.min(depth, 12));
   return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
-    if (token === '{' || token === '[') return depth++, token + line();
-    if (token === '}' || token === ']') return depth--, line() + token;
+    if (token === '{' || token === '[') {
+      depth++;
+      return token + line();
+    }
+    if (token === '}' || token === ']') {
+      depth--;
+      return line() + token;
+    }
     if (token === ',') return token + line();
     return token === ':' ? ': ' : token.trim();
   });

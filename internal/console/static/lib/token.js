@@ -33,7 +33,11 @@ export function dropToken(old = held) {
   tabs.postMessage({ dropped: old });
 }
 
-tabs.onmessage = (/** @type {MessageEvent<{wanted?: true, given?: string, shared?: string, dropped?: string}>} */ { data }) => {
+tabs.onmessage = (
+  /** @type {MessageEvent<{wanted?: true, given?: string, shared?: string, dropped?: string}>} */ {
+    data,
+  },
+) => {
   if (data.wanted && held) tabs.postMessage({ shared: held });
   else if (data.given) hold(data.given);
   else if (data.shared && !held) hold(data.shared);

@@ -8,33 +8,87 @@ import { button, empty, fetched, heading, row, rows, toast } from '../lib/parts.
 import { dotted } from '../lib/text.js';
 
 function runnerToken() {
-  const fields = [field('name', 'Name', { placeholder: 'deploy' }), choice('hours', 'Lasts', [['168', '7 days'], ['24', '1 day'], ['720', '30 days'], ['2160', '90 days']])];
-  ask({ title: 'New runner token', text: 'CI runners enrol with it, with nobody there to confirm.', fields, submit: 'Make the token' }, async (values) => {
-    const made = await call('devices/token', { name: values('name').trim(), expires_at: inHours(values('hours')) });
-    return shownOnce(made.token, `Keep this among your CI’s secrets, for \`yett login\`. It works until ${day(made.expires_at)}, and is not shown again.`);
-  });
+  const fields = [
+    field('name', 'Name', { placeholder: 'deploy' }),
+    choice('hours', 'Lasts', [
+      ['168', '7 days'],
+      ['24', '1 day'],
+      ['720', '30 days'],
+      ['2160', '90 days'],
+    ]),
+  ];
+  ask(
+    {
+      title: 'New runner token',
+      text: 'CI runners enrol with it, with nobody there to confirm.',
+      fields,
+      submit: 'Make the token',
+    },
+    async (values) => {
+      const made = await call('devices/token', {
+        name: values('name').trim(),
+        expires_at: inHours(values('hours')),
+      });
+      return shownOnce(
+        made.token,
+        `Keep this among your CI’s secrets, for \`yett login\`. It works until ${day(made.expires_at)}, and is not shown again.`,
+      );
+    },
+  );
 }
 
 function enrolment() {
-  const start = location.protocol === 'https:'
-    ? `Run \`yett login ${location.origin}\` on the machine.`
-    : 'Other machines can log in once this gateway is served with `yett serve --url`.';
+  const start =
+    location.protocol === 'https:'
+      ? `Run \`yett login ${location.origin}\` on the machine.`
+      : 'Other machines can log in once this gateway is served with `yett serve --url`.';
   const hint = `${start} Type only a code from your own screen: that machine will ask in your name.`;
-  const element = form(field('code', 'Code from the machine', { placeholder: 'XXXX-XXXX', hint }), { label: 'Enrol the machine' }, async (values) => {
-    const device = await call('devices/confirm', { code: values('code') });
-    element.reset();
-    toast(`${device.name} is enrolled.`);
-  });
+  const element = form(
+    field('code', 'Code from the machine', { placeholder: 'XXXX-XXXX', hint }),
+    { label: 'Enrol the machine' },
+    async (values) => {
+      const device = await call('devices/confirm', { code: values('code') });
+      element.reset();
+      toast(`${device.name} is enrolled.`);
+    },
+  );
   return h('div', 'panel enrol', element);
 }
 
 /** @param {wire.Device} device */
 const line = ({ id, name, requester, enrolled, expires_at: end }) =>
-  row(name, dotted(`Asks as ${requester}`, `since ${day(enrolled)}`, end && `until ${day(end)}`),
-    undoing('Revoke', name, 'Its sessions end, and it can no longer ask. Revoking a runner token revokes its runners too.', () => call('devices/revoke', { name: id })));
+  row(
+    name,
+    dotted(`Asks as ${requester}`, `since ${day(enrolled)}`, end && `until ${day(end)}`),
+    undoing(
+      'Revoke',
+      name,
+      'Its sessions end, and it can no longer ask. Revoking a runner token revokes its runners too.',
+      () => call('devices/revoke', { name: id }),
+    ),
+  );
 
 export const devices = () =>
-  fetched('Devices',
-    h('div', '', heading('Devices', 'Agents on an enrolled machine may ask. They can approve nothing.', me().admin && button('New runner token', runnerToken)), enrolment()),
+  fetched(
+    'Devices',
+    h(
+      'div',
+      '',
+      heading(
+        'Devices',
+        'Agents on an enrolled machine may ask. They can approve nothing.',
+        me().admin && button('New runner token', runnerToken),
+      ),
+      enrolment(),
+    ),
     () => call('devices', {}),
-    (all) => rows(all.map(line), empty('devices', 'No machine is enrolled', 'Agents on the gateway’s own machine need no enrolment.')));
+    (all) =>
+      rows(
+        all.map(line),
+        empty(
+          'devices',
+          'No machine is enrolled',
+          'Agents on the gateway’s own machine need no enrolment.',
+        ),
+      ),
+  );

@@ -24,8 +24,10 @@ const names = {
 /** @param {wire.Entry} entry */
 export function eventTag({ event, status, status_code: http, exit_code: exit }) {
   if (status === 'awaiting_vault_unlock') return tag('Vault locked', 'warn');
-  if (event === 'action.finished' && http) return tag(`Answered ${http}`, http < 400 ? 'good' : 'warn');
-  if (event === 'action.finished' && exit !== undefined) return tag(`Exited ${exit}`, exit === 0 ? 'good' : 'warn');
+  if (event === 'action.finished' && http)
+    return tag(`Answered ${http}`, http < 400 ? 'good' : 'warn');
+  if (event === 'action.finished' && exit !== undefined)
+    return tag(`Exited ${exit}`, exit === 0 ? 'good' : 'warn');
   return tag(...(names[event] ?? [capital(words(event.replace(/^(config|approver)\./, ''))), '']));
 }
 
@@ -33,10 +35,20 @@ export function eventTag({ event, status, status_code: http, exit_code: exit }) 
 export function eventDetail(entry) {
   const { approver, role } = entry;
   const as = role && role !== approver ? ` as ${role}` : '';
-  const by = approver && entry.event !== 'approver.signed_in' && `${entry.event.startsWith('action.') ? 'approved by' : 'by'} ${approver}${as}`;
+  const by =
+    approver &&
+    entry.event !== 'approver.signed_in' &&
+    `${entry.event.startsWith('action.') ? 'approved by' : 'by'} ${approver}${as}`;
   const how = entry.event === 'approval.granted' && entry.confirm;
   return [
-    dotted(by, how, entry.reason && words(entry.reason), entry.incident && !entry.detail?.startsWith(entry.incident) && `incident ${entry.incident}`, entry.detail, Boolean(entry.count) && `${entry.count} in all`),
+    dotted(
+      by,
+      how,
+      entry.reason && words(entry.reason),
+      entry.incident && !entry.detail?.startsWith(entry.incident) && `incident ${entry.incident}`,
+      entry.detail,
+      Boolean(entry.count) && `${entry.count} in all`,
+    ),
     entry.unsigned && aside(' (written unsigned, while the vault was locked)'),
   ];
 }

@@ -10,29 +10,62 @@ import { keepToken } from '../lib/token.js';
 /** @param {string} title @param {string} lead @param {Child[]} content @returns {Page} */
 const gate = (title, lead, ...content) => ({
   title,
-  node: h('div', 'gate', h('div', 'brand', icon('gate'), 'Yett'), h('div', 'panel stack', h('h1', '', title), h('p', 'lead', prose(lead)), content)),
+  node: h(
+    'div',
+    'gate',
+    h('div', 'brand', icon('gate'), 'Yett'),
+    h('div', 'panel stack', h('h1', '', title), h('p', 'lead', prose(lead)), content),
+  ),
 });
 
 /** A way in that needs no typing. @param {string} label @param {() => Promise<unknown>} task */
 function touch(label, task) {
   const problem = h('p', { class: 'problem', role: 'alert' });
-  return h('div', 'form', button(label, () => (fill(problem), task()), { look: 'primary', failed: (message) => fill(problem, message) }), problem);
+  return h(
+    'div',
+    'form',
+    button(
+      label,
+      () => {
+        fill(problem);
+        return task();
+      },
+      {
+        look: 'primary',
+        failed: (message) => fill(problem, message),
+      },
+    ),
+    problem,
+  );
 }
 
 /** @param {wire.Routes['sign-in'][0]} proof */
 const signInWith = async (proof) => keepToken((await call('sign-in', proof)).token);
 const signInByPasskey = async () => signInWith({ assertion: await assert('sign-in') });
 
-export const waiting = () => gate('Looking for the gateway', 'If this lasts, check that `yett serve` is running.');
+export const waiting = () =>
+  gate('Looking for the gateway', 'If this lasts, check that `yett serve` is running.');
 
 export const signIn = () =>
-  gate('Sign in', 'You stay signed in while a Yett tab is open.',
+  gate(
+    'Sign in',
+    'You stay signed in while a Yett tab is open.',
     touch('Sign in with a passkey', signInByPasskey),
     h('p', 'or', 'or'),
-    form([field('approver', 'Name', { optional: true, autocomplete: 'username', hint: 'Leave it empty if you set Yett up.' }), passphrase('Passphrase')],
+    form(
+      [
+        field('approver', 'Name', {
+          optional: true,
+          autocomplete: 'username',
+          hint: 'Leave it empty if you set Yett up.',
+        }),
+        passphrase('Passphrase'),
+      ],
       { label: 'Sign in', look: '' },
-      (values) => signInWith({ approver: values('approver'), passphrase: values('passphrase') })),
-    h('p', 'aside', 'Invited? ', link('join', 'Join with your invite')));
+      (values) => signInWith({ approver: values('approver'), passphrase: values('passphrase') }),
+    ),
+    h('p', 'aside', 'Invited? ', link('join', 'Join with your invite')),
+  );
 
 /**
  * Offers each way to open the vault.
@@ -40,30 +73,58 @@ export const signIn = () =>
  * @param {(proof: wire.UnlockProof) => unknown} then
  */
 export function unlockers({ passkeys, plugin, passphrase: typed, advice }, then) {
-  const unlock = (/** @type {wire.UnlockProof} */ proof) => call('unlock', proof).then(() => then(proof));
+  const unlock = (/** @type {wire.UnlockProof} */ proof) =>
+    call('unlock', proof).then(() => then(proof));
   return [
     advice && notice(prose(advice)),
     passkeys && touch('Unlock with a passkey', async () => unlock(await slotProof(passkeys))),
     plugin && touch('Unlock with this machine’s sensor', () => unlock({ plugin: true })),
     typed && (passkeys || plugin) && h('p', 'or', 'or'),
-    typed && form(passphrase('Passphrase or recovery key'), { label: 'Unlock', look: passkeys || plugin ? '' : 'primary' }, (values) => unlock({ passphrase: values('passphrase') })),
-    !typed && !passkeys && !plugin && notice(prose('No slot can be opened from a browser. Run `yett unlock` on the gateway’s machine.')),
+    typed &&
+      form(
+        passphrase('Passphrase or recovery key'),
+        { label: 'Unlock', look: passkeys || plugin ? '' : 'primary' },
+        (values) => unlock({ passphrase: values('passphrase') }),
+      ),
+    !typed &&
+      !passkeys &&
+      !plugin &&
+      notice(
+        prose('No slot can be opened from a browser. Run `yett unlock` on the gateway’s machine.'),
+      ),
   ];
 }
 
 /** What opened the vault often signs its holder in too. If not, the sign-in page follows. @param {wire.UnlockProof} proof */
-const trySignIn = ({ passphrase: typed, prf }) => (typed ? signInWith({ passphrase: typed }) : prf ? signInByPasskey() : Promise.resolve()).catch(() => {});
+const trySignIn = ({ passphrase: typed, prf }) =>
+  (typed ? signInWith({ passphrase: typed }) : prf ? signInByPasskey() : Promise.resolve()).catch(
+    () => {},
+  );
 
 /** @param {wire.UnlockWays} ways */
-export const locked = (ways) => gate('Vault locked', 'Nothing runs and nothing is queued until it is unlocked.', unlockers(ways, trySignIn));
+export const locked = (ways) =>
+  gate(
+    'Vault locked',
+    'Nothing runs and nothing is queued until it is unlocked.',
+    unlockers(ways, trySignIn),
+  );
 
 /** @param {string} invite from the address, if it was there */
 export function join(invite) {
   history.replaceState(null, '', '#/join');
-  return gate('Join', 'Choose the passphrase with which you will sign in.',
-    form([secret('invite', 'Invite', { value: invite }), newPassphrase()], { label: 'Join' }, async (values) => {
-      keepToken((await call('join', { invite: values('invite'), passphrase: typedTwice(values) })).token);
-      location.replace('#/inbox');
-    }),
-    h('p', 'aside', 'Already joined? ', link('inbox', 'Sign in')));
+  return gate(
+    'Join',
+    'Choose the passphrase with which you will sign in.',
+    form(
+      [secret('invite', 'Invite', { value: invite }), newPassphrase()],
+      { label: 'Join' },
+      async (values) => {
+        keepToken(
+          (await call('join', { invite: values('invite'), passphrase: typedTwice(values) })).token,
+        );
+        location.replace('#/inbox');
+      },
+    ),
+    h('p', 'aside', 'Already joined? ', link('inbox', 'Sign in')),
+  );
 }

@@ -13,12 +13,25 @@ import { hasPasskey } from '../lib/passkey.js';
 const LINGER = 4000;
 
 function quiet() {
-  const load = async () => ({ bare: (await call('credentials', {})).length === 0 && me().admin, keyed: hasPasskey(me()) });
-  return fetched('', null, load, ({ bare, keyed }) => bare
-    ? empty('gate', 'Start with a credential', 'Yett holds it, your agent uses it without seeing it, and whatever needs your say appears here.',
-      link('credentials', 'Add a credential', 'button primary'))
-    : empty('gate', 'Nothing is waiting', 'When an agent needs your say, its card appears here.',
-      !keyed && link('settings', 'Add a passkey, and approve with a touch')));
+  const load = async () => ({
+    bare: (await call('credentials', {})).length === 0 && me().admin,
+    keyed: hasPasskey(me()),
+  });
+  return fetched('', null, load, ({ bare, keyed }) =>
+    bare
+      ? empty(
+          'gate',
+          'Start with a credential',
+          'Yett holds it, your agent uses it without seeing it, and whatever needs your say appears here.',
+          link('credentials', 'Add a credential', 'button primary'),
+        )
+      : empty(
+          'gate',
+          'Nothing is waiting',
+          'When an agent needs your say, its card appears here.',
+          !keyed && link('settings', 'Add a passkey, and approve with a touch'),
+        ),
+  );
 }
 
 /** @param {string} linked the request that the address names, which comes first and stays @returns {Page} */
@@ -27,8 +40,17 @@ export function inbox(linked) {
   const views = new Map();
   const list = h('div', 'cards');
   const nothing = quiet();
-  const node = h('div', '', heading('Inbox', 'Nothing here runs until someone approves it.'), list, nothing.node);
-  const absent = linked && !overview().cards.some((card) => card.request_id === linked) && list.appendChild(h('article', 'card closed', fate(linked)));
+  const node = h(
+    'div',
+    '',
+    heading('Inbox', 'Nothing here runs until someone approves it.'),
+    list,
+    nothing.node,
+  );
+  const absent =
+    linked &&
+    !overview().cards.some((card) => card.request_id === linked) &&
+    list.appendChild(h('article', 'card closed', fate(linked)));
 
   /** @param {wire.Card} card */
   function add(card) {
@@ -45,7 +67,8 @@ export function inbox(linked) {
   /** @param {string} id */
   function remove(id) {
     const gone = views.get(id)?.node;
-    if (gone?.contains(document.activeElement)) focus(list.querySelector('.card:not(.closed)') ?? node.querySelector('h1'));
+    if (gone?.contains(document.activeElement))
+      focus(list.querySelector('.card:not(.closed)') ?? node.querySelector('h1'));
     gone?.remove();
     views.delete(id);
     list.style.minHeight = '';
@@ -54,10 +77,13 @@ export function inbox(linked) {
 
   function refresh() {
     if (live.phase.name !== 'signed-in') return;
-    const cards = overview().cards.toSorted((a, b) => Number(b.request_id === linked) - Number(a.request_id === linked));
+    const cards = overview().cards.toSorted(
+      (a, b) => Number(b.request_id === linked) - Number(a.request_id === linked),
+    );
     holdingStill(list, () => {
       for (const [id, view] of views) {
-        if (!view.closedAt && !cards.some((card) => card.request_id === id)) view.close(() => remove(id));
+        if (!view.closedAt && !cards.some((card) => card.request_id === id))
+          view.close(() => remove(id));
       }
       for (const card of cards) {
         const view = views.get(card.request_id);
@@ -74,8 +100,11 @@ export function inbox(linked) {
     if (!node.isConnected) return leave.abort();
     for (const [id, view] of views) {
       view.tick();
-      const inUse = view.node.querySelector(':focus-visible, a:hover, button:hover') || (list.matches(':hover') && view.node.nextSibling);
-      if (view.closedAt && id !== linked && !inUse && performance.now() - view.closedAt > LINGER) remove(id);
+      const inUse =
+        view.node.querySelector(':focus-visible, a:hover, button:hover') ||
+        (list.matches(':hover') && view.node.nextSibling);
+      if (view.closedAt && id !== linked && !inUse && performance.now() - view.closedAt > LINGER)
+        remove(id);
     }
     setTimeout(tick, 200);
   }

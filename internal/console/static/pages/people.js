@@ -9,33 +9,88 @@ import { count, dotted } from '../lib/text.js';
 
 /** The names of those who can be asked to decide, the reader's own first. */
 export async function joined() {
-  const others = (await call('approvers', {})).filter((person) => person.joined && person.name !== me().name);
+  const others = (await call('approvers', {})).filter(
+    (person) => person.joined && person.name !== me().name,
+  );
   return [me(), ...others].map((person) => person.name);
 }
 
 function invite() {
   const fields = [
     field('name', 'Name', { placeholder: 'sre-one' }),
-    field('email', 'Email address, if any', { type: 'email', optional: true, hint: 'On-call calendars name people by it. Yett sends no mail.' }),
+    field('email', 'Email address, if any', {
+      type: 'email',
+      optional: true,
+      hint: 'On-call calendars name people by it. Yett sends no mail.',
+    }),
     tick('admin', 'Admin: may change credentials, services and people'),
   ];
   ask({ title: 'Invite someone', fields, submit: 'Invite' }, async (values) => {
-    const made = await call('approvers/add', { name: values('name'), email: values('email'), admin: Boolean(values('admin')) });
-    return shownOnce(`${location.origin}/#/join/${made.invite}`, `Send this link to ${values('name')} in private. It works once, until ${when(made.expires_at)}, and is not shown again.`);
+    const made = await call('approvers/add', {
+      name: values('name'),
+      email: values('email'),
+      admin: Boolean(values('admin')),
+    });
+    return shownOnce(
+      `${location.origin}/#/join/${made.invite}`,
+      `Send this link to ${values('name')} in private. It works once, until ${when(made.expires_at)}, and is not shown again.`,
+    );
   });
 }
 
 /** @param {wire.Approver} person */
 function line({ name, email, admin, joined: here, passkeys, route }) {
   const self = name === me().name;
-  const lost = me().admin && !self && passkeys.map(({ id, label }) =>
-    h('p', 'actions', label, undoing('Remove', `${name}’s passkey ${label}`, 'Do this if it is lost. It stops signing in, approving and unlocking.', () => call('passkeys/remove', { approver: name, id }))));
-  return row([name, ' ', self && tag('You', 'good'), ' ', admin && tag('Admin'), ' ', !here && tag('Invited', 'warn')],
-    [h('div', '', email), here && dotted(count(passkeys.length, 'passkey'), route ?? 'no notifications'), lost && lost.length > 0 && fold('Passkeys', lost)],
-    me().admin && !self && undoing('Remove', name, 'Their sign-ins, grants, devices and vault slots end with them.', () => call('approvers/remove', { name })));
+  const lost =
+    me().admin &&
+    !self &&
+    passkeys.map(({ id, label }) =>
+      h(
+        'p',
+        'actions',
+        label,
+        undoing(
+          'Remove',
+          `${name}’s passkey ${label}`,
+          'Do this if it is lost. It stops signing in, approving and unlocking.',
+          () => call('passkeys/remove', { approver: name, id }),
+        ),
+      ),
+    );
+  return row(
+    [
+      name,
+      ' ',
+      self && tag('You', 'good'),
+      ' ',
+      admin && tag('Admin'),
+      ' ',
+      !here && tag('Invited', 'warn'),
+    ],
+    [
+      h('div', '', email),
+      here && dotted(count(passkeys.length, 'passkey'), route ?? 'no notifications'),
+      lost && lost.length > 0 && fold('Passkeys', lost),
+    ],
+    me().admin &&
+      !self &&
+      undoing(
+        'Remove',
+        name,
+        'Their sign-ins, grants, devices and vault slots end with them.',
+        () => call('approvers/remove', { name }),
+      ),
+  );
 }
 
 export const people = () =>
-  fetched('People', heading('People', 'Those who can be asked to decide. Being an admin gives no say over another’s service.', me().admin && button('Invite someone', invite, { look: 'primary' })),
+  fetched(
+    'People',
+    heading(
+      'People',
+      'Those who can be asked to decide. Being an admin gives no say over another’s service.',
+      me().admin && button('Invite someone', invite, { look: 'primary' }),
+    ),
     () => call('approvers', {}),
-    (all) => rows(all.map(line)));
+    (all) => rows(all.map(line)),
+  );

@@ -11,37 +11,95 @@ import { dotted } from '../lib/text.js';
 
 /** @param {wire.Grant} grant @param {Child} action */
 export const grantView = (grant, action = null) =>
-  h('div', 'grant',
+  h(
+    'div',
+    'grant',
     facts(
-      ['Service', [grant.service, grant.incident && [' ', tag(`Incident ${grant.incident}`, 'bad')]]],
-      ['Credentials', [grant.credentials?.join(', '), grant.listing_only && h('div', 'aside', `To list git refs only: ${grant.listing_only.join(', ')}`)]],
+      [
+        'Service',
+        [grant.service, grant.incident && [' ', tag(`Incident ${grant.incident}`, 'bad')]],
+      ],
+      [
+        'Credentials',
+        [
+          grant.credentials?.join(', '),
+          grant.listing_only &&
+            h('div', 'aside', `To list git refs only: ${grant.listing_only.join(', ')}`),
+        ],
+      ],
       ['Until', when(grant.until)],
       ['Granted by', [grant.approver, grant.role && aside(` as ${grant.role}`)]],
-      ['Adopted by', grant.adopted_by]),
+      ['Adopted by', grant.adopted_by],
+    ),
     facts(['May reach', targets(grant)]),
-    action);
+    action,
+  );
 
 /** @param {wire.Session} session @param {(grant: wire.Grant) => Child} actionOn */
 export function sessionView(session, actionOn = () => null) {
   const { process, session_id: id } = session;
   const alive = session.state === 'live';
-  return h('section', 'panel stack',
-    h('header', 'heading',
-      h('div', '',
-        h('h2', '', program(process), ' ', basis(process), ' ', !alive && tag(session.state, 'bad')),
-        h('p', '', dotted(session.requester + (session.device ? ` on ${session.device}` : ''), `since ${when(session.started_at)}`, process.supplier)),
-        h('p', '', chain(process))),
-      h('div', 'actions',
+  return h(
+    'section',
+    'panel stack',
+    h(
+      'header',
+      'heading',
+      h(
+        'div',
+        '',
+        h(
+          'h2',
+          '',
+          program(process),
+          ' ',
+          basis(process),
+          ' ',
+          !alive && tag(session.state, 'bad'),
+        ),
+        h(
+          'p',
+          '',
+          dotted(
+            session.requester + (session.device ? ` on ${session.device}` : ''),
+            `since ${when(session.started_at)}`,
+            process.supplier,
+          ),
+        ),
+        h('p', '', chain(process)),
+      ),
+      h(
+        'div',
+        'actions',
         link(`activity?${id}`, 'Activity', 'button'),
-        alive && undoing('Revoke', `the session of ${program(process)}`,
-          'Its grants, cards and open streams end now. This process cannot ask again.', () => call('sessions/revoke', { name: id })))),
-    session.grants?.length ? session.grants.map((grant) => grantView(grant, actionOn(grant))) : alive && h('p', 'aside', 'It holds no grant.'),
-    session.running && facts(['Running now', session.running.map((line) => h('div', '', code(line)))]));
+        alive &&
+          undoing(
+            'Revoke',
+            `the session of ${program(process)}`,
+            'Its grants, cards and open streams end now. This process cannot ask again.',
+            () => call('sessions/revoke', { name: id }),
+          ),
+      ),
+    ),
+    session.grants?.length
+      ? session.grants.map((grant) => grantView(grant, actionOn(grant)))
+      : alive && h('p', 'aside', 'It holds no grant.'),
+    session.running &&
+      facts(['Running now', session.running.map((line) => h('div', '', code(line)))]),
+  );
 }
 
 export const sessions = () =>
-  fetched('Sessions', heading('Sessions', 'Each is one run of one process. What it was granted ends when it does.'),
+  fetched(
+    'Sessions',
+    heading('Sessions', 'Each is one run of one process. What it was granted ends when it does.'),
     async () => overview().sessions ?? [],
-    (all) => all.length > 0
-      ? all.map((session) => sessionView(session))
-      : empty('sessions', 'No agent is connected', 'Start one with `yett run -- COMMAND`, or give it `yett mcp`. `yett doctor` prints the line for each client.'));
+    (all) =>
+      all.length > 0
+        ? all.map((session) => sessionView(session))
+        : empty(
+            'sessions',
+            'No agent is connected',
+            'Start one with `yett run -- COMMAND`, or give it `yett mcp`. `yett doctor` prints the line for each client.',
+          ),
+  );

@@ -4,7 +4,19 @@ import { day } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
 import { ask, choice, field, passphrase, secret, shownOnce, undoing } from '../lib/forms.js';
 import { me, overview } from '../lib/live.js';
-import { button, fetched, heading, link, notice, prose, row, rows, section, tag, toast } from '../lib/parts.js';
+import {
+  button,
+  fetched,
+  heading,
+  link,
+  notice,
+  prose,
+  row,
+  rows,
+  section,
+  tag,
+  toast,
+} from '../lib/parts.js';
 import { assert, create, hasPasskey } from '../lib/passkey.js';
 import { toBase64 } from '../lib/text.js';
 import { dropToken } from '../lib/token.js';
@@ -18,61 +30,153 @@ import { slotsView } from './slots.js';
  */
 function askWithProof(question, task) {
   const keyed = hasPasskey(me());
-  const proof = keyed ? h('p', 'aside', 'First, a passkey that you already have confirms that this is you.') : passphrase('Your passphrase', 'To confirm that this is you.');
-  ask({ ...question, fields: [question.fields, proof] },
-    async (values) => task(keyed ? { assertion: await assert('enrol') } : { passphrase: values('passphrase') }, values));
+  const proof = keyed
+    ? h('p', 'aside', 'First, a passkey that you already have confirms that this is you.')
+    : passphrase('Your passphrase', 'To confirm that this is you.');
+  ask({ ...question, fields: [question.fields, proof] }, async (values) =>
+    task(
+      keyed ? { assertion: await assert('enrol') } : { passphrase: values('passphrase') },
+      values,
+    ),
+  );
 }
 
 const addPasskey = () =>
-  askWithProof({ title: 'Add a passkey', fields: field('label', 'Name it', { optional: true, placeholder: 'Work laptop' }), submit: 'Add' },
-    async (proof, values) => call('passkeys/add', { label: values('label'), proof, created: await create() }).then(() => 'The passkey is enrolled.'));
+  askWithProof(
+    {
+      title: 'Add a passkey',
+      fields: field('label', 'Name it', { optional: true, placeholder: 'Work laptop' }),
+      submit: 'Add',
+    },
+    async (proof, values) =>
+      call('passkeys/add', { label: values('label'), proof, created: await create() }).then(
+        () => 'The passkey is enrolled.',
+      ),
+  );
 
 /** @param {wire.Passkey} key */
 function passkeyView({ id, label, created, usable }) {
-  const remove = () => askWithProof({ title: `Remove ${label}?`, text: 'It stops signing in, approving and unlocking.', submit: 'Remove', danger: true },
-    (proof) => call('passkeys/remove', { id, proof }).then(() => 'The passkey is removed.'));
-  return row([label, ' ', !usable && tag('For another address', 'warn')], `Added ${day(created)}`, button('Remove', remove, { look: 'danger', about: label }));
+  const remove = () =>
+    askWithProof(
+      {
+        title: `Remove ${label}?`,
+        text: 'It stops signing in, approving and unlocking.',
+        submit: 'Remove',
+        danger: true,
+      },
+      (proof) => call('passkeys/remove', { id, proof }).then(() => 'The passkey is removed.'),
+    );
+  return row(
+    [label, ' ', !usable && tag('For another address', 'warn')],
+    `Added ${day(created)}`,
+    button('Remove', remove, { look: 'danger', about: label }),
+  );
 }
 
 function setRoute() {
   const fields = [
-    choice('kind', 'Send by', [['ntfy', 'ntfy'], ['slack', 'Slack webhook'], ['webhook', 'Signed webhook']]),
+    choice('kind', 'Send by', [
+      ['ntfy', 'ntfy'],
+      ['slack', 'Slack webhook'],
+      ['webhook', 'Signed webhook'],
+    ]),
     secret('url', 'URL', { hint: 'For ntfy it ends in the topic. It is kept as a secret.' }),
-    secret('key', 'Key, if any', { optional: true, hint: 'An ntfy access token, or a webhook’s signing key, which is made for you if you give none.' }),
+    secret('key', 'Key, if any', {
+      optional: true,
+      hint: 'An ntfy access token, or a webhook’s signing key, which is made for you if you give none.',
+    }),
   ];
   ask({ title: 'Notifications', fields, submit: 'Save' }, async (values) => {
-    const made = values('kind') === 'webhook' && !values('key') && `whsec_${toBase64(crypto.getRandomValues(new Uint8Array(32)).buffer)}`;
-    await call('notifications/set', { kind: values('kind'), url: values('url'), key: made || values('key') });
-    return made ? shownOnce(made, 'Give this signing key to the receiver, then send a test. It is not shown again.') : 'Saved. Send a test to be sure.';
+    const made =
+      values('kind') === 'webhook' &&
+      !values('key') &&
+      `whsec_${toBase64(crypto.getRandomValues(new Uint8Array(32)).buffer)}`;
+    await call('notifications/set', {
+      kind: values('kind'),
+      url: values('url'),
+      key: made || values('key'),
+    });
+    return made
+      ? shownOnce(
+          made,
+          'Give this signing key to the receiver, then send a test. It is not shown again.',
+        )
+      : 'Saved. Send a test to be sure.';
   });
 }
 
 /** @param {string} route */
 const routeView = (route) =>
-  row(route, 'Cards that you can decide are announced here.',
-    button('Send a test', () => call('notifications/confirm', {}).then(() => toast('It went through.'))),
-    undoing('Remove', 'your notification route', 'Cards will no longer be announced there.', () => call('notifications/set', { url: '' })));
+  row(
+    route,
+    'Cards that you can decide are announced here.',
+    button('Send a test', () =>
+      call('notifications/confirm', {}).then(() => toast('It went through.')),
+    ),
+    undoing('Remove', 'your notification route', 'Cards will no longer be announced there.', () =>
+      call('notifications/set', { url: '' }),
+    ),
+  );
 
 /** @param {wire.Sensor} sensor */
 function sensorView({ locked_out: lockedOut, advice }) {
-  const restore = () => askWithProof({ title: 'Restore the sensor', text: 'This approves nothing.', submit: 'Restore' },
-    (proof) => call('sensor/restore', proof).then(() => 'Yett’s own count of misses is cleared.'));
-  return lockedOut && section('Fingerprint sensor', 'It is locked out.', button('Restore the sensor', restore, { look: 'primary' }), advice && notice(prose(advice)));
+  const restore = () =>
+    askWithProof(
+      { title: 'Restore the sensor', text: 'This approves nothing.', submit: 'Restore' },
+      (proof) => call('sensor/restore', proof).then(() => 'Yett’s own count of misses is cleared.'),
+    );
+  return (
+    lockedOut &&
+    section(
+      'Fingerprint sensor',
+      'It is locked out.',
+      button('Restore the sensor', restore, { look: 'primary' }),
+      advice && notice(prose(advice)),
+    )
+  );
 }
 
 const teamPages = () =>
-  section('With a team', 'Route each card to whoever is on call, for agents on any machine.', null,
-    h('div', 'actions', ['People', 'Devices', 'Services', 'Shifts', 'Incidents'].map((name) => link(name.toLowerCase(), name, 'button'))));
+  section(
+    'With a team',
+    'Route each card to whoever is on call, for agents on any machine.',
+    null,
+    h(
+      'div',
+      'actions',
+      ['People', 'Devices', 'Services', 'Shifts', 'Incidents'].map((name) =>
+        link(name.toLowerCase(), name, 'button'),
+      ),
+    ),
+  );
 
 export const settings = () =>
-  fetched('Settings', heading('Settings', `You are signed in as ${me().name}${me().admin ? ', an admin' : ''}.`, button('Sign out', () => dropToken())),
+  fetched(
+    'Settings',
+    heading(
+      'Settings',
+      `You are signed in as ${me().name}${me().admin ? ', an admin' : ''}.`,
+      button('Sign out', () => dropToken()),
+    ),
     async () => ({ slots: await call('slots', {}), person: me(), sensor: overview().sensor }),
     ({ slots, person, sensor }) => [
       sensorView(sensor),
-      section('Your passkeys', 'Sign in and approve with a touch. Each such approval leaves a receipt.', button('Add a passkey', addPasskey, { look: hasPasskey(person) ? '' : 'primary' }),
-        rows(person.passkeys.map(passkeyView), h('p', 'none', 'You have no passkey yet.'))),
+      section(
+        'Your passkeys',
+        'Sign in and approve with a touch. Each such approval leaves a receipt.',
+        button('Add a passkey', addPasskey, { look: hasPasskey(person) ? '' : 'primary' }),
+        rows(person.passkeys.map(passkeyView), h('p', 'none', 'You have no passkey yet.')),
+      ),
       slotsView(slots),
-      section('Notifications', 'They carry a link to the card, and never the power to approve it.', button(person.route ? 'Change' : 'Set up', setRoute, { about: 'notifications' }),
-        rows(person.route ? [routeView(person.route)] : [], h('p', 'none', 'Nothing is sent to your phone or chat.'))),
+      section(
+        'Notifications',
+        'They carry a link to the card, and never the power to approve it.',
+        button(person.route ? 'Change' : 'Set up', setRoute, { about: 'notifications' }),
+        rows(
+          person.route ? [routeView(person.route)] : [],
+          h('p', 'none', 'Nothing is sent to your phone or chat.'),
+        ),
+      ),
       teamPages(),
-    ]);
+    ],
+  );

@@ -13,20 +13,59 @@ async function addPasskey() {
 }
 
 const addPassphrase = () =>
-  ask({ title: 'Add a passphrase', text: 'It opens the vault. It does not sign anyone in.', fields: newPassphrase(), submit: 'Add' },
-    (values) => call('slots/add', { kind: 'passphrase', passphrase: typedTwice(values) }).then(() => 'That passphrase now unlocks the vault.'));
+  ask(
+    {
+      title: 'Add a passphrase',
+      text: 'It opens the vault. It does not sign anyone in.',
+      fields: newPassphrase(),
+      submit: 'Add',
+    },
+    (values) =>
+      call('slots/add', { kind: 'passphrase', passphrase: typedTwice(values) }).then(
+        () => 'That passphrase now unlocks the vault.',
+      ),
+  );
 
 const addRecoveryKey = () =>
-  ask({ title: 'Make a recovery key', text: 'It opens the vault when every other way is lost.', submit: 'Make the key' }, async () => {
-    const slot = await call('slots/add', { kind: 'recovery' });
-    return shownOnce(slot.recovery_key ?? '', 'Write it down, and keep it off this machine, where an agent could read it. It is not shown again.');
-  });
+  ask(
+    {
+      title: 'Make a recovery key',
+      text: 'It opens the vault when every other way is lost.',
+      submit: 'Make the key',
+    },
+    async () => {
+      const slot = await call('slots/add', { kind: 'recovery' });
+      return shownOnce(
+        slot.recovery_key ?? '',
+        'Write it down, and keep it off this machine, where an agent could read it. It is not shown again.',
+      );
+    },
+  );
 
 /** @param {wire.Slot[]} slots */
 export function slotsView(slots) {
   const line = (/** @type {wire.Slot} */ { name, kind, holder, biometric, recipient, created }) =>
-    row([name, ' ', biometric && tag('Biometric')], [dotted(capital(kind), `held by ${holder}`, `since ${day(created)}`), recipient && [' ', code(recipient)]],
-      me().admin && slots.length > 1 && undoing('Remove', `the slot ${name}`, 'It will no longer open the vault.', () => call('slots/remove', { name })));
-  const adders = [hasPasskey(me()) && button('Unlock by passkey', addPasskey), button('Add a passphrase', addPassphrase), button('Make a recovery key', addRecoveryKey)];
-  return section('Vault slots', 'Each of these opens the vault, and nothing else does.', me().admin && adders, rows(slots.map(line)));
+    row(
+      [name, ' ', biometric && tag('Biometric')],
+      [
+        dotted(capital(kind), `held by ${holder}`, `since ${day(created)}`),
+        recipient && [' ', code(recipient)],
+      ],
+      me().admin &&
+        slots.length > 1 &&
+        undoing('Remove', `the slot ${name}`, 'It will no longer open the vault.', () =>
+          call('slots/remove', { name }),
+        ),
+    );
+  const adders = [
+    hasPasskey(me()) && button('Unlock by passkey', addPasskey),
+    button('Add a passphrase', addPassphrase),
+    button('Make a recovery key', addRecoveryKey),
+  ];
+  return section(
+    'Vault slots',
+    'Each of these opens the vault, and nothing else does.',
+    me().admin && adders,
+    rows(slots.map(line)),
+  );
 }

@@ -4,62 +4,137 @@ import { chain, parties, provenance } from '../cards/process.js';
 import { call } from '../lib/api.js';
 import { day, second } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
-import { aside, breakable, button, code, facts, fetched, fold, heading, link, notice, section } from '../lib/parts.js';
+import {
+  aside,
+  breakable,
+  button,
+  code,
+  facts,
+  fetched,
+  fold,
+  heading,
+  link,
+  notice,
+  section,
+} from '../lib/parts.js';
 import { count, sentence, toText } from '../lib/text.js';
 import { eventDetail, eventTag } from './events.js';
 
 /** Whether the log verifies, and what that proves. @param {wire.Report} report */
 export function verdict(report) {
   if (report.problem) return notice(`The log does not verify. ${sentence(report.problem)}`, 'bad');
-  const list = (/** @type {string[] | null} */ lines) => lines && h('ul', 'plain-list', lines.map((line) => h('li', '', sentence(line))));
-  return h('div', 'notice good', fold(`The log verifies: ${count(report.records, 'record')}, ${report.signed.toLocaleString('en')} signed`,
-    h('div', 'pairs', facts(['This proves', list(report.proved)], ['But not', list(report.not_proved)]))));
+  const list = (/** @type {string[] | null} */ lines) =>
+    lines &&
+    h(
+      'ul',
+      'plain-list',
+      lines.map((line) => h('li', '', sentence(line))),
+    );
+  return h(
+    'div',
+    'notice good',
+    fold(
+      `The log verifies: ${count(report.records, 'record')}, ${report.signed.toLocaleString('en')} signed`,
+      h(
+        'div',
+        'pairs',
+        facts(['This proves', list(report.proved)], ['But not', list(report.not_proved)]),
+      ),
+    ),
+  );
 }
 
 /** @param {string} id */
 async function downloadReceipt(id) {
   const receipt = await call('audit/receipt', { name: id });
-  const href = URL.createObjectURL(new Blob([JSON.stringify(receipt, null, 2) + '\n'], { type: 'application/json' }));
+  const href = URL.createObjectURL(
+    new Blob([JSON.stringify(receipt, null, 2) + '\n'], { type: 'application/json' }),
+  );
   h('a', { href, download: `${id}.receipt.json` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 /** @param {string} name @param {string} [text] */
-const output = (name, text) => text && fold(name, h('pre', { class: 'block', tabindex: '0' }, text), text.length < 2000);
+const output = (name, text) =>
+  text && fold(name, h('pre', { class: 'block', tabindex: '0' }, text), text.length < 2000);
 
 /** @param {wire.Entry} entry */
 const step = (entry) =>
-  h('li', 'entry',
+  h(
+    'li',
+    'entry',
     h('time', { datetime: entry.time }, second(entry.time)),
     h('div', '', eventTag(entry)),
-    h('div', 'what stack',
+    h(
+      'div',
+      'what stack',
       h('div', '', eventDetail(entry)),
       entry.event === 'request.created' && [
         entry.exact?.channel === 'ssh' && output('Command', entry.exact.operation),
-        refs(entry.git), output('Body', entry.content && toText(entry.content)), headers(entry.exact?.headers), purpose(entry.purpose),
+        refs(entry.git),
+        output('Body', entry.content && toText(entry.content)),
+        headers(entry.exact?.headers),
+        purpose(entry.purpose),
       ],
       output('Standard output', entry.stdout),
-      output('Standard error', entry.stderr)));
+      output('Standard error', entry.stderr),
+    ),
+  );
 
 /** @param {wire.Story} told */
 function answers(told) {
-  const receipt = told.entries.some((entry) => entry.receipt) && button('Download the receipt', () => downloadReceipt(told.request_id));
-  const approver = told.approver ? [told.approver, aside(told.role && ` as ${told.role}`, told.confirm && `, by ${told.confirm}`)] : 'Nobody';
+  const receipt =
+    told.entries.some((entry) => entry.receipt) &&
+    button('Download the receipt', () => downloadReceipt(told.request_id));
+  const approver = told.approver
+    ? [
+        told.approver,
+        aside(told.role && ` as ${told.role}`, told.confirm && `, by ${told.confirm}`),
+      ]
+    : 'Nobody';
   return [
-    h('div', 'panel stack',
+    h(
+      'div',
+      'panel stack',
       h('h2', '', told.outcome),
       h('div', 'operation', breakable(told.action)),
-      facts(...parties(told), ['Approved by', approver], ['Credential', told.credential], ['Service', told.service], ['Incident', told.incident], ['Exception', told.exception]),
-      h('div', 'pairs', facts(['Target', told.target && code(told.target)], ['Process', told.process && chain(told.process)], ['Program', told.process && provenance(told.process)]))),
+      facts(
+        ...parties(told),
+        ['Approved by', approver],
+        ['Credential', told.credential],
+        ['Service', told.service],
+        ['Incident', told.incident],
+        ['Exception', told.exception],
+      ),
+      h(
+        'div',
+        'pairs',
+        facts(
+          ['Target', told.target && code(told.target)],
+          ['Process', told.process && chain(told.process)],
+          ['Program', told.process && provenance(told.process)],
+        ),
+      ),
+    ),
     verdict(told.log),
-    section('Timeline', day(told.entries[0].time), receipt, h('ol', 'rows', told.entries.map(step))),
+    section(
+      'Timeline',
+      day(told.entries[0].time),
+      receipt,
+      h('ol', 'rows', told.entries.map(step)),
+    ),
   ];
 }
 
 /** @param {string} id @returns {Page} */
 export function story(id) {
   let fetches = 0;
-  const page = fetched('Request', heading('Request', code(id), link('activity', 'All activity', 'button')), () => call('audit/story', { name: id }), answers);
+  const page = fetched(
+    'Request',
+    heading('Request', code(id), link('activity', 'All activity', 'button')),
+    () => call('audit/story', { name: id }),
+    answers,
+  );
   // Each telling verifies the whole log, so it is told once.
   return { ...page, refresh: () => fetches++ === 0 && page.refresh() };
 }
