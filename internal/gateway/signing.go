@@ -10,8 +10,11 @@ import (
 	"example.com/yett/internal/wire"
 )
 
+// newSigner keeps to the first generation of the vault's key, since sites may
+// have pinned the public half.
 func (g *Gateway) newSigner() *botauth.Signer {
-	return botauth.NewSigner(ed25519.NewKeyFromSeed(g.store.Key().Derive("web bot auth key")), g.cfg.URL)
+	first := g.store.Key().Generations()[0]
+	return botauth.NewSigner(ed25519.NewKeyFromSeed(first.Derive("web bot auth key")), g.cfg.URL)
 }
 
 func (g *Gateway) sign(req *http.Request) error {

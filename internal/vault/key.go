@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"slices"
 	"sync"
 
 	"golang.org/x/crypto/chacha20poly1305"
@@ -17,27 +18,57 @@ const keySize = 32
 
 var errSealed = errors.New("the data was changed, or sealed under another key or for another purpose")
 
-// A Key is the vault's random key. It is safe for concurrent use.
+// A Key is the vault's random key, with every generation that came before it.
+// Only the newest seals, opens and derives: the others are there so that old
+// records stay readable. It is safe for concurrent use.
 type Key struct {
-	mu      sync.RWMutex
-	root    [keySize]byte
+	mu sync.RWMutex
+	// roots holds keySize bytes for each generation, oldest first.
+	roots   []byte
 	sealing [keySize]byte
+	// older are the earlier generations, once Generations has made them.
+	older []*Key
 }
 
-// NewKey returns a fresh random key.
-func NewKey() *Key {
-	var root [keySize]byte
-	rand.Read(root[:])
-	return keyFrom(root[:])
+// NewKey returns a fresh random key, of generation 0.
+func NewKey() *Key { return keyFrom(random(keySize)) }
+
+func random(size int) []byte {
+	b := make([]byte, size)
+	rand.Read(b)
+	return b
 }
 
-// keyFrom builds the key that secret determines, and clears secret.
-func keyFrom(secret []byte) *Key {
-	k := new(Key)
-	copy(k.root[:], secret)
-	clear(secret)
-	copy(k.sealing[:], expand(k.root[:], nil, "yett seal"))
+// keyFrom builds the key with the given roots, and takes the slice over.
+func keyFrom(roots []byte) *Key {
+	k := &Key{roots: roots}
+	copy(k.sealing[:], expand(k.newest(), nil, "yett seal"))
 	return k
+}
+
+func (k *Key) newest() []byte { return k.roots[len(k.roots)-keySize:] }
+
+// Next returns the generation after k. Nothing in k leads to it.
+func (k *Key) Next() *Key {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	fresh := random(keySize)
+	defer clear(fresh)
+	return keyFrom(slices.Concat(k.roots, fresh))
+}
+
+// Generation counts the times that the vault's key has changed.
+func (k *Key) Generation() int { return len(k.roots)/keySize - 1 }
+
+// Generations returns the key as it stood in each generation, oldest first and k
+// itself last. Wiping k wipes them all.
+func (k *Key) Generations() []*Key {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for n := len(k.older); n < k.Generation(); n++ {
+		k.older = append(k.older, keyFrom(slices.Clone(k.roots[:(n+1)*keySize])))
+	}
+	return append(slices.Clone(k.older), k)
 }
 
 func expand(secret, salt []byte, info string) []byte {
@@ -52,7 +83,7 @@ func expand(secret, salt []byte, info string) []byte {
 func (k *Key) Derive(purpose string) []byte {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
-	return expand(k.root[:], nil, "yett derive "+purpose)
+	return expand(k.newest(), nil, "yett derive "+purpose)
 }
 
 // Seal encrypts plain so that it opens only for the same purpose. The result is
@@ -93,7 +124,7 @@ func (k *Key) Clone() *Key { return keyFrom(k.bytes()) }
 func (k *Key) bytes() []byte {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
-	return append([]byte(nil), k.root[:]...)
+	return slices.Clone(k.roots)
 }
 
 // Wipe overwrites the key. It writes random bytes rather than zeros, so that a
@@ -101,8 +132,11 @@ func (k *Key) bytes() []byte {
 func (k *Key) Wipe() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	rand.Read(k.root[:])
+	rand.Read(k.roots)
 	rand.Read(k.sealing[:])
+	for _, older := range k.older {
+		older.Wipe()
+	}
 }
 
 // String keeps the key out of logs and messages.

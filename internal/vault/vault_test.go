@@ -184,3 +184,22 @@ func TestAPluginThatNeedsNoPersonKeepsItsIdentityOutOfTheSlot(t *testing.T) {
 	}
 	opens(t, get(vault.WrapAge(k, native.Recipient().String(), "")), k, vault.Proof{Identity: identity})
 }
+
+func TestGenerations(t *testing.T) {
+	first := vault.NewKey()
+	old, third := first.Seal("a", nil), first.Next().Next()
+	if _, err := first.Open("a", third.Seal("a", nil)); err == nil {
+		t.Error("an old key opens what a new one sealed")
+	}
+	if _, err := third.Open("a", old); err == nil {
+		t.Error("a new key accepts what an old one sealed")
+	}
+	all := third.Generations()
+	if _, err := all[0].Open("a", old); err != nil || len(all) != 3 || all[1].Generation() != 1 || all[2] != third {
+		t.Errorf("%d generations, of which the first gave %v", len(all), err)
+	}
+	third.Wipe()
+	if _, err := all[0].Open("a", old); err == nil {
+		t.Error("a wipe left an earlier generation")
+	}
+}
