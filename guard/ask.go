@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -135,11 +132,23 @@ func (v *visit) suggestScope(r *refusal) {
 	}
 }
 
-// uncovered matches the headers that carry a secret, describe the transport or
-// the browser, or differ between two attempts at one request.
-var uncovered = regexp.MustCompile(`(?i)^(accept|sec-|signature|x-forwarded-|cf-|cdn-|cloudfront-|x-amzn?-|x-envoy-|x-b3-|x-datadog-|proxy-)` +
-	`|auth|cookie|token|secret|passw|[-_]key$|apikey|csrf|xsrf|session|trace|retry|(request|correlation)-(id|start)` +
-	`|^(user-agent|referer|origin|date|connection|keep-alive|te|expect|content-length|cache-control|pragma|priority|dnt|via|forwarded|baggage|b3|x-real-ip|true-client-ip|upgrade-insecure-requests)$`)
+// useGrant returns nil if a request that a grant covers may go ahead. A denial of
+// this very request outranks the grant, and an approval of it is used up.
+func (v *visit) useGrant() *refusal {
+	if !v.tickets.Any(v.credential.Subject) {
+		return nil
+	}
+	_, digest, err := v.exactRequest()
+	if err != nil {
+		return nil // too large to have been put before anyone
+	}
+	t, result := v.tickets.Redeem(digest, v.credential.Subject)
+	if result.Reason == action.Rejected {
+		return v.standing(v.r, result)
+	}
+	v.spent = t
+	return nil
+}
 
 // exactRequest returns what a person is shown, and a digest of that and of who asks.
 func (v *visit) exactRequest() (*held, [32]byte, error) {
@@ -149,7 +158,7 @@ func (v *visit) exactRequest() (*held, [32]byte, error) {
 	}
 	h := &held{rule: v.rule, record: v.record(byPerson, true), Review: Review{
 		Route: v.rule.pattern, Scope: v.rule.Scope, Consequential: v.rule.Consequential,
-		Method: v.r.Method, URL: v.r.URL.RequestURI(), Header: http.Header{}, Body: body,
+		Method: v.r.Method, URL: v.r.URL.RequestURI(), Header: v.coveredHeaders(v.r.Header), Body: body,
 		Actor: v.actor, Credential: *v.credential,
 	}}
 	if scheme, ok := v.addressed(v.r); ok {
@@ -157,16 +166,12 @@ func (v *visit) exactRequest() (*held, [32]byte, error) {
 	} else {
 		h.URL = "//" + v.r.Host + h.URL
 	}
-	for name, values := range v.r.Header {
-		if !uncovered.MatchString(name) && !slices.ContainsFunc(v.config.IgnoreHeaders, func(n string) bool { return strings.EqualFold(n, name) }) {
-			h.Header[name] = slices.Clone(values)
-		}
-	}
 	c := v.credential
 	head := fmt.Appendf(nil, "%q %q\n", []string{string(v.need), string(c.Type), c.Subject, c.Client, c.Act, v.actor.Name, h.Method, h.URL}, h.Header)
 	if len(head)+len(body) > maxHeldBytes {
 		return nil, [32]byte{}, errNoBody
 	}
+	hideSecrets(h.Header)
 	return h, sha256.Sum256(append(head, body...)), nil
 }
 

@@ -251,3 +251,61 @@ func TestReview(t *testing.T) {
 		}
 	})
 }
+
+func TestADenialOutranksAGrant(t *testing.T) {
+	for _, grantFirst := range []bool{true, false} {
+		g, token := newRig(t), accessToken(stale, "")
+		g.expect(awaiting, "POST /exports?unwanted", token, verified)
+		_, proof := g.signIn((<-g.inbox).URL, nil)
+		g.expect(awaiting, "POST /exports?wanted", token, verified)
+		if grantFirst {
+			g.allow("grant")
+		}
+		if code := g.answer(proof, "answer=deny", browser); code != http.StatusOK {
+			t.Fatalf("denying gave %d", code)
+		}
+		if !grantFirst {
+			g.allow("grant")
+		}
+		g.expect("rejected", "POST /exports?unwanted", token, verified)
+		g.expect(map[bool]string{true: awaiting, false: allowed}[grantFirst], "POST /exports?unwanted&reworded", token, verified)
+	}
+}
+
+func TestNoApprovalOutlivesItsUseOrARevocation(t *testing.T) {
+	g, token := newRig(t), accessToken(stale, "")
+	var held []reply
+	for _, c := range [][2]string{{"used", "once"}, {"unused", "once"}, {"third", "grant"}} {
+		held = append(held, g.expect(awaiting, "POST /exports?"+c[0], token, verified))
+		g.allow(c[1])
+	}
+	g.expect(allowed, "POST /exports?used", token, verified)
+	if r := g.wait(held[0]); r.Status != action.Completed {
+		t.Errorf("sent under a grant, an approved request is %s", r.Status)
+	}
+	g.guard.Revoke("owner", "app")
+	g.expect(awaiting, "POST /exports?used", token, verified)
+	g.expect(awaiting, "POST /exports?unused", token, verified)
+}
+
+func TestAnApprovalCoversEveryHeaderThatCouldMatter(t *testing.T) {
+	for want, names := range map[string]string{
+		"shown":   "X-Author X-Export-Key Accept Accept-Language X-Amz-Acl X-Forwarded-Host X-Retry-Policy X-Trace-Level Sec-Target X-Token-Count",
+		"hidden":  "X-Api-Key X-Vault-Token X-Client-Secret X-Auth X-Session-Name",
+		"ignored": "X-Request-Id Traceparent Accept-Encoding X-Csrf-Token Idempotency-Key X-Forwarded-For",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			g, token := newRig(t), accessToken(stale, "")
+			g.expect(awaiting, "POST /exports", token, header(name, "first-value"), verified)
+			page, proof := g.signIn((<-g.inbox).URL, nil)
+			html := page.raw.Body.String()
+			if strings.Contains(html, name+":") != (want != "ignored") || strings.Contains(html, "first-value") != (want == "shown") {
+				t.Errorf("%s should be %s", name, want)
+			}
+			g.answer(proof, "answer=allow", browser)
+			if through := g.send("POST /exports", token, header(name, "other"), verified).gist() == allowed; through != (want == "ignored") {
+				t.Errorf("with another %s, going through is %v", name, through)
+			}
+		}
+	}
+}

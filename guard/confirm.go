@@ -93,8 +93,13 @@ func (g *Guard) serveDecision(w http.ResponseWriter, r *http.Request) {
 	case !ok:
 		g.show(w, http.StatusGone, closedPage)
 	case result.Reason == action.Rejected:
+		text := "The request will not go through."
+		// Under a grant, the agent would only have to change a byte.
+		if grant.Scope != "" && g.endGrants(t.Subject, grant.Client, grant.Scope) {
+			text += " You had allowed requests like it for a while: that has ended too."
+		}
 		g.show(w, http.StatusOK, page.Page{Mark: page.Stopped, Title: "Denied",
-			Text: "The request will not go through. If you did not expect it, check which agents have access to your account."})
+			Text: text + " If you did not expect it, check which agents have access to your account."})
 	case result.Reason == hold.ByGrant:
 		g.show(w, http.StatusOK, page.Page{Mark: page.Done, Title: "Allowed for " + page.Span(span),
 			Text: "The agent can send requests like this one until then. You can end that sooner.",

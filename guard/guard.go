@@ -71,15 +71,23 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 	})
 }
 
-// Revoke ends the standing grants that a user gave a client. Call it when the
-// user disconnects that client; users can also do it at /.yett/grants.
+// Revoke ends the standing grants and unused approvals that a user gave a client.
+// Call it when the user disconnects that client; users can also do it at /.yett/grants.
 func (g *Guard) Revoke(subject, client string) {
-	for _, grant := range g.grants.Revoke(subject, client) {
+	g.tickets.Withdraw(subject, func(h *held) bool { return h.Credential.Client == client })
+	g.endGrants(subject, client, "")
+}
+
+// endGrants reports whether there was a grant to end. No scope means every scope.
+func (g *Guard) endGrants(subject, client, scope string) (ended bool) {
+	for _, grant := range g.grants.Revoke(subject, client, scope) {
+		ended = true
 		g.note(Record{
 			Tier: High, Actor: unknown, Subject: subject, Client: client, Scopes: []string{grant.Scope},
 			Requirement: NeedConfirmation, Outcome: Revoked, Enforced: true,
 		}, g.config.Gateway.Service)
 	}
+	return ended
 }
 
 // A Caller is what the guard found out about a request that it let through.

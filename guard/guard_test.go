@@ -53,6 +53,8 @@ func TestStepUp(t *testing.T) {
 		{allowed, "POST /exports", []option{agentClient(claims{"scope": "export"})}},
 		{allowed, "POST /exports", []option{bearer(claims{"scp": []string{"export"}, "act": claims{"sub": "helper"}})}},
 		{awaiting, "POST /password", []option{bearer(claims{"auth_time": time.Now().Unix(), "act": claims{"email": "helper@example.com"}})}},
+		{awaiting, "POST /password", []option{bearer(claims{"auth_time": time.Now().Unix(), "cid": "sync"})}},   // Okta
+		{awaiting, "POST /password", []option{bearer(claims{"auth_time": time.Now().Unix(), "appid": "sync"})}}, // Entra
 		{"insufficient_scope", "POST /projects", []option{bearer(claims{"Scope": "write"})}},
 		{awaiting, "POST /exports", []option{accessToken(fresh, ""), verified}},
 		{awaiting, "POST /password", []option{accessToken(fresh, "export"), verified}},

@@ -51,6 +51,8 @@ func (v *visit) judge() *refusal {
 	refused := v.examine(err)
 	if refused == byPerson && enforced {
 		refused = v.askPerson()
+	} else if refused == nil && enforced && v.granted && v.need == NeedConfirmation {
+		refused = v.useGrant()
 	}
 	if refused == nil && enforced && v.rule.sensitive() {
 		refused = v.admit()

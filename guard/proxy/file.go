@@ -63,7 +63,9 @@ func Load(path string) (*File, error) {
 		},
 	}, "listen")
 	if session.Node != nil {
-		c.Session = newWhoAmI(session, f.upstream, cmp.Or(c.URL, c.OAuth.Audience)).describe
+		who := newWhoAmI(session, f.upstream, cmp.Or(c.URL, c.OAuth.Audience))
+		c.Session = who.describe
+		c.IgnoreHeaders = append(c.IgnoreHeaders, who.headers...) // they hold the credential
 	}
 	if audience, err := url.Parse(c.OAuth.Audience); c.URL == "" && (err != nil || audience.Host == "") && isLoopback(f.Listen) {
 		c.URL = "http://" + f.Listen

@@ -3,9 +3,9 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -55,7 +55,7 @@ func (f *File) Open() (*Server, error) {
 	s.auth = map[string]http.Handler{authPath: g.AuthRequest(false)}
 	app := http.NotFoundHandler()
 	if f.upstream != nil {
-		app = &httputil.ReverseProxy{Rewrite: s.rewrite, Transport: newTransport(), ErrorHandler: s.upstreamFailed}
+		app = withWholeUploads(&httputil.ReverseProxy{Rewrite: s.rewrite, Transport: newTransport(), ModifyResponse: answered, ErrorHandler: s.upstreamFailed})
 		s.auth[handOverPath] = g.AuthRequest(true)
 	}
 	s.guarded = g.Wrap(app)
@@ -113,10 +113,8 @@ func (s *Server) rewrite(p *httputil.ProxyRequest) {
 	p.SetURL(s.file.upstream)
 	p.Out.Host = p.In.Host
 	p.Out.Trailer = nil // some servers read trailers as headers, and none was judged
-	if p.Out.ContentLength > 0 {
-		// The transport reads once past the end. If the answer has begun by then, the
-		// server has closed the body, and the failed read would cut the answer short.
-		p.Out.Body = io.NopCloser(io.LimitReader(p.Out.Body, p.Out.ContentLength))
+	if p.Out.Body != nil {
+		p.Out.Body = p.In.Body // the proxy's own wrapper would end the upload with the answer
 	}
 	p.SetXForwarded()
 	if s.file.trusts(p.In.RemoteAddr) {
@@ -135,7 +133,15 @@ func (s *Server) rewrite(p *httputil.ProxyRequest) {
 	guard.FromContext(p.In.Context()).SetHeaders(p.Out.Header)
 }
 
+func answered(answer *http.Response) error {
+	if answer.StatusCode >= http.StatusBadRequest {
+		abandonUpload(answer.Request, answer.Header)
+	}
+	return nil
+}
+
 func (s *Server) upstreamFailed(w http.ResponseWriter, r *http.Request, err error) {
+	abandonUpload(r, w.Header())
 	if errors.Is(err, guard.ErrLateOverride) {
 		http.Error(w, "The app did not get the whole request: "+guard.ErrLateOverride.Error()+".", http.StatusBadRequest)
 		return
@@ -147,12 +153,12 @@ func (s *Server) upstreamFailed(w http.ResponseWriter, r *http.Request, err erro
 }
 
 func newTransport() *http.Transport {
+	dialer := &net.Dialer{Timeout: 10 * time.Second}
 	return &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 10 * time.Second,
+		DialContext:         dialApp(dialer.DialContext),
+		DialTLSContext:      dialApp((&tls.Dialer{NetDialer: dialer}).DialContext),
 		IdleConnTimeout:     90 * time.Second,
 		MaxIdleConnsPerHost: 256,
 		DisableCompression:  true,
-		ForceAttemptHTTP2:   true,
 	}
 }

@@ -67,15 +67,16 @@ func (s *Grants) Has(subject, client, scope string) bool {
 	return slices.ContainsFunc(s.Of(subject), func(g Grant) bool { return g.Client == client && g.Scope == scope })
 }
 
-// Revoke ends the user's grants to client, and returns those that were live.
-func (s *Grants) Revoke(subject, client string) (ended []Grant) {
+// Revoke ends the user's grant of scope to client, or with no scope all of them, and returns those that were live.
+func (s *Grants) Revoke(subject, client, scope string) (ended []Grant) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drop(subject, func(g Grant) bool {
-		if g.Client == client && !g.lapsed() {
+		meant := g.Client == client && (scope == "" || g.Scope == scope)
+		if meant && !g.lapsed() {
 			ended = append(ended, g)
 		}
-		return g.Client == client
+		return meant
 	})
 	return ended
 }

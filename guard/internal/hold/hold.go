@@ -102,6 +102,38 @@ func (s *Tickets[T]) Present(digest [32]byte, subject string, request T, lifetim
 	return t, t.state(), true, nil
 }
 
+// Any reports whether the user has a live ticket.
+func (s *Tickets[T]) Any(subject string) bool {
+	return s.Find(func(t *Ticket[T]) bool { return t.Subject == subject && t.live() }) != nil
+}
+
+// Redeem returns the live ticket for digest, if it has been decided, with that
+// decision. An approval is spent.
+func (s *Tickets[T]) Redeem(digest [32]byte, subject string) (*Ticket[T], action.Result) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.all {
+		if r := t.state(); t.Subject == subject && t.digest == digest && t.live() && r.Final() {
+			if r.Status == Approved {
+				t.result = action.Result{Status: action.Completed, ActionStarted: true}
+			}
+			return t, r
+		}
+	}
+	return nil, action.Result{}
+}
+
+// Withdraw cancels the user's unspent approvals of the requests that are unwanted.
+func (s *Tickets[T]) Withdraw(subject string, unwanted func(T) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.all {
+		if t.Subject == subject && t.result.Status == Approved && unwanted(t.Request) {
+			t.result = action.Result{Status: action.Cancelled, Next: action.Resubmit}
+		}
+	}
+}
+
 func (s *Tickets[T]) makeRoom() bool {
 	s.all = slices.DeleteFunc(s.all, func(t *Ticket[T]) bool { return time.Since(t.until) > time.Hour })
 	if len(s.all) == maxTickets {

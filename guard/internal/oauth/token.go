@@ -35,6 +35,8 @@ type claims struct {
 	ACR       string         `json:"acr"`
 	ClientID  string         `json:"client_id"`
 	Party     string         `json:"azp"`
+	OktaID    string         `json:"cid"`
+	EntraID   string         `json:"appid"`
 	Scope     words          `json:"scope"`
 	Scp       words          `json:"scp"`
 	Act       *actor         `json:"act"`
@@ -108,7 +110,7 @@ func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
 	if err != nil {
 		return Token{}, err
 	}
-	client := cmp.Or(c.ClientID, c.Party)
+	client := cmp.Or(c.ClientID, c.Party, c.OktaID, c.EntraID)
 	t := Token{
 		Subject: cmp.Or(c.Subject, c.Username, client), Client: client, Act: c.Act.name(),
 		Scopes: c.scopes(), ACR: c.ACR, AuthTime: c.AuthTime.Time(),
