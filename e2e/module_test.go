@@ -57,7 +57,7 @@ func TestAnotherModuleImportsTheGuardAlone(t *testing.T) {
 	}
 	for _, pkg := range linked {
 		name, ours := strings.CutPrefix(pkg, module)
-		if ours && !within(name, "guard", "internal/action", "internal/botauth", "internal/spelling", "internal/webhook") ||
+		if ours && !within(name, "guard", "internal/action", "internal/botauth", "internal/spelling", "internal/webhook", "internal/yamlfile") ||
 			within(pkg, "database/sql", "modernc.org", "github.com/jackc", "filippo.io/age") {
 			t.Errorf("an app that imports the guard links %s", pkg)
 		}
@@ -77,7 +77,7 @@ var layers = [][]string{
 	{"wire"},
 	{"approval", "ladder", "service", "approver", "store", "notify", "dotenv"},
 	{"audit", "credential", "process", "sensor", "redact", "gitwire", "egress", "spool", "link", "botauth", "webhook", "desktop"},
-	{"vault", "action", "spelling", "testenv"},
+	{"vault", "action", "spelling", "testenv", "yamlfile"},
 }
 
 func layerOf(pkg string) int {

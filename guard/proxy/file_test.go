@@ -95,6 +95,8 @@ func TestMistakesHaveTheirLine(t *testing.T) {
 		{"oauth: {", "oauth: {client_secret: hunter2, ", "4: oauth.client_secret: a secret does not belong"},
 		{"oauth: {", "oauth: {client_secret: {env: YETT_UNSET}, ", "4: oauth.client_secret: the file or variable"},
 		{"oauth: {", "oauth: {introspect: true, ", "4: oauth.introspect: introspection needs"},
+		{sample, "```yaml\n" + sample + "```\n", "1: this line is a Markdown code fence"},
+		{"  POST /account/password: high", "\u00a0\u00a0POST /account/password:\u00a0hihg", "12: routes.POST /account/password.tier: choose low"},
 		{"5m", "300", "5: reauth.max_age: write a length of time"},
 		{"reauth:", "mode: observe\nreauth:", "5: mode: it is given twice"},
 		{"client_id: sync", "keys: absent.json", "8: agents.1.keys: open "},

@@ -18,6 +18,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/yamlfile"
 )
 
 const maxFileBytes = 1 << 20
@@ -82,6 +83,10 @@ func (l *loader) parse() (value, error) {
 	data, err := readSmall(l.path)
 	if err != nil {
 		return value{}, err
+	}
+	data, fenceLine := yamlfile.Clean(data)
+	if fenceLine > 0 {
+		return value{}, fmt.Errorf("%s:%d: %s", l.path, fenceLine, yamlfile.FenceProblem)
 	}
 	root := value{loader: l}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {

@@ -19,6 +19,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/service/ical"
+	"example.com/yett/internal/yamlfile"
 )
 
 const (
@@ -65,6 +66,10 @@ type loader struct {
 
 func parse(path string, data []byte, readCalendar func(string) ([]byte, error)) (File, []Problem) {
 	l := &loader{report: report{file: File{Path: path, Lines: map[place]int{}}}, readCalendar: readCalendar}
+	data, fenceLine := yamlfile.Clean(data)
+	if fenceLine > 0 {
+		return File{}, []Problem{{path, fenceLine, yamlfile.FenceProblem}}
+	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {

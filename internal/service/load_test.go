@@ -133,7 +133,8 @@ func TestLimits(t *testing.T) {
 		"service: s\n\tteam: x":            ":2: this is not valid YAML",
 		strings.Repeat("#", maxFileSize+1): "larger than 1 MiB",
 		strings.Repeat("[", 100_000):       "max depth",
-		"```yaml":                          ":1: this is not valid YAML",
+		"```yaml":                          ":1: this line is a Markdown code fence",
+		"service: s\r\n\r\n```\r\n":        ":3: this line is a Markdown code fence",
 		"service: &a [*a]":                 ":1: expected one value",
 		bomb.String():                      "aliases expand",
 	} {
@@ -171,6 +172,10 @@ func edited(t *testing.T, oldnew ...string) (f File) {
 		t.Fatal(err)
 	}
 	return f
+}
+
+func TestNoBreakSpacesAreSpaces(t *testing.T) {
+	expect(t, edited(t, " ", "\u00a0").Diff(edited(t).after(world())))
 }
 
 func TestBind(t *testing.T) {
