@@ -3,6 +3,7 @@ module example.com/yett
 go 1.26.0
 
 require (
+	github.com/agnivade/levenshtein v1.2.2
 	github.com/aws/smithy-go v1.32.0
 	github.com/chromedp/chromedp v0.24.0
 	github.com/creack/pty v1.1.24

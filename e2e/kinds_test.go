@@ -47,7 +47,11 @@ func TestOAuthTokensFromARealIssuer(t *testing.T) {
 	// The issuer revokes a grant whose refresh token is used twice, and a lock
 	// makes the gateway forget its access tokens.
 	for range 2 {
-		output, _ := sh.approved(h, "curl -fsS -Z --parallel-immediate %s/'{client,refresh}/[1-3]'", api.URL)
+		var output string
+		for _, name := range []string{"client", "refresh"} {
+			more, _ := sh.approved(h, "curl -fsS -Z --parallel-immediate %s/%s/'[1-3]'", api.URL, name)
+			output += more
+		}
 		if strings.Count(output, "active=true") != 6 {
 			t.Fatalf("the issuer does not know every token:\n%s", output)
 		}

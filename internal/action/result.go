@@ -76,7 +76,10 @@ type Result struct {
 	ExpiresAt     time.Time `json:"expires_at,omitzero"`
 	RetryAfterMS  int64     `json:"retry_after_ms,omitempty"`
 	ApprovalURL   string    `json:"approval_url,omitempty"`
-	Response      *Response `json:"response,omitempty"`
+	// Joined says that the call made no request of its own, and that this is the
+	// result of an earlier one for the same action.
+	Joined   bool      `json:"joined,omitempty"`
+	Response *Response `json:"response,omitempty"`
 }
 
 // Final reports whether the request is over.

@@ -135,7 +135,12 @@ func (r Reader) Story(ctx context.Context, id string) (s wire.Story, err error) 
 	if s.Entries, err = r.timeline(ctx, id); err != nil {
 		return s, err
 	}
-	created, last := s.Entries[0], s.Entries[len(s.Entries)-1]
+	created, last := s.Entries[0], s.Entries[0]
+	for _, e := range s.Entries {
+		if e.Event != audit.RequestJoined {
+			last = e
+		}
+	}
 	s.RequestID, s.Action, s.Service, s.Credential, s.Process = id, created.Action, created.Service, created.Credential, created.Process
 	s.Requester, s.Executor, s.Outcome = created.Requester, created.Executor, outcome(last)
 	if slices.ContainsFunc(s.Entries[1:], func(e audit.Entry) bool { return e.Event == audit.RequestCreated }) {

@@ -32,6 +32,10 @@ const (
 	ActionUnknown    Event = "action.outcome_unknown"
 )
 
+// RequestJoined says that a repeat of a request's action was given its result.
+// Alone among a request's events, it may follow the terminal one.
+const RequestJoined Event = "request.joined"
+
 // Terminal reports whether e ends a request.
 func (e Event) Terminal() bool {
 	switch e {

@@ -90,6 +90,9 @@ func (g *Gateway) Call(ctx context.Context, s *Session, ask wire.Ask, content []
 	if !action.ValidRequestID(ask.ID) {
 		return action.Result{Status: action.Denied, Reason: action.InvalidRequest, Next: action.Stop, Recovery: "The request id is malformed."}
 	}
+	if ask.Join {
+		return g.recordJoin(s, ask.ID)
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	c := &call{ask: ask, session: s, port: port, cancel: cancel, content: content}

@@ -172,6 +172,9 @@ func (g *Gateway) RemoveCredential(_ context.Context, c Caller, in wire.Named) (
 // hints leaves out feeds, which no agent can use.
 func (w world) hints() (hints []wire.Hint) {
 	for _, hint := range store.Hints[wire.Hint](credentials, w.State) {
+		if held, open := credentials.Get(w.State, hint.Name); open {
+			hint = held.hint() // A hint that was stored in version 1 has no AWSKeyHash.
+		}
 		if len(hint.URLs) > 0 || hint.SSH != "" {
 			hints = append(hints, hint)
 		}

@@ -17,7 +17,8 @@ import (
 const maxGrant = 8 * time.Hour
 
 // offer is the grant that a session card for p shows: the service's credentials
-// as they are now, less those that ask for more than this card does.
+// as they are now, less those that ask for more than this card does. Personal
+// credentials have nothing to do with each other, so there it is p's alone.
 func (w world) offer(p plan, a authority) *grant {
 	g := &grant{Grant: wire.Grant{
 		Service: p.service, Credentials: []string{}, Confirm: p.terms.Confirm,
@@ -27,6 +28,9 @@ func (w world) offer(p plan, a authority) *grant {
 		g.Until = a.incident.ExpiresAt
 	}
 	for name, held := range credentials.All(w.State) {
+		if p.service == service.Personal && name != p.held.Name {
+			continue
+		}
 		if w.serviceOf(name) != p.service || held.Kind == credential.Feed || !held.Confirm.Accepts(g.Confirm) {
 			continue
 		}

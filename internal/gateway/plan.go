@@ -103,6 +103,9 @@ func (w world) planHTTP(p *plan, fromTool bool) error {
 		return fmt.Errorf("a server could read this path as one that belongs to the credential %s: spell it plainly", others[0])
 	}
 	p.held, p.bound = credentials.Get(w.State, name)
+	if err := httpcall.CheckSigner(p.held.Credential, p.held.hint().AWSKeyHash, p.action); err != nil {
+		return err
+	}
 	if fromTool {
 		p.action = httpcall.Strip(p.held.Credential, p.action)
 	}

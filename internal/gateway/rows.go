@@ -45,12 +45,16 @@ type heldCredential struct {
 }
 
 // Hint is what stays readable while the vault is locked.
-func (c heldCredential) Hint() any { return hintOf(c.Credential) }
+func (c heldCredential) Hint() any { return c.hint() }
 
-func hintOf(c credential.Credential) wire.Hint {
+func (c heldCredential) hint() wire.Hint {
 	hint := wire.Hint{Name: c.Name, URLs: c.URLs, Env: c.Env}
 	if c.SSH != nil {
 		hint.SSH = c.SSH.String()
+	}
+	if c.Kind == credential.SigV4 {
+		keyID, _, _ := c.Secret.SigV4()
+		hint.AWSKeyHash = credential.AWSKeyHash(keyID)
 	}
 	return hint
 }

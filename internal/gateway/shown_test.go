@@ -148,7 +148,7 @@ func TestAGrantIsRecordedInPlainWords(t *testing.T) {
 	r.AddCredential(credential.Credential{Name: "docs", URLs: []string{r.target.URL + "/docs"}}, secret)
 	r.grant()
 	granted := r.Log(wire.LogQuery{Search: "session.granted"})[0]
-	if want := "let the session use api and docs, in personal, until " + granted.ExpiresAt.Format("2006-01-02 15:04") + " UTC"; granted.Detail != want {
+	if want := "let the session use api, in personal, until " + granted.ExpiresAt.Format("2006-01-02 15:04") + " UTC"; granted.Detail != want {
 		t.Errorf("got %q, want %q", granted.Detail, want)
 	}
 }

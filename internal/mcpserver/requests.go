@@ -1,13 +1,11 @@
 package mcpserver
 
 import (
-	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/client"
@@ -50,23 +48,27 @@ func (rs *requests) close() {
 	rs.running.Wait()
 }
 
-// ask joins the request for the same action, or starts one. It reports whether
-// what it joined was already over.
-func (rs *requests) ask(call client.Call) (_ *request, over bool) {
+// ask joins the request that call repeats, or starts one. It gives nil if the
+// tool call has already been cancelled.
+func (rs *requests) ask(call client.Call, caller *toolCall) (_ *request, joined bool) {
 	described := call.Action
 	described.Body = action.BodyOf(call.Content)
 	digest := described.Digest("", "", 0)
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
+	if caller.over.Load() {
+		return nil, false
+	}
 	for _, r := range rs.all {
-		if r.digest == digest && r.joinable() {
-			result, _ := r.state()
-			return r, result.Final()
+		if r.digest == digest && r.joinable(isRead(call.Action)) {
+			r.addCaller(caller)
+			return r, true
 		}
 	}
 	rs.trim()
 	r := &request{id: action.NewRequestID(), digest: digest, asked: time.Now(), done: make(chan struct{}), changed: make(chan struct{})}
 	r.result = action.Result{Status: action.Running, RequestID: r.id, Next: action.Wait, RetryAfterMS: 1000}
+	r.addCaller(caller)
 	var ctx context.Context
 	ctx, r.cancel = context.WithCancel(rs.life)
 	call.ID, call.Progress = r.id, r.set
@@ -80,20 +82,9 @@ func (rs *requests) ask(call client.Call) (_ *request, over bool) {
 	return r, false
 }
 
-// untell takes back what the answer to a tool call said, since it was ignored.
-func (rs *requests) untell(call jsonrpc.ID) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	for _, r := range rs.all {
-		r.mu.Lock()
-		if r.idToldIn == call {
-			r.idToldIn = jsonrpc.ID{}
-		}
-		if r.endToldIn == call {
-			r.endToldIn = jsonrpc.ID{}
-		}
-		r.mu.Unlock()
-	}
+// isRead reports whether running a again is harmless by its protocol's rules.
+func isRead(a action.Action) bool {
+	return a.Channel == action.HTTP && slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, a.Operation)
 }
 
 func (rs *requests) find(id string) *request {
@@ -113,8 +104,7 @@ func (rs *requests) trim() {
 	}
 	for _, evenUnseen := range []bool{false, true} {
 		rs.all = slices.DeleteFunc(rs.all, func(r *request) bool {
-			result, _ := r.state()
-			if count < maxKept && size < maxKeptBytes || !result.Final() || r.joinable() && !evenUnseen {
+			if count < maxKept && size < maxKeptBytes || !r.droppable(evenUnseen) {
 				return false
 			}
 			count, size = count-1, size-r.answer.Size()
@@ -135,8 +125,9 @@ type request struct {
 	// changed is closed and replaced whenever result changes.
 	changed           chan struct{}
 	carded, withdrawn bool
-	// These are the tool calls whose answers first gave the agent the id and the end.
-	idToldIn, endToldIn jsonrpc.ID
+	// idTold and endTold say what the agent has been given.
+	idTold, endTold bool
+	callers         []*toolCall
 	// attendants counts the tool calls that are waiting, and visits all there have been.
 	attendants, visits int
 	// unclaimed is set once no tool call has waited for the length of unclaimedFor.
@@ -170,22 +161,46 @@ func (r *request) hadCard() bool {
 	return r.carded
 }
 
-// joinable reports whether asking again means this request. It does until the
-// agent has seen the end, unless that end would only tell it to ask again.
-func (r *request) joinable() bool {
+// joinable reports whether the same action, sent again, means this request. It
+// does while its card is open. After that it does only for a retry: the agent
+// has not had the result, and no tool call is waiting for it. A read is then
+// simply made again, so that its answer is never old.
+func (r *request) joinable(read bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !r.endToldIn.IsValid() && r.result.Next != action.Resubmit
+	if r.cardIsOpen() {
+		return true
+	}
+	awaited := slices.ContainsFunc(r.callers, func(c *toolCall) bool { return !c.over.Load() })
+	return !read && !awaited && r.uncollected()
 }
 
-// tell notes that the answer to a tool call gives the agent r's id, and perhaps its end.
-func (r *request) tell(call jsonrpc.ID, end bool) {
+// cardIsOpen needs r.mu.
+func (r *request) cardIsOpen() bool { return !r.result.Final() && r.result.Status != action.Running }
+
+// uncollected reports whether the agent has yet to get a result that says more
+// than to ask again. It needs r.mu.
+func (r *request) uncollected() bool { return !r.endTold && r.result.Next != action.Resubmit }
+
+// droppable reports whether r is over, and unless forced, also collected.
+func (r *request) droppable(forced bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.idToldIn = cmp.Or(r.idToldIn, call)
-	if end {
-		r.endToldIn = cmp.Or(r.endToldIn, call)
-	}
+	return r.result.Final() && (forced || !r.uncollected())
+}
+
+// addCaller notes a tool call that waits for r's result.
+func (r *request) addCaller(caller *toolCall) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.callers = append(slices.DeleteFunc(r.callers, func(c *toolCall) bool { return c.over.Load() }), caller)
+}
+
+// tell notes that the agent has been given r's id, and perhaps its end.
+func (r *request) tell(end bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.idTold, r.endTold = true, r.endTold || end
 }
 
 // attend says that a tool call waits on r, until leave is called.
@@ -216,7 +231,7 @@ func (r *request) giveUp(visits int) {
 // withdrawIfUnclaimed closes a card that no tool call has come back for, however
 // late it is raised. An action that has started is left to finish. It needs r.mu.
 func (r *request) withdrawIfUnclaimed() {
-	if r.unclaimed && !r.idToldIn.IsValid() && !r.result.Final() && r.result.Status != action.Running {
+	if r.unclaimed && !r.idTold && r.cardIsOpen() {
 		r.withdrawn = true
 		r.cancel()
 	}
@@ -237,7 +252,7 @@ func (r *request) page(offset int64) action.Result {
 func (r *request) expiredAndTold() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.endToldIn.IsValid() && r.result.Status == action.Expired
+	return r.endTold && r.result.Status == action.Expired
 }
 
 func (r *request) nudge(recovery string) {

@@ -34,23 +34,24 @@ const (
 type door struct {
 	gateway  *client.Client
 	requests *requests
+	ledger   *ledger
 }
 
 // Serve answers one client until it goes. Its open requests are then cancelled.
 func Serve(ctx context.Context, gateway *client.Client, version string, transport mcp.Transport) error {
 	session := gateway.Session(wire.MCP, 0)
 	defer session.Close()
-	d := &door{gateway: gateway, requests: newRequests(session)}
+	d := &door{gateway: gateway, requests: newRequests(session), ledger: &ledger{transport: transport}}
 	defer d.requests.close()
 
 	server := mcp.NewServer(&mcp.Implementation{Name: "yett", Title: "Yett", Version: version}, &mcp.ServerOptions{Instructions: instructions})
-	mcp.AddTool(server, httpRequestTool, d.httpRequest)
-	mcp.AddTool(server, sshExecTool, d.sshExec)
-	mcp.AddTool(server, requestWaitTool, d.requestWait)
-	mcp.AddTool(server, requestCancelTool, d.requestCancel)
-	mcp.AddTool(server, accessListTool, d.accessList)
-	mcp.AddTool(server, credentialRequestTool, d.credentialRequest)
-	return server.Run(ctx, &ledger{transport: transport, requests: d.requests})
+	addTool(server, httpRequestTool, d.httpRequest)
+	addTool(server, sshExecTool, d.sshExec)
+	addTool(server, requestWaitTool, d.requestWait)
+	addTool(server, requestCancelTool, d.requestCancel)
+	addTool(server, accessListTool, d.accessList)
+	addTool(server, credentialRequestTool, d.credentialRequest)
+	return server.Run(ctx, d.ledger)
 }
 
 type waiting struct {
@@ -69,12 +70,11 @@ type httpArguments struct {
 	Method  string            `json:"method"`
 	URL     string            `json:"url"`
 	Headers map[string]string `json:"headers"`
-	Body    string            `json:"body"`
 	Purpose string            `json:"purpose"`
 }
 
 func (d *door) httpRequest(ctx context.Context, req *mcp.CallToolRequest, in httpArguments) (*mcp.CallToolResult, any, error) {
-	call := client.Call{Content: []byte(in.Body)}
+	call := client.Call{Content: bodyOf(rawArguments(req)["body"])}
 	call.Action, call.Purpose = action.Action{Channel: action.HTTP, Operation: strings.ToUpper(in.Method), Target: in.URL, Header: http.Header{}}, in.Purpose
 	for _, name := range slices.Sorted(maps.Keys(in.Headers)) {
 		call.Action.Header.Add(name, in.Headers[name])
@@ -121,8 +121,16 @@ func (d *door) credentialRequest(ctx context.Context, req *mcp.CallToolRequest, 
 // ask makes or joins a request. An action that needs no card is given the usual
 // time to finish, however short the wait for a person.
 func (d *door) ask(ctx context.Context, req *mcp.CallToolRequest, call client.Call, w waiting) (*mcp.CallToolResult, any, error) {
-	r, over := d.requests.ask(call)
+	caller := d.ledger.callOf(req)
+	r, joined := d.requests.ask(call, caller)
+	if r == nil {
+		return nil, nil, context.Canceled
+	}
 	defer r.attend()()
+	if joined {
+		// The call is joined even if this fails: running it twice would be worse.
+		d.requests.session.Do(ctx, client.Call{Ask: wire.Ask{ID: r.id, Join: true}})
+	}
 	forPerson := time.Now().Add(w.patience())
 	r.wait(ctx, progressTo(ctx, req), func(now action.Result) time.Time {
 		if now.ApprovalURL == "" && !r.hadCard() {
@@ -131,10 +139,16 @@ func (d *door) ask(ctx context.Context, req *mcp.CallToolRequest, call client.Ca
 		return forPerson
 	})
 	result := r.page(0)
-	if over {
-		result.Recovery = strings.TrimSpace(fmt.Sprintf("Nothing new was asked: this is the result of the same action from %s ago, which you had not collected. "+
+	if result.Joined = joined; joined && result.Final() {
+		result.Recovery = strings.TrimSpace(fmt.Sprintf("Nothing new was asked: this is the result of the same action from %s ago. "+
 			"Sending it once more makes a new request. %s", time.Since(r.asked).Round(time.Second), result.Recovery))
 	}
+	return answer(caller, r, result)
+}
+
+// answer replies with a result of r, and has r note if the agent really gets it.
+func answer(caller *toolCall, r *request, result action.Result) (*mcp.CallToolResult, any, error) {
+	caller.onAnswer = func() { r.tell(result.Final()) }
 	return reply(result)
 }
 
@@ -149,12 +163,14 @@ func (d *door) requestWait(ctx context.Context, req *mcp.CallToolRequest, in wai
 	if r == nil {
 		return unknown(in.RequestID)
 	}
+	caller := d.ledger.callOf(req)
+	r.addCaller(caller)
 	until := time.Now().Add(in.patience())
 	if r.expiredAndTold() {
 		d.awaitNudge(ctx, r, until)
 	}
 	r.wait(ctx, progressTo(ctx, req), func(action.Result) time.Time { return until })
-	return reply(r.page(in.Offset))
+	return answer(caller, r, r.page(in.Offset))
 }
 
 // awaitNudge waits for an approver to say that an expired request is worth asking again.
@@ -174,7 +190,7 @@ type cancelArguments struct {
 	RequestID string `json:"request_id"`
 }
 
-func (d *door) requestCancel(ctx context.Context, _ *mcp.CallToolRequest, in cancelArguments) (*mcp.CallToolResult, any, error) {
+func (d *door) requestCancel(ctx context.Context, req *mcp.CallToolRequest, in cancelArguments) (*mcp.CallToolResult, any, error) {
 	r := d.requests.find(in.RequestID)
 	if r == nil {
 		return unknown(in.RequestID)
@@ -184,7 +200,7 @@ func (d *door) requestCancel(ctx context.Context, _ *mcp.CallToolRequest, in can
 	case <-r.done:
 	case <-ctx.Done():
 	}
-	return reply(r.page(0))
+	return answer(d.ledger.callOf(req), r, r.page(0))
 }
 
 func (d *door) accessList(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {

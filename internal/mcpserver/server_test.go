@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/audit"
 	"example.com/yett/internal/credential"
 	"example.com/yett/internal/gatewaytest"
 	"example.com/yett/internal/mcpserver"
@@ -95,15 +96,19 @@ func (a *agent) approved(in args) action.Result {
 func TestTheSameActionJoinsUntilItsResultIsSeen(t *testing.T) {
 	a := newAgent(t)
 	first := a.want(action.AwaitingHuman, "http_request", a.post("/pay"))
-	if again := a.want(action.AwaitingHuman, "http_request", a.post("/pay")); again.RequestID != first.RequestID || first.ExpiresAt.IsZero() || first.Next != action.Wait {
+	if again := a.want(action.AwaitingHuman, "http_request", a.post("/pay")); again.RequestID != first.RequestID || !again.Joined || first.Joined || first.ExpiresAt.IsZero() || first.Next != action.Wait {
 		t.Fatalf("asked twice, and got %+v and %+v", first, again)
 	}
 	a.ApproveNext()
-	testenv.Eventually(t, "the action's end", func() bool { return len(a.Log(wire.LogQuery{Request: first.RequestID})) == 5 })
+	testenv.Eventually(t, "the action's end", func() bool { return len(a.Log(wire.LogQuery{Request: first.RequestID})) == 6 })
 	patient := a.post("/pay")
 	delete(patient, "wait_seconds")
-	if late := a.want(action.Completed, "http_request", patient); late.RequestID != first.RequestID || a.calls.Load() != 1 {
+	if late := a.want(action.Completed, "http_request", patient); late.RequestID != first.RequestID || !late.Joined || a.calls.Load() != 1 {
 		t.Fatalf("the retry gave %+v, and the target was called %d times", late, a.calls.Load())
+	}
+	story := gatewaytest.Must(t, a.Admin, wire.TellStory, wire.Named{Name: first.RequestID})
+	if last := story.Entries[len(story.Entries)-1]; last.Event != audit.RequestJoined || !strings.Contains(story.Outcome, "It ran") {
+		t.Errorf("the story ends with %s, and says %q", last.Event, story.Outcome)
 	}
 	if next := a.want(action.AwaitingHuman, "http_request", a.post("/pay")); next.RequestID == first.RequestID {
 		t.Error("an acknowledged result was joined")
@@ -149,7 +154,7 @@ func TestACardThatNobodyComesBackForIsWithdrawn(t *testing.T) {
 }
 
 // A crossing is the client's end of the wire. It can cancel a call that has
-// been answered, as when the two messages cross.
+// been answered, as OpenCode does.
 type crossing struct {
 	mcp.Transport
 	mcp.Connection
@@ -174,19 +179,6 @@ func (c *crossing) Write(ctx context.Context, message jsonrpc.Message) error {
 func (c *crossing) cancelLast(ctx context.Context) error {
 	params, _ := json.Marshal(mcp.CancelledParams{RequestID: c.last.Load().(jsonrpc.ID).Raw()})
 	return c.Write(ctx, &jsonrpc.Request{Method: "notifications/cancelled", Params: params})
-}
-
-func TestAResultThatCrossesACancellationIsKept(t *testing.T) {
-	a := newAgent(t)
-	first := a.approved(a.post("/pay"))
-	if err := a.wire.cancelLast(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	if again := a.want(action.Completed, "http_request", a.post("/pay")); again.RequestID != first.RequestID || a.calls.Load() != 1 {
-		t.Errorf("the retry gave %+v, and the target was called %d times", again, a.calls.Load())
-	} else if !strings.Contains(again.Recovery, "Nothing new was asked") {
-		t.Errorf("an old result passed for a new one: %+v", again)
-	}
 }
 
 func TestCancel(t *testing.T) {

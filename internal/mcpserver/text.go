@@ -23,6 +23,7 @@ func resultText(r action.Result) string {
 	field("status", r.Status, true)
 	field("reason", r.Reason, r.Reason != "")
 	field("request_id", r.RequestID, r.RequestID != "")
+	field("joined", r.Joined, r.Joined)
 	field("action_started", r.ActionStarted, r.Status != action.Completed)
 	field("next", r.Next, r.Next != "")
 	field("recovery", r.Recovery, r.Recovery != "")

@@ -22,9 +22,9 @@ const (
 	idProperty      = `"request_id": {"type": "string"}`
 )
 
-// schema refuses unknown arguments: a misspelt body must not be sent as none.
+// schema allows unknown arguments, which addTool looks at.
 func schema(required, properties string) json.RawMessage {
-	return json.RawMessage(`{"type": "object", "additionalProperties": false, "required": [` + required + `], "properties": {` + properties + `}}`)
+	return json.RawMessage(`{"type": "object", "required": [` + required + `], "properties": {` + properties + `}}`)
 }
 
 var httpRequestTool = &mcp.Tool{
@@ -35,7 +35,7 @@ var httpRequestTool = &mcp.Tool{
 		"method": {"type": "string", "description": "GET, POST, PATCH, ..."},
 		"url": {"type": "string", "description": "The whole URL."},
 		"headers": {"type": "object", "additionalProperties": {"type": "string"}},
-		"body": {"type": "string", "description": "The body, as text. JSON is sent as application/json unless you set Content-Type."},
+		"body": {"anyOf": [{"type": "string"}, {"type": "object"}, {"type": "array", "items": {}}], "description": "The body, as text or as JSON. JSON is sent as application/json unless you set Content-Type."},
 		`+purposeProperty+`,`+waitProperty),
 }
 

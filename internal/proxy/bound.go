@@ -31,8 +31,8 @@ func (p *Proxy) route(w http.ResponseWriter, r *http.Request, scheme, hostport s
 	if !strings.HasPrefix(path, "/") {
 		path = "/" + strings.TrimPrefix(r.URL.RequestURI(), "/")
 	}
-	stillBound := func() bool { return p.routes.fresh().claims(scheme, hostport, path) }
-	if !p.routes.last.Load().claims(scheme, hostport, path) && !stillBound() {
+	stillBound := func() bool { return p.routes.fresh().claims(scheme, hostport, path, r.Header) }
+	if !p.routes.last.Load().claims(scheme, hostport, path, r.Header) && !stillBound() {
 		p.outside.forward(w, r, scheme, hostport)
 		return
 	}

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"example.com/yett/internal/client"
+	"example.com/yett/internal/credential"
 	"example.com/yett/internal/dotenv"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
@@ -19,7 +21,7 @@ import (
 
 var someHints = wire.RoutingHints{Version: "1", Hints: []wire.Hint{
 	{Name: "api", URLs: []string{"https://api.example.com/v1", "http://localhost:8080"}},
-	{Name: "zone", URLs: []string{"https://*.example.org", "https://*.amazonaws.com"}},
+	{Name: "zone", URLs: []string{"https://*.example.org", "https://*.amazonaws.com"}, AWSKeyHash: credential.AWSKeyHash("AKIAHELD")},
 }}
 
 func TestOnlyBoundHostsAndPortsAreOpened(t *testing.T) {
@@ -40,13 +42,31 @@ func TestWhatGoesToTheGateway(t *testing.T) {
 	for target, want := range map[string]bool{
 		"https api.example.com /v1/a?b": true, "https api.example.com /v1x": false, "http api.example.com /v1": false,
 		"https api.example.com /public/../v1": true, "https other.example.com /public/../v1": false,
-		"https b.s3.amazonaws.com /layer?X-Amz-Credential=ASIAIOSFODNN7EXAMPLE%2F20260101": false,
-		"https b.s3.amazonaws.com /layer?AWSAccessKeyId=AKIAIOSFODNN7EXAMPLE":              false,
-		"https b.s3.amazonaws.com /layer?X-Amz-Credential=YETTPLACEHOLDER00000%2F20260101": true,
-		"https api.example.com /v1?X-Amz-Credential=ASIAIOSFODNN7EXAMPLE%2F20260101":       true,
 	} {
-		if parts := strings.Fields(target); table.claims(parts[0], parts[1], parts[2]) != want {
+		if parts := strings.Fields(target); table.claims(parts[0], parts[1], parts[2], nil) != want {
 			t.Errorf("%s: want %t", target, want)
+		}
+	}
+}
+
+func TestARequestSignedWithAnotherAWSKeyIsNotClaimed(t *testing.T) {
+	table := newTable(someHints)
+	for keyID, want := range map[string]bool{
+		"ASIAIOSFODNN7EXAMPLE": false, "minioadmin": false,
+		"AKIAHELD": true, dotenv.Placeholder("AWS_ACCESS_KEY_ID"): true, dotenv.Placeholder("S3_KEY"): true,
+	} {
+		for _, signed := range []struct{ authorization, query string }{
+			{"AWS4-HMAC-SHA256 Credential=" + keyID + "/20260101/eu-west-1/s3/aws4_request, SignedHeaders=host, Signature=00", ""},
+			{"AWS4-ECDSA-P256-SHA256 SignedHeaders=host,Credential=" + keyID + "/20260101/s3/aws4_request,Signature=00", ""},
+			{"AWS " + keyID + ":c2ln", ""},
+			{"", "?X-Amz-Credential=" + keyID + "%2F20260101%2Fauto%2Fs3%2Faws4_request"},
+			{"", "?AWSAccessKeyId=" + keyID},
+		} {
+			for _, host := range []string{"b.s3.amazonaws.com", "store.example.org"} {
+				if table.claims("https", host, "/object"+signed.query, http.Header{"Authorization": {signed.authorization}}) != want {
+					t.Errorf("%s, %+v: want %t", host, signed, want)
+				}
+			}
 		}
 	}
 }

@@ -1,11 +1,9 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
+	"net/http"
 	"net/url"
-	"regexp"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,17 +23,19 @@ const (
 type table struct {
 	hints wire.RoutingHints
 	index *credential.Index
+	// awsKeyHashes are by the credential's name.
+	awsKeyHashes map[string]string
 	// replaced ends when there is a newer table.
 	replaced context.Context
 	replace  context.CancelFunc
 }
 
 func newTable(hints wire.RoutingHints) *table {
-	urls := map[string][]string{}
+	urls, hashes := map[string][]string{}, map[string]string{}
 	for _, hint := range hints.Hints {
-		urls[hint.Name] = hint.URLs
+		urls[hint.Name], hashes[hint.Name] = hint.URLs, hint.AWSKeyHash
 	}
-	t := &table{hints: hints, index: credential.NewIndex(urls)}
+	t := &table{hints: hints, index: credential.NewIndex(urls), awsKeyHashes: hashes}
 	t.replaced, t.replace = context.WithCancel(context.Background())
 	return t
 }
@@ -53,26 +53,14 @@ func (t *table) origin(hostport string) *url.URL {
 
 // claims reports whether a request is the gateway's to answer. So is one to a
 // bound host whose path cannot be read with certainty: the gateway refuses it.
-func (t *table) claims(scheme, hostport, path string) bool {
+// One that is signed with another AWS key works only as it is, so it is not.
+func (t *table) claims(scheme, hostport, path string, header http.Header) bool {
 	u, err := credential.ParseURL(scheme + "://" + hostport + path)
 	if err != nil {
 		return t.index.HasHost(scheme, hostport)
 	}
-	_, bound := t.index.Match(u)
-	return bound && !presignedByAWS(u)
-}
-
-var awsKeyID = regexp.MustCompile(`^A[KS]IA[A-Z0-9]{16}(/|$)`)
-
-// presignedByAWS reports whether u is signed with a real AWS key, and so not by a
-// tool with a placeholder. Registries and forges redirect downloads to such URLs,
-// which work only as they are, and which a key for *.amazonaws.com would cover.
-func presignedByAWS(u *url.URL) bool {
-	if !strings.HasSuffix(u.Host, ".amazonaws.com") {
-		return false
-	}
-	query := u.Query()
-	return awsKeyID.MatchString(cmp.Or(query.Get("X-Amz-Credential"), query.Get("AWSAccessKeyId")))
+	name, bound := t.index.Match(u)
+	return bound && !credential.ReadAWSSignature(header, path).Foreign(t.awsKeyHashes[name])
 }
 
 // routes keeps the last table that the gateway gave.

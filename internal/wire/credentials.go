@@ -57,6 +57,8 @@ type Hint struct {
 	// SSH is USER@HOST:PORT.
 	SSH string   `json:"ssh,omitempty"`
 	Env []string `json:"env,omitempty"`
+	// AWSKeyHash is the credential.AWSKeyHash of a sigv4 credential's key id.
+	AWSKeyHash string `json:"aws_key_hash,omitempty"`
 }
 
 // Accessible is what an agent may ask for. While locked, only hints are known.

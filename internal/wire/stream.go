@@ -83,6 +83,9 @@ type Ask struct {
 	// FromTool marks a call by an unmodified tool. What it sent in the
 	// credential's place is dropped, where another call would be refused.
 	FromTool bool `json:"from_tool,omitempty"`
+	// Join starts no call. It puts on the record that the front door answers a
+	// repeat of the action with the request ID, which the session made earlier.
+	Join bool `json:"join,omitempty"`
 	// Service is the service whose owner decides on a Review.
 	Service string `json:"service,omitempty"`
 }

@@ -131,8 +131,19 @@ func ownParam(c credential.Credential, pair string) (name string, own bool) {
 	return c.Field, c.Kind == credential.Query && strings.EqualFold(name, c.Field)
 }
 
+// CheckSigner refuses a request that is signed with another AWS key than c's, whose
+// credential.AWSKeyHash is given, if c would take that signature's place.
+func CheckSigner(c credential.Credential, keyHash string, a action.Action) error {
+	replaces := c.Kind == credential.SigV4 || ownHeader(c, "Authorization") && a.Header.Get("Authorization") != ""
+	if replaces && credential.ReadAWSSignature(a.Header, a.Target).Foreign(keyHash) {
+		return fmt.Errorf("it is signed with an AWS key that is not the credential %s, and Yett will not send it as someone else: send it directly, as `yett run` does", c.Name)
+	}
+	return nil
+}
+
 // Strip returns a without what an unmodified tool adds unasked: its placeholder
-// for c's secret, a Host that repeats the URL, and hop-by-hop headers.
+// for c's secret, a Host that repeats the URL, and hop-by-hop headers. Of
+// an AWS signature it keeps the region and service.
 func Strip(c credential.Credential, a action.Action) action.Action {
 	upgrade, connection := IsUpgrade(a), values(a.Header, "Connection")
 	header := make(http.Header, len(a.Header))
@@ -146,6 +157,9 @@ func Strip(c credential.Credential, a action.Action) action.Action {
 	}
 	if upgrade {
 		askUpgrade(header)
+	}
+	if c.Kind == credential.SigV4 {
+		keepScope(header, credential.ReadAWSSignature(a.Header, a.Target))
 	}
 	a.Header = header
 	if base, query, ok := strings.Cut(a.Target, "?"); ok && query != "" {

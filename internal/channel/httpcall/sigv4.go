@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/smithy-go/encoding/httpbinding"
+
+	"example.com/yett/internal/credential"
 )
 
 // MaxSignedBody is the largest streamed body that is read into memory to be
@@ -24,10 +27,14 @@ const MaxSignedBody = 16 << 20
 const (
 	payloadHeader   = "X-Amz-Content-Sha256"
 	unsignedPayload = "UNSIGNED-PAYLOAD"
+	// scopeHeader holds REGION/SERVICE, as the tool signed. It is part of the action,
+	// so that the card and the record show it, and is not sent on.
+	scopeHeader = "Yett-Aws-Scope"
 )
 
 var (
 	awsRegion = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-[0-9]+$`)
+	scopeForm = regexp.MustCompile(`^([\w.-]{0,64})/([\w.-]{1,64})$`)
 	hexSHA256 = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 	// signingNames lists the services whose host is not named as they sign.
@@ -64,9 +71,25 @@ func awsScope(host string) (service, region string) {
 	return cmp.Or(signingNames[service], service), region
 }
 
+func keepScope(header http.Header, signature credential.AWSSignature) {
+	if signature.Service != "" {
+		header.Set(scopeHeader, signature.Region+"/"+signature.Service)
+	}
+}
+
+// scope gives the service and region to sign for: those that the credential
+// states, or else those for which the tool signed, or else the host's.
+func (x *exchange) scope() (service, region string) {
+	service, region = awsScope(x.request.URL.Hostname())
+	if m := scopeForm.FindStringSubmatch(x.request.Header.Get(scopeHeader)); m != nil {
+		service, region = m[2], cmp.Or(m[1], region)
+	}
+	return cmp.Or(x.Credential.AWSService, service), cmp.Or(x.Credential.AWSRegion, region)
+}
+
 func (x *exchange) signV4(ctx context.Context) error {
-	service, region := awsScope(x.request.URL.Hostname())
-	service, region = cmp.Or(x.Credential.AWSService, service), cmp.Or(x.Credential.AWSRegion, region)
+	service, region := x.scope()
+	x.request.Header.Del(scopeHeader)
 	s3 := service == "s3" || service == "s3express" || service == "s3-outposts" || service == "s3-object-lambda"
 	payload, err := x.payloadHash(ctx, s3)
 	if err != nil {

@@ -5,6 +5,7 @@ import { capital, dotted, words } from '../lib/text.js';
 /** @type {Record<string, [string, '' | 'good' | 'warn' | 'bad']>} */
 const names = {
   'request.created': ['Asked', ''],
+  'request.joined': ['Repeat joined', ''],
   'approval.pending': ['Card raised', ''],
   'approval.routed': ['Card routed', ''],
   'approval.refused': ['Approval refused', 'warn'],

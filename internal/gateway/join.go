@@ -1,0 +1,31 @@
+package gateway
+
+import (
+	"cmp"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/audit"
+)
+
+// recordJoin records that a front door answers a repeated call with the session's
+// earlier request. It runs nothing and gives no authority.
+func (g *Gateway) recordJoin(s *Session, id string) action.Result {
+	recorded := false
+	err := g.update(func(t *txn) error {
+		r, _ := requests.Get(t.State, id)
+		outcome, _ := t.tx.Outcome(id)
+		session := cmp.Or(r.Session, outcome.Session)
+		recorded = t.open() && session == s.asker.SessionID && g.limits.mayWait(t.now)
+		if recorded {
+			t.tx.Record(audit.Entry{
+				Event: audit.RequestJoined, RequestID: id, SessionID: session, Service: r.Service, Requester: t.requester(s),
+				Detail: "the same action was sent again, and was given this request's result",
+			})
+		}
+		return nil
+	})
+	if err != nil || !recorded {
+		return action.Result{Status: action.Denied, RequestID: id, Reason: action.AuditUnavailable, Next: action.Stop}
+	}
+	return action.Result{Status: action.Completed, RequestID: id, Joined: true}
+}
