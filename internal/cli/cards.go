@@ -38,8 +38,17 @@ func sensorCommand(a *app) *cobra.Command {
 
 // refusal is byName for what needs no proof. Given one, the record names who
 // refused; a wrong one stops nothing.
-func (a *app) refusal(use, short string, route wire.Route[wire.Named, wire.None], said string) *cobra.Command {
-	cmd := a.byName(use, short, route, said)
+func (a *app) refusal(use, short string, route wire.Route[wire.Named, wire.Withdrawn], said string) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		withdrawn, err := call(cmd.Context(), a, route, wire.Named{Name: args[0]})
+		if err != nil {
+			return err
+		}
+		if withdrawn.Warning != "" {
+			a.note("%s", withdrawn.Warning)
+		}
+		return a.say(done, said, args[0])
+	}}
 	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
 		if a.passphraseFile != "" && wire.Is(a.signIn(cmd.Context(), true), wire.WrongProof) {
 			a.note("The passphrase is wrong, so the record will not say who did this.")

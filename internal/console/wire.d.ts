@@ -351,14 +351,14 @@ declare namespace wire {
     live: [Named, Overview];
     'cards/body': [{ request_id: string; offset: number }, BodyPage];
     'cards/approve': [Approval, None];
-    'cards/deny': [Named, None];
+    'cards/deny': [Named, { warning?: string }];
     'cards/pass': [Named, None];
     'cards/scan': [Approval, { approved: boolean; message: string }];
     'cards/scan/cancel': [Named, None];
     'sensor/restore': [FreshProof, None];
     'requests/fate': [Named, Fate];
     'requests/ask-again': [Named, None];
-    'sessions/revoke': [Named, None];
+    'sessions/revoke': [Named, { warning?: string }];
     credentials: [None, Credential[]];
     'credentials/add': [Credential & { secret: string }, Credential];
     'credentials/rotate': [{ name: string; secret: string }, Credential];

@@ -219,10 +219,13 @@ func (g *Gateway) await(ctx context.Context, c *call) error {
 // yet turn out to have been applied, so the request is closed when that is known.
 func (g *Gateway) abandon(c *call, err error) action.Result {
 	end := approval.End{Status: action.Denied, Reason: action.AuditUnavailable, Next: action.Resubmit}
+	recovery := fmt.Sprintf("Yett runs nothing that it cannot record, and this did not run: %v.", err)
+	if reason := g.withdrawals.reason(c.session.asker.SessionID, c.row.Card); reason != "" {
+		end.Reason, end.Next, recovery = reason, action.Stop, ""
+	}
 	g.recordLater(c, &ending{event: approval.Event{Kind: approval.Fail, Reason: action.AuditUnavailable, End: end}})
 	g.limits.dropped.Add(1)
-	return g.result(c.ask.ID, approval.State{Phase: approval.Ended, End: end},
-		fmt.Sprintf("Yett runs nothing that it cannot record, and this did not run: %v.", err))
+	return g.result(c.ask.ID, approval.State{Phase: approval.Ended, End: end}, recovery)
 }
 
 func (g *Gateway) callOf(id string) *call {

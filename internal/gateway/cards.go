@@ -37,7 +37,7 @@ func (w world) maySee(c Caller, r request) bool {
 func (w world) cards(c Caller, keep func(request) bool) []wire.Card {
 	groups := map[string][]request{}
 	for _, r := range requests.All(w.State) {
-		if w.open() && r.State.Phase == approval.Pending && !r.State.Overdue(w.now) && keep(r) {
+		if w.open() && r.State.Phase == approval.Pending && !r.State.Overdue(w.now) && w.g.withdrawals.reason(r.Session, r.Card) == "" && keep(r) {
 			groups[r.Card.Group] = append(groups[r.Card.Group], r)
 		}
 	}

@@ -125,23 +125,6 @@ func (g *Gateway) weakerThan(r request) error {
 	return wire.Errorf(wire.Forbidden, "this card needs a fingerprint on the gateway's own sensor")
 }
 
-// Deny refuses a card. Denying a session card bars the session. It always works.
-func (g *Gateway) Deny(_ context.Context, c Caller, in wire.Named) (wire.None, error) {
-	return wire.None{}, g.change(c, func(t *txn) error {
-		r, err := t.openCard(in.Name)
-		if err != nil {
-			return err
-		}
-		for _, member := range t.group(r.Card.Group) {
-			t.deny(member, action.Rejected, action.Stop, c.unsigned())
-		}
-		if s, ok := sessions.Get(t.State, r.Session); ok && r.Card.Offer != nil {
-			t.bar(s, sessionDenied, c.unsigned())
-		}
-		return nil
-	})
-}
-
 // nextLevel is the first level above the given one at which someone new sits.
 func (a authority) nextLevel(level int) (int, bool) {
 	for _, s := range a.seats {

@@ -86,6 +86,8 @@ type Gateway struct {
 	renewals renewals
 	counts   counts
 
+	withdrawals withdrawals
+
 	wake     chan struct{}
 	feedsDue chan struct{}
 	// readingFeeds is full while refreshFeeds runs.

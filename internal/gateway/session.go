@@ -156,20 +156,6 @@ func (t *txn) cut(r request, reason action.Reason) {
 	t.then(t.g.enforce)
 }
 
-// Revoke bars a session.
-func (g *Gateway) Revoke(_ context.Context, c Caller, in wire.Named) (wire.None, error) {
-	return wire.None{}, g.change(c, func(t *txn) error {
-		s, ok := sessions.Get(t.State, in.Name)
-		if !ok {
-			return wire.Errorf(wire.NotFound, "there is no session %s: `yett sessions` lists them", action.Visible(in.Name))
-		}
-		if s.State == sessionLive {
-			t.bar(s, sessionRevoked, c.unsigned())
-		}
-		return nil
-	})
-}
-
 // Sessions lists the sessions, oldest first.
 func (g *Gateway) Sessions(context.Context, Caller, wire.None) ([]wire.Session, error) {
 	return g.view().sessionList(""), nil
@@ -185,9 +171,9 @@ func (w world) sessionList(svc string) []wire.Session {
 	}
 	list := []wire.Session{}
 	for _, s := range sessions.All(w.State) {
-		view := wire.Session{Asker: visibleAsker(s.Asker), State: s.State, Started: s.Started, Grants: []wire.Grant{}, Running: running[s.SessionID]}
+		view := wire.Session{Asker: visibleAsker(s.Asker), State: w.g.withdrawals.stateOf(s), Started: s.Started, Grants: []wire.Grant{}, Running: running[s.SessionID]}
 		for _, g := range s.Grants {
-			if svc == "" || g.Service == svc {
+			if view.State == sessionLive && (svc == "" || g.Service == svc) {
 				view.Grants = append(view.Grants, g.Grant)
 			}
 		}

@@ -51,6 +51,7 @@ type txn struct {
 func (g *Gateway) begin(tx *store.Tx) *txn {
 	t := &txn{world: world{tx.State, g, tx.Now().Round(0).UTC(), g.term.Load()}, tx: tx}
 	g.clock.read(t.now, t.open())
+	t.recordWithdrawals()
 	return t
 }
 

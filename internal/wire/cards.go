@@ -17,7 +17,7 @@ var (
 	Live     = Route[Named, Overview]{"live", Approvers}
 	CardBody = Route[BodyRange, BodyPage]{"cards/body", Approvers}
 	Approve  = Route[Approval, None]{"cards/approve", Approvers}
-	Deny     = Route[Named, None]{"cards/deny", Locals}
+	Deny     = Route[Named, Withdrawn]{"cards/deny", Locals}
 	// Pass lets the next in line decide at once.
 	Pass = Route[Named, None]{"cards/pass", Approvers}
 	// Scan asks for one fingerprint, and approves the card if it matches.
@@ -33,8 +33,14 @@ var (
 	Nudges = Route[NudgeQuery, []Nudge]{"requests/nudges", Agents}
 
 	Sessions = Route[None, []Session]{"sessions", Locals}
-	Revoke   = Route[Named, None]{"sessions/revoke", Locals}
+	Revoke   = Route[Named, Withdrawn]{"sessions/revoke", Locals}
 )
+
+// Withdrawn answers a deny or a revoke. It has a Warning if that holds but could
+// not be recorded yet.
+type Withdrawn struct {
+	Warning string `json:"warning,omitempty"`
+}
 
 // Scope says how much an approval covers.
 type Scope string
