@@ -73,6 +73,8 @@ type Head struct {
 	// lists the records concerned, in order.
 	Adoptions uint64     `json:"adoptions,omitempty"`
 	Adopted   []Adoption `json:"adopted,omitempty"`
+	// Restored is when the log was last restored from a backup, in Unix milliseconds.
+	Restored int64 `json:"restored,omitempty"`
 }
 
 // ofArchive reports whether h was signed for an archive, which has no rows.

@@ -193,6 +193,9 @@ func (d *diagnosis) checkStoredSlots(ctx context.Context) {
 			slots = append(slots, wire.Slot{Name: s.Name, Kind: s.Kind, Biometric: s.Biometric})
 		}
 		d.checkSlots(slots)
+		if err := log.CheckHead(ctx); err != nil {
+			d.add("store", faulty, "It will not unlock, since %v. Restore a backup, or have an admin run `yett audit adopt`.", err)
+		}
 		return nil
 	})
 	if errors.Is(err, store.ErrNoVault) {

@@ -119,7 +119,10 @@ func Restore(ctx context.Context, loc Location, backup io.Reader, unwrap func([]
 	}
 	n := newNode(db, time.Now).withKey(key)
 	defer n.dropKey()
-	return n.restored(ctx, fn)
+	if err := n.restored(ctx, fn); err != nil {
+		return err
+	}
+	return n.keepFirstHead(loc)
 }
 
 // restored verifies all that the open transaction holds, then commits it with fn.
@@ -135,6 +138,7 @@ func (n *node) restored(ctx context.Context, fn func(*Tx, uint64) error) error {
 		return err
 	}
 	b := n.newBatch(ctx)
+	b.signed.Restored = max(n.now().UnixMilli(), b.signed.Restored+1)
 	b.recordUnsigned(n.unsigned())
 	return b.commitOne(mustRecord(func(tx *Tx) error { return fn(tx, head.Size) }))
 }

@@ -123,15 +123,15 @@ func (n *node) adopt(ctx context.Context, fn func(*Tx, Damage) (string, error)) 
 	if v.Problem == "" {
 		return errors.New("nothing is damaged, so there is nothing to adopt")
 	}
-	v.signed.Adoptions = max(v.signed.Adoptions, n.signed.Adoptions)
+	v.signed.Adoptions = max(v.signed.Adoptions, n.signed.Adoptions, n.known.Adoptions)
 	adopted, err := audit.Adopt(v.signed, v.Ranges, func(add func(audit.Record)) error {
 		return unavailable(database.ScanRecords(ctx, n.db, after(v.signed.Archived.Size), add))
 	})
 	if err != nil {
 		return err
 	}
-	n.head = database.Head{Position: adopted.Position, Epoch: max(head.Epoch, v.signed.Epoch, n.head.Epoch)}
-	n.signed = v.signed
+	n.head = database.Head{Position: adopted.Position, Epoch: max(head.Epoch, v.signed.Epoch, n.head.Epoch, n.known.Epoch)}
+	n.signed, n.known = v.signed, knownHead{}
 	n.state.size, n.state.epoch = n.head.Size, n.head.Epoch
 	b := n.newBatch(ctx)
 	b.signed, b.statements = adopted, v.deletes
@@ -159,6 +159,8 @@ func (n *node) surveyLog(ctx context.Context, v *survey) error {
 	chain.ExpectEnd(v.head.Position)
 	if n.head.Key != "" && v.signed.Adoptions <= n.signed.Adoptions {
 		chain.Expect(n.head.Position, "what this gateway saw")
+	} else if n.known.binds(n.proven, v.signed) {
+		chain.Expect(n.known.Position, "this gateway's head file")
 	}
 	if err := database.ScanRecords(ctx, n.db, after(v.signed.Archived.Size), chain.Add); err != nil {
 		return unavailable(err)

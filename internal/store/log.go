@@ -15,6 +15,7 @@ import (
 type Log struct {
 	db    database.DB
 	store *Store // nil if the Log was opened by itself
+	known knownHead
 }
 
 // OpenLog opens a location for reading, whether or not a gateway is using it.
@@ -23,7 +24,11 @@ func OpenLog(ctx context.Context, loc Location) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Log{db: db}, nil
+	known, err := readKnownHead(ctx, loc, db)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &Log{db: db, known: known}, nil
 }
 
 // Close releases a Log from OpenLog. It does nothing to a Store's.
@@ -36,8 +41,9 @@ func (l *Log) Close() error {
 
 // A snapshot is the database at one moment. Its queries fail with ErrUnavailable.
 type snapshot struct {
-	db   database.Querier
-	head database.Head
+	db    database.Querier
+	head  database.Head
+	known knownHead
 }
 
 func (s snapshot) Query(ctx context.Context, st database.Statement, each func(database.Values) bool) error {
@@ -49,7 +55,7 @@ func (l *Log) snapshot(ctx context.Context, read func(snapshot) error) error {
 	err := l.db.Snapshot(ctx, func(q database.Querier) error {
 		head, err := database.ReadHead(ctx, q)
 		if err == nil {
-			readErr = read(snapshot{q, head})
+			readErr = read(snapshot{q, head, l.known})
 		}
 		return err
 	})
@@ -233,8 +239,14 @@ func (s snapshot) verify(ctx context.Context, log audit.Log, cp *audit.Checkpoin
 	if s.head.Epoch < signed.Epoch {
 		found.note(Damage{Problem: epochLowered})
 	}
+	err = s.known.check(ctx, s, s.head.Key, signed)
+	if d, behind := errors.AsType[*Damage](err); behind {
+		found.note(*d)
+	} else if err != nil {
+		return report, err
+	}
 	if found.Problem != "" {
-		report.Problem, report.Proved = found.Problem, []string{}
+		report.FirstBad, report.Problem, report.Proved = found.Record, found.Problem, []string{}
 		return report, &found.Damage
 	}
 	report.Proved = append(report.Proved, "The configuration and the open requests are the ones that the signed head names.")

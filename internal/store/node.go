@@ -29,6 +29,8 @@ type node struct {
 	// They outlast a lock.
 	head   database.Head
 	signed audit.Head
+	// known is from the head file. It stands in for head until a sound one is found.
+	known knownHead
 	// recheck says to reread every row, even if the head has not moved.
 	recheck bool
 }
@@ -120,7 +122,7 @@ func (n *node) catchUp(ctx context.Context, head database.Head) error {
 		state.sets[class] = set
 	}
 	if damage == nil {
-		n.head, n.signed = head, signed
+		n.head, n.signed, n.known = head, signed, knownHead{}
 		state.size, state.epoch = head.Size, head.Epoch
 	}
 	if old := n.state; state.size != old.size || state.epoch != old.epoch || state.stamp != old.stamp ||
@@ -162,6 +164,9 @@ func (n *node) checkHead(ctx context.Context, head database.Head) (signed audit.
 		if signed, err = head.Open(); err != nil {
 			return signed, headDamage(err)
 		}
+	}
+	if err := n.known.check(ctx, n.db, head.Key, signed); err != nil {
+		return signed, err
 	}
 	// An admin's adoption on another node settles whatever this one had seen.
 	seen = seen && signed.Adoptions <= n.signed.Adoptions

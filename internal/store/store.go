@@ -76,6 +76,9 @@ type Store struct {
 	peers *peers
 	queue queue
 	now   atomic.Pointer[published]
+	// keeper and inUse are the committer's.
+	keeper headKeeper
+	inUse  bool
 
 	stop      context.CancelFunc
 	workers   sync.WaitGroup
@@ -87,6 +90,7 @@ type published struct {
 	state   *State
 	key     *vault.Key
 	err     error
+	known   knownHead
 	changed chan struct{}
 }
 
@@ -99,7 +103,10 @@ func Create(ctx context.Context, loc Location, key *vault.Key, fill func(*Tx) er
 	defer db.Close()
 	n := newNode(db, time.Now).withKey(key)
 	defer n.dropKey()
-	return n.newBatch(ctx).commitOne(mustRecord(fill))
+	if err := n.newBatch(ctx).commitOne(mustRecord(fill)); err != nil {
+		return err
+	}
+	return n.keepFirstHead(loc)
 }
 
 // mustRecord is for transactions that change the head in ways of their own.
@@ -180,11 +187,17 @@ func Open(ctx context.Context, loc Location, opts Options) (*Store, error) {
 	if opts.Writer != nil {
 		s.node.db = opts.Writer(db)
 	}
-	err = s.node.update(ctx, nil)
-	if _, damaged := errors.AsType[*Damage](err); err != nil && !damaged {
-		return nil, errors.Join(err, db.Close(), unlockHome(home))
+	s.keeper.path = loc.headFile()
+	if s.node.known, err = readKnownHead(ctx, loc, db); err == nil {
+		err = s.node.update(ctx, nil)
 	}
-	s.now.Store(&published{state: s.node.state, err: err, changed: make(chan struct{})})
+	if err == nil {
+		err = s.keepHead()
+	}
+	if _, damaged := errors.AsType[*Damage](err); err != nil && !damaged {
+		return nil, errors.Join(err, s.keeper.close(), db.Close(), unlockHome(home))
+	}
+	s.now.Store(&published{state: s.node.state, err: err, known: s.node.known, changed: make(chan struct{})})
 	s.start()
 	return s, nil
 }
@@ -206,7 +219,8 @@ func (s *Store) publish(err error) {
 	if old.state == s.node.state && old.err == nil && err == nil {
 		return
 	}
-	next := &published{s.node.state, s.node.key, err, old.changed}
+	_ = s.keepHead() // An older head in the file is still a true one.
+	next := &published{s.node.state, s.node.key, err, s.node.known, old.changed}
 	if next.state != old.state {
 		next.changed = make(chan struct{})
 		defer close(old.changed)
@@ -236,7 +250,7 @@ func (s *Store) Healthy() error {
 }
 
 // Log returns the store's log. It is closed with the store.
-func (s *Store) Log() *Log { return &Log{db: s.db, store: s} }
+func (s *Store) Log() *Log { return &Log{db: s.db, store: s, known: s.now.Load().known} }
 
 // Close commits what is waiting, drops the key and releases the home.
 func (s *Store) Close() (err error) {
@@ -247,7 +261,7 @@ func (s *Store) Close() (err error) {
 		s.peers.goodbye(s.node.db)
 		s.node.dropKey()
 		s.publish(errClosed)
-		err = errors.Join(s.db.Close(), unlockHome(s.home))
+		err = errors.Join(s.releaseHead(), s.db.Close(), unlockHome(s.home))
 	})
 	return err
 }

@@ -56,7 +56,7 @@ func TestFilesArePrivateAndHoldNoPlainText(t *testing.T) {
 	equal(t, "home's mode", home.Mode().Perm(), 0o700)
 	files, err := os.ReadDir(loc.Home)
 	must(t, err)
-	equal(t, "files", len(files), 3)
+	equal(t, "files", len(files), 4)
 	for _, file := range files {
 		info, err := file.Info()
 		must(t, err)
@@ -264,7 +264,13 @@ func TestLogWithoutGateway(t *testing.T) {
 		}
 		check(&cp, true)
 		f.rollBack()
-		check(nil, true)
+		wantDamage(t, log.CheckHead(t.Context()))
+		heads, _ := filepath.Glob(filepath.Join(loc.Home, "*.head"))
+		must(t, os.Remove(heads[0]))
+		log, err = store.OpenLog(t.Context(), loc)
+		must(t, err)
+		defer log.Close()
+		check(nil, true) // Without the head file, only a checkpoint shows it.
 		check(&cp, false)
 	})
 }

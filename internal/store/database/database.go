@@ -60,6 +60,10 @@ type DB interface {
 	Shared() bool
 	// Listen calls changed after other nodes' commits, until ctx ends.
 	Listen(ctx context.Context, changed func())
+	// InUse reports the mark that SetInUse leaves in an SQLite database's main
+	// file. While it is set, newer commits may be in the WAL alone. PostgreSQL has none.
+	InUse(ctx context.Context) (bool, error)
+	SetInUse(ctx context.Context, inUse bool) error
 	Close() error
 
 	// beginSchema starts a transaction in which nobody else changes the schema.

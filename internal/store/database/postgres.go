@@ -59,6 +59,10 @@ func (db *postgresDB) dialect() dialect { return postgresDialect }
 
 func (db *postgresDB) Shared() bool { return true }
 
+func (db *postgresDB) InUse(context.Context) (bool, error) { return false, nil }
+
+func (db *postgresDB) SetInUse(context.Context, bool) error { return nil }
+
 func (db *postgresDB) dial(ctx context.Context, setup string) (*pgx.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()

@@ -77,6 +77,19 @@ func (db *sqliteDB) Shared() bool { return false }
 
 func (db *sqliteDB) Listen(context.Context, func()) {}
 
+func (db *sqliteDB) InUse(ctx context.Context) (inUse bool, err error) {
+	err = db.Query(ctx, stmt(`PRAGMA user_version`), func(v Values) bool { inUse = v.uint(0) != 0; return false })
+	return inUse, err
+}
+
+func (db *sqliteDB) SetInUse(ctx context.Context, inUse bool) error {
+	if !inUse {
+		// This reaches the main file together with the commits before it.
+		return db.Exec(ctx, stmt(`PRAGMA user_version = 0`))
+	}
+	return db.Exec(ctx, stmt(`PRAGMA user_version = 1`), stmt(`PRAGMA wal_checkpoint(PASSIVE)`))
+}
+
 func (db *sqliteDB) beginSchema(ctx context.Context) error {
 	err := db.Exec(ctx, stmt(`BEGIN IMMEDIATE`))
 	db.inTx = err == nil
