@@ -141,13 +141,9 @@ func (f fixture) checkWhole(t *testing.T, h *home) {
 
 	agent := local.Session(wire.MCP, 0)
 	defer agent.Close()
-	granted := false
 	for url, want := range f.Sends {
 		call := gatewaytest.Ask(t, agent, gatewaytest.HTTP(http.MethodGet, url, ""))
-		if !granted {
-			h.approveNext()
-			granted = true
-		}
+		h.approveNext()
 		if result := call.Result(t); result.Status != action.Completed || !target.saw(strings.TrimPrefix(url, fixtureURL), want) {
 			t.Errorf("%s did not receive %q: %+v", url, want, result)
 		}

@@ -328,7 +328,9 @@ func TestTargetFailuresAreToldApart(t *testing.T) {
 	r.AddCredential(credential.Credential{Name: "down", URLs: []string{"http://" + testenv.FreeAddr(t)}}, secret)
 	r.grant()
 	down := must(r, r.Local, wire.ListCredentials, wire.None{})[2].URLs[0]
-	r.want(gatewaytest.Ask(t, r.agent, gatewaytest.HTTP("POST", down, "x")), action.Failed, "")
+	unreachable := gatewaytest.Ask(t, r.agent, gatewaytest.HTTP("POST", down, "x"))
+	r.ApproveNext()
+	r.want(unreachable, action.Failed, "")
 
 	r.handle(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	r.want(r.ask("GET /api/reset"), action.OutcomeUnknown, "")
