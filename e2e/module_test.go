@@ -57,7 +57,7 @@ func TestAnotherModuleImportsTheGuardAlone(t *testing.T) {
 	}
 	for _, pkg := range linked {
 		name, ours := strings.CutPrefix(pkg, module)
-		if ours && !within(name, "guard", "internal/action", "internal/botauth", "internal/spelling", "internal/webhook", "internal/yamlfile") ||
+		if ours && !within(name, "guard", "internal/action", "internal/botauth", "internal/spelling", "internal/webhook", "internal/rules/httpmatch", "internal/rules/yamlfile", "internal/identity/oidc") ||
 			within(pkg, "database/sql", "modernc.org", "github.com/jackc", "filippo.io/age") {
 			t.Errorf("an app that imports the guard links %s", pkg)
 		}
@@ -76,8 +76,8 @@ var layers = [][]string{
 	{"channel", "activity"},
 	{"wire"},
 	{"approval", "ladder", "service", "approver", "store", "notify", "dotenv"},
-	{"audit", "credential", "process", "sensor", "redact", "gitwire", "egress", "spool", "link", "botauth", "webhook", "desktop"},
-	{"vault", "action", "spelling", "testenv", "yamlfile"},
+	{"audit", "credential", "process", "sensor", "redact", "gitwire", "egress", "spool", "link", "botauth", "webhook", "desktop", "rules/httpmatch", "rules/yamlfile"},
+	{"vault", "action", "spelling", "testenv"},
 }
 
 func layerOf(pkg string) int {
@@ -137,6 +137,8 @@ func mayNotLink(pkg, path string) (why string) {
 	switch ours, to := strings.HasPrefix(path, module), short(path); {
 	case ours && within(pkg, "mcpserver", "proxy", "client", "guard") && within(to, "gateway", "store", "channel"):
 		return "the agent's side reaches the gateway only through its API"
+	case ours && within(pkg, "guard") && pkg != "guard/gatewaylink" && !within(to, "guard", "action", "botauth", "spelling", "webhook", "rules/httpmatch", "rules/yamlfile", "identity/oidc"):
+		return "the guard links none of the gateway"
 	case pkg == "cmd/yett" && (path == "testing" || within(path, "github.com/spf13/cobra/doc") || ours && strings.HasSuffix(to, "test")):
 		return "that is not for the shipped binary"
 	}

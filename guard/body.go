@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strings"
 
-	"example.com/yett/guard/internal/route"
 	"example.com/yett/internal/spelling"
 )
 
@@ -29,12 +28,12 @@ func (v *visit) bodyMethods() []string {
 		return nil
 	}
 	other := func(r *rule) bool { return r != v.rule && !r.open() }
-	if v.rule.Tier != Low && len(v.routes.Methods(v.path, other)) == 0 {
+	if v.rule.Tier != Low && len(v.methodsTo(other)) == 0 {
 		return nil
 	}
 	if v.wantsBody = true; v.blind {
 		// Not all, or an ordinary catch-all would undo each exception to it, such as a sign-in form.
-		return v.routes.Methods(v.path, func(r *rule) bool { return other(r) && (r.sensitive() || !strings.HasPrefix(r.pattern, "/")) })
+		return v.methodsTo(func(r *rule) bool { return other(r) && (r.sensitive() || !strings.HasPrefix(r.pattern, "/")) })
 	}
 	start, whole := v.readAhead(maxPeekBytes)
 	v.unsearched = !whole || spelling.IsEncoded(h)
@@ -51,7 +50,7 @@ func (v *visit) watchBody() {
 // allowsLate judges a method that comes to light when it is too late to ask for
 // anything. It passes only if the request has already shown all that it needs.
 func (v *visit) allowsLate(method string) error {
-	for _, m := range v.matchesOf(route.WithMethods(nil, method)) {
+	for _, m := range v.matchesOf(withMethods(nil, method)) {
 		r, c := m.Value, v.credential
 		met := c != nil && !v.rule.open() && !r.sensitive() && c.holds(r.Scope) && v.isSubjectOf(m)
 		if !met && !r.open() && r.percent > 0 && !leadsTo(v.matches, r) {

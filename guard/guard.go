@@ -21,9 +21,9 @@ import (
 
 	"example.com/yett/guard/internal/hold"
 	"example.com/yett/guard/internal/oauth"
-	"example.com/yett/guard/internal/route"
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/rules/httpmatch"
 	"example.com/yett/internal/spelling"
 )
 
@@ -34,7 +34,7 @@ type Guard struct {
 	enforcing    bool    // on any route, for anyone
 	metadata     url.URL // the path of the RFC 9728 metadata that challenges point to
 
-	routes   route.Table[*rule]
+	routes   httpmatch.Set[*rule]
 	rules    []*rule
 	unlisted *rule
 	issuer   *oauth.Issuer

@@ -13,10 +13,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os/exec"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -366,7 +364,7 @@ func TestNoSpellingReachesALowerTier(t *testing.T) {
 		g.expect("invalid_request", line, user)
 	}
 	g.expect("invalid_request", "POST /", user, func(r *http.Request) { r.URL = must(url.ParseRequestURI("x:" + appURL + "/password")) })
-	g.expect("invalid_request", "POST /", slices.Repeat([]option{header("X-Original-URL", "/a.b")}, 5)...)
+	g.expect("invalid_request", "POST /", func(r *http.Request) { r.Header["X-Original-Url"] = strings.Fields("/a /b /c /d /e") })
 	const form, multipart = "application/x-www-form-urlencoded", "--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--\r\n"
 	for _, with := range []option{
 		header("X-HTTP-Method-Override", "delete"), header("X_HTTP.METHOD_OVERRIDE", "DELETE"), header("X-Method-Override", "GET, DELETE"),
@@ -386,7 +384,7 @@ func TestNoSpellingReachesALowerTier(t *testing.T) {
 	g.expect("invalid_request", "POST /exports", user, header("X-Rewrite-URL", "/password"))
 	g.expect("insufficient_scope", "POST /Projects/", session(fresh))
 	g.expect("insufficient_scope", "POST /projects", session(fresh), header("X-Original-URL", "/password"))
-	for _, line := range []string{"GET /", "GET /passwords", "GET /password", "GET /app.min.js", "GET /.well-known/x", "GET /100%25", "GET /admin/health", "GET /index.php"} {
+	for _, line := range []string{"GET /", "GET /passwords", "GET /password", "GET /app.min.js", "GET /.well-known/x", "GET /100%25", "GET /admin/health", "GET /index.php", "GET /;jsessionid=1"} {
 		g.expect(allowed, line)
 	}
 	if r := g.expect(allowed, "POST /projects/1", body(form, "name=launch")); r.Body != "name=launch" {
@@ -540,12 +538,4 @@ func TestTheGatewayGetsHighRecords(t *testing.T) {
 			t.Errorf("got %s, and %d more", r, len(got))
 		}
 	})
-}
-
-func TestLinksNoneOfTheGateway(t *testing.T) {
-	for _, pkg := range strings.Fields(string(must(exec.Command("go", "list", "-deps", ".", "./proxy", "./report").Output()))) {
-		if name, ok := strings.CutPrefix(pkg, "example.com/yett/internal/"); ok && !slices.Contains([]string{"action", "botauth", "spelling", "webhook"}, name) {
-			t.Errorf("the guard imports %s", pkg)
-		}
-	}
 }

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"example.com/yett/guard/internal/oauth"
-	"example.com/yett/guard/internal/route"
 	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/rules/httpmatch"
 	"example.com/yett/internal/webhook"
 )
 
@@ -144,9 +144,11 @@ func (s *setup) setRoutes() {
 		s.unlisted.percent, s.enforcing = 100, true
 	}
 	for _, text := range slices.Sorted(maps.Keys(s.config.Routes)) {
-		if p, err := route.Parse(text); s.check(err, "routes", text) {
+		if p, err := parsePattern(text); s.check(err, "routes", text) {
 			r := s.newRule(text, p)
-			s.check(s.routes.Add(p, r), "routes", text)
+			if other := s.routes.AddUnique(p, r); other != nil {
+				s.need(false, "it overlaps "+other.Text+", and neither is more specific: change one of them", "routes", text)
+			}
 			s.rules = append(s.rules, r)
 			s.enforcing = s.enforcing || r.percent > 0
 		}
@@ -156,7 +158,7 @@ func (s *setup) setRoutes() {
 	}
 }
 
-func (s *setup) newRule(text string, p *route.Pattern) *rule {
+func (s *setup) newRule(text string, p *httpmatch.Pattern) *rule {
 	r := &rule{Route: s.config.Routes[text], pattern: p.Text, percent: s.unlisted.percent}
 	r.Service = cmp.Or(r.Service, s.config.Gateway.Service)
 	r.subjectAt = p.Wildcard(r.Subject)

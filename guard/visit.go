@@ -5,11 +5,12 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 
 	"example.com/yett/guard/internal/hold"
 	"example.com/yett/guard/internal/oauth"
-	"example.com/yett/guard/internal/route"
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/rules/httpmatch"
 )
 
 // A visit is one request on its way through the guard.
@@ -20,7 +21,7 @@ type visit struct {
 	blind   bool // the body is not here: nginx is asking
 	forged  bool // and would pass on a Yett-* header that the client sent
 
-	path       route.Path
+	target     *httpmatch.Request
 	matches    []match
 	ambiguous  error // why no rule can be trusted to be the right one
 	wantsBody  bool  // the body could change the rule
@@ -125,7 +126,12 @@ func (v *visit) subjectAllowed() bool {
 }
 
 func (v *visit) isSubjectOf(m match) bool {
-	return m.Value.subjectAt < 0 || m.Path[m.Value.subjectAt] == v.credential.Subject
+	if m.Value.subjectAt < 0 {
+		return true
+	}
+	// Some servers drop blanks and final dots, and would then act on another user.
+	named := m.Segments[m.Value.subjectAt]
+	return named == v.credential.Subject && named == strings.TrimSpace(strings.TrimRight(named, "."))
 }
 
 // admit records a sensitive request before it goes ahead. No record, no action.

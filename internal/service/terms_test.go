@@ -125,7 +125,7 @@ func TestHTTPSpellings(t *testing.T) {
 			"GET /v1/admin", "GET /v1/admin/%68ealth", "GET /v1/ADMIN/users", "HEAD /v1/export", "GET /v1/report.PDF", "GET /v1/report",
 			"POST /v1/open/7?_method=delete", "POST /v1/open/7?a=1;%5Fmethod=DELETE", "POST /v1/open/7?.method=DELETE",
 			"POST /v1/open/index.php/vendor-keys", "POST /Index.php/v1/open/vendor-keys", "POST /v1/open/admin.php/x", "POST /v1/open/7?[_method]a=b]=DELETE",
-			"GET https://Internal.example.com./v1/customers/1",
+			"GET https://Internal.example.com./v1/customers/1", "GET /a%" + strings.Repeat("25", 500) + "41",
 		},
 	} {
 		for _, line := range lines {

@@ -5,7 +5,6 @@ package spelling
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -71,14 +70,4 @@ func Undecoded(escaped string) (segments []string, differs bool) {
 // whatever follows it.
 func IsScript(segment string) bool {
 	return strings.EqualFold(segment[max(len(segment)-len(".php"), 0):], ".php")
-}
-
-// WithoutIndex returns a path as PHP's frameworks route it, for which /index.php/a
-// is /a. It reports whether that is another path.
-func WithoutIndex(segments []string) ([]string, bool) {
-	at := slices.IndexFunc(segments, func(s string) bool { return strings.EqualFold(s, "index.php") })
-	if at < 0 {
-		return segments, false
-	}
-	return slices.Concat(segments[:at], segments[at+1:]), true
 }

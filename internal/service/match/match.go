@@ -9,9 +9,10 @@ package match
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"unicode"
+
+	"example.com/yett/internal/rules/httpmatch"
 )
 
 // Limits on the patterns of one Set.
@@ -37,7 +38,7 @@ type Pattern struct {
 	// ID is the number given to Set.Add.
 	ID int
 
-	route   route
+	route   *httpmatch.Pattern
 	command command
 	ref     ref
 }
@@ -60,7 +61,10 @@ func Parse(text string) (*Pattern, error) {
 		p.Kind = Git
 		p.ref, err = parseRef(strings.Fields(rest))
 	default:
-		p.route, err = parseRoute(p.Text)
+		if !strings.Contains(p.Text, "/") {
+			return nil, errors.New(`a pattern is "METHOD /path", "ssh COMMAND", "git push REF" or "git fetch"`)
+		}
+		p.route, err = httpmatch.Parse(p.Text)
 	}
 	return p, err
 }
@@ -69,7 +73,7 @@ func Parse(text string) (*Pattern, error) {
 func (p *Pattern) CatchAll() bool {
 	switch p.Kind {
 	case HTTP:
-		return p.route.subtree && len(p.route.segments) == 0
+		return p.route.CatchAll()
 	case SSH:
 		return p.command.fixed == ""
 	default:
@@ -81,8 +85,7 @@ func (p *Pattern) CatchAll() bool {
 type Set struct {
 	byKind [Git + 1][]*Pattern
 	count  int
-	// mux is the judge of which HTTP patterns conflict.
-	mux http.ServeMux
+	routes httpmatch.Set[*Pattern]
 }
 
 // Add adds a pattern, unless it is malformed or conflicts with an earlier one.
@@ -95,26 +98,28 @@ func (s *Set) Add(text string, id int) error {
 		return err
 	}
 	p.ID = id
-	if p.Kind != HTTP || register(&s.mux, p.route.muxText) != nil {
-		for _, earlier := range s.byKind[p.Kind] {
-			if p.conflicts(earlier) {
-				return fmt.Errorf("it conflicts with %q: both match some call, and neither is more specific", earlier.Text)
-			}
-		}
+	if earlier := s.conflict(p); earlier != "" {
+		return fmt.Errorf("it conflicts with %q: both match some call, and neither is more specific", earlier)
 	}
 	s.byKind[p.Kind] = append(s.byKind[p.Kind], p)
 	return nil
 }
 
-func (p *Pattern) conflicts(q *Pattern) bool {
-	switch p.Kind {
-	case HTTP:
-		return register(http.NewServeMux(), p.route.muxText, q.route.muxText) != nil
-	case SSH:
-		return p.command.fixed == q.command.fixed && p.command.open == q.command.open
-	default:
-		return p.ref == q.ref
+// conflict returns the text of an earlier pattern that ties with p. An HTTP
+// pattern that has none joins s.routes.
+func (s *Set) conflict(p *Pattern) string {
+	if p.Kind == HTTP {
+		if earlier := s.routes.AddUnique(p.route, p); earlier != nil {
+			return earlier.Text
+		}
+		return ""
 	}
+	for _, q := range s.byKind[p.Kind] {
+		if p.command.fixed == q.command.fixed && p.command.open == q.command.open && p.ref == q.ref {
+			return q.Text
+		}
+	}
+	return ""
 }
 
 // A Result is every pattern that an action may fall under.

@@ -189,3 +189,7 @@ func (c call) within(got call) bool {
 	}
 	return reached[len(want)]
 }
+
+func oneOf(chars string) func(rune) bool {
+	return func(r rune) bool { return strings.ContainsRune(chars, r) }
+}

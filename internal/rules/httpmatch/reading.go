@@ -1,4 +1,4 @@
-package match
+package httpmatch
 
 import (
 	"net"
@@ -11,19 +11,26 @@ import (
 	"example.com/yett/internal/spelling"
 )
 
-const maxReadings = 128
+// These bound the work that one path can cause.
+const (
+	maxReadings  = 128
+	maxReadBytes = 128 << 10 // in all its readings
+)
 
-// A reading is one way of dividing a path into decoded segments.
+// delimiters are what a server may decode a segment by, divide it at, or end it at.
+const delimiters = "/\\%;?#\x00"
+
+// A reading is one way of dividing a path into segments.
 type reading struct {
-	segments []string
-	folded   []string
-	slash    bool // the path ends in one
-	// If the path is indexed, routed is folded without its index.php.
-	routed  []string
-	indexed bool
+	segments []string // as a router compares them
+	values   []string // as a wildcard receives them
+	folded   []string // as a lenient router compares them
+	slash    bool     // the path ends in one
+	// withoutIndex is the path as PHP's frameworks route it, if it has an index.php.
+	withoutIndex *reading
 }
 
-func readPath(escaped string) reading {
+func asSpelt(escaped string) reading {
 	p := reading{segments: strings.Split(strings.TrimPrefix(escaped, "/"), "/")}
 	if last := len(p.segments) - 1; p.segments[last] == "" {
 		p.segments, p.slash = p.segments[:last], true
@@ -42,47 +49,60 @@ var rereadings = []func([]string) []string{
 	eachSegment(func(s string) []string { return []string{spelling.Unescape(s)} }),
 	eachSegment(func(s string) []string { return []string{norm.NFKC.String(s)} }),
 	eachSegment(func(s string) []string { return strings.SplitN(s, ";", 2)[:1] }),
+	eachSegment(func(s string) []string { return endAt(";?#\x00")([]string{s}) }),
+	eachSegment(func(s string) []string { return strings.FieldsFunc(s, func(r rune) bool { return r == '/' }) }),
 	endAt(";"),
 	endAt("?#\x00"),
 	tidy,
 }
 
 // readings returns the path as spelt, then its other readings; or nil if there
-// are too many. It is irregular if a segment may vanish or climb, so that the
-// pattern which it seems to fit says nothing of where it leads.
-func readings(escaped string) (all []reading, irregular bool) {
-	all = []reading{readPath(escaped)}
+// are too many.
+func readings(escaped string) []reading {
+	all := []reading{asSpelt(escaped)}
 	if segments, differs := spelling.Undecoded(escaped); differs {
-		all = append(all, reading{segments: segments, slash: all[0].slash})
+		all = append(all, reading{segments: segments, values: all[0].segments, slash: all[0].slash})
 	}
 	for i := 0; i < len(all); i++ {
-		p := &all[i]
-		p.folded = make([]string, len(p.segments))
-		for j, s := range p.segments {
-			p.folded[j] = foldSegment(s)
-			irregular = irregular || climbs(s) || i == 0 && strings.Trim(p.folded[j], `/\`) == ""
-		}
-		p.routed, p.indexed = spelling.WithoutIndex(p.folded)
-		segments, slash := p.segments, p.slash
+		all[i].fold()
+		segments, slash := all[i].segments, all[i].slash
 		if !slices.ContainsFunc(segments, unusual) {
 			continue
 		}
+		slash = slash || all[i].folded[len(segments)-1] == "" // a last segment that vanishes leaves one
 		for _, reread := range rereadings {
 			next := reread(segments)
 			if !slices.ContainsFunc(all, func(seen reading) bool { return slices.Equal(seen.segments, next) }) {
 				all = append(all, reading{segments: next, slash: slash})
 			}
 		}
-		if len(all) > maxReadings {
-			return nil, true
+		if len(all) > maxReadings || len(all)*len(escaped) > maxReadBytes {
+			return nil
 		}
 	}
-	return all, irregular
+	return all
+}
+
+// fold fills in what follows from r's segments.
+func (r *reading) fold() {
+	if r.values == nil {
+		r.values = r.segments
+	}
+	r.folded = make([]string, len(r.segments))
+	for i, s := range r.segments {
+		r.folded[i] = foldSegment(s)
+	}
+	if at := slices.Index(r.folded, "index.php"); at >= 0 {
+		without := func(s []string) []string { return slices.Concat(s[:at], s[at+1:]) }
+		r.withoutIndex = &reading{
+			segments: without(r.segments), values: without(r.values), folded: without(r.folded), slash: r.slash || at == len(r.folded)-1,
+		}
+	}
 }
 
 // unusual reports whether any of the rereadings could change a segment.
 func unusual(s string) bool {
-	return foldSegment(s) == "" || strings.ContainsAny(s, "/\\%;?#\x00") || !norm.NFKC.IsNormalString(s)
+	return foldSegment(s) == "" || strings.ContainsAny(s, delimiters) || !norm.NFKC.IsNormalString(s)
 }
 
 func eachSegment(split func(string) []string) func([]string) []string {
@@ -117,6 +137,8 @@ func tidy(segments []string) (out []string) {
 	return out
 }
 
+func isDots(s string) bool { return climbs(s) || strings.TrimFunc(s, blank) == "." }
+
 func climbs(s string) bool { return strings.TrimFunc(s, blank) == ".." }
 
 func blank(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
@@ -130,8 +152,10 @@ func foldSegment(s string) string {
 
 func foldHost(host string) string {
 	host = strings.TrimSpace(host)
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
+	if strings.Contains(host, ":") {
+		if name, _, err := net.SplitHostPort(host); err == nil {
+			host = name
+		}
 	}
 	return strings.TrimSuffix(strings.ToLower(strings.Trim(host, "[]")), ".")
 }

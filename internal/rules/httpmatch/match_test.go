@@ -1,6 +1,7 @@
-package match
+package httpmatch
 
 import (
+	"errors"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -14,14 +15,14 @@ func TestTheNamedPatternIsServeMuxs(t *testing.T) {
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	named := 0
 	for range 400 {
-		set, mux := new(Set), http.NewServeMux()
+		set, mux := new(Set[string]), http.NewServeMux()
 		for range 8 {
 			text := pick("", "GET ", "HEAD ", "POST ") + pick("", "", "", "h.example")
 			for i := range random.IntN(4) {
 				text += "/" + pick("a", "b", "A", "{w"+string(rune('0'+i))+"}")
 			}
 			text += pick("/", "/{$}", "/{rest...}", "/a", "/{last}")
-			ours, theirs := set.Add(text, 0), register(mux, text)
+			ours, theirs := set.AddUnique(must(Parse(text)), text), register(mux, text)
 			if (ours == nil) != (theirs == nil) {
 				t.Fatalf("%q: Add says %v, ServeMux says %v", text, ours, theirs)
 			}
@@ -37,11 +38,12 @@ func TestTheNamedPatternIsServeMuxs(t *testing.T) {
 				continue // ServeMux redirects to the subtree
 			}
 			served := r.Pattern
-			got := ""
-			if p, _ := set.routes(r.Method, foldHost(r.Host), first(r.URL)); p != nil {
-				got, named = p.Text, named+1
+			matches := set.Match(must(Read(r.Method, r.URL, nil)), []string{r.Method})
+			got := matches[0].Value
+			if got != "" {
+				named++
 			}
-			if got != served {
+			if got != served || len(matches) > 1 && matches[1].AsSpelt {
 				t.Fatalf("%s %s falls under %q, but ServeMux chooses %q", r.Method, r.URL, got, served)
 			}
 		}
@@ -51,22 +53,29 @@ func TestTheNamedPatternIsServeMuxs(t *testing.T) {
 	}
 }
 
-func first(u *url.URL) reading {
-	all, _ := readings(escapedPath(u))
-	return all[0]
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
 }
 
-func TestAPathWithTooManyReadingsFallsUnderEverything(t *testing.T) {
-	var set Set
-	if err := set.Add("DELETE /elsewhere", 0); err != nil {
-		t.Fatal(err)
+func TestPatternsThatTieBothMatch(t *testing.T) {
+	var set Set[string]
+	for _, text := range []string{"/issues/", "/issues/comments/{id}", "/issues/{n}/comments", "/issues/{a}/{b}"} {
+		set.Add(must(Parse(text)), text)
 	}
-	u, err := url.Parse("https://h.example/a%" + strings.Repeat("25", 500) + "41")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := set.HTTP("GET", u, nil, nil); len(got.Patterns) != 1 || !got.Unnamed {
+	r := must(Read("GET", &url.URL{Path: "/issues/comments/comments"}, nil))
+	if got := set.Match(r, r.Methods); len(got) != 2 || got[0].Value != "/issues/comments/{id}" || got[1].Value != "/issues/{n}/comments" || !got[1].AsSpelt {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAPathWithTooManyReadingsIsRefused(t *testing.T) {
+	for _, path := range []string{"/a%" + strings.Repeat("25", 500) + "41", strings.Repeat("/a;b%252F%5C", 1300)} {
+		if _, err := Read("GET", must(url.Parse(path)), nil); !errors.Is(err, ErrTooManyReadings) {
+			t.Errorf("%.40s: got %v", path, err)
+		}
 	}
 }
 
@@ -84,7 +93,6 @@ func TestReaches(t *testing.T) {
 		{"a.h.example/", "https://*.h.example", true},
 		{"h.example/", "https://*.h.example", false},
 		{"other.example/", "https://h.example", false},
-		{"ssh ls", "https://h.example", false},
 	} {
 		p, err := Parse(c.pattern)
 		prefix, urlErr := url.Parse(c.prefix)
