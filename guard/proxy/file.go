@@ -11,9 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"example.com/yett/guard"
+	"example.com/yett/internal/rules/yamlfile"
 )
 
 // A File is a guard file that has been read and checked.
@@ -32,37 +31,52 @@ type File struct {
 // a line for each mistake, which starts with FILE:LINE.
 func Load(path string) (*File, error) {
 	l := &loader{path: path, lines: map[string]int{}}
-	root, err := l.parse()
-	if err != nil {
+	f := new(File)
+	if err := l.read(func(root value) { l.file(root, f) }); err != nil {
 		return nil, err
 	}
-	f := &File{trusted: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}}
+	_, err := guard.New(f.Config)
+	l.locate(err)
+	if err := l.err(); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (l *loader) file(root value, f *File) {
+	f.trusted = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 	var session value
 	c := &f.Config
-	root.fields(map[string]func(value){
+	root.Fields(fields{
 		"listen":          func(v value) { f.Listen = address(v) },
-		"upstream":        func(v value) { f.upstream = v.url() },
-		"records":         func(v value) { f.records = v.path() },
+		"upstream":        func(v value) { f.upstream = httpURL(v) },
+		"records":         func(v value) { f.records = l.resolve(text(v)) },
 		"trusted_proxies": func(v value) { f.trusted = networks(v) },
-		"mode":            func(v value) { c.Mode = guard.Mode(v.word()) },
-		"url":             func(v value) { c.URL = v.text() },
-		"oauth":           func(v value) { c.OAuth = oauth(v) },
+		"mode":            func(v value) { c.Mode = guard.Mode(word(v)) },
+		"url":             into(&c.URL),
+		"oauth":           func(v value) { c.OAuth = l.oauth(v) },
 		"session":         func(v value) { session = v },
 		"reauth":          func(v value) { c.Reauth = reauth(v) },
-		"agents":          func(v value) { v.each(func(v value) { c.Agents = append(c.Agents, agent(v)) }) },
-		"marker_header":   func(v value) { c.MarkerHeader = v.text() },
-		"actor_timeout":   func(v value) { c.ActorTimeout = v.duration() },
-		"confirm":         func(v value) { c.Confirm = confirm(v) },
-		"ignore_headers":  func(v value) { c.IgnoreHeaders = v.list() },
+		"agents": func(v value) {
+			for item := range v.Items() {
+				c.Agents = append(c.Agents, l.agent(item))
+			}
+		},
+		"marker_header":  into(&c.MarkerHeader),
+		"actor_timeout":  func(v value) { c.ActorTimeout = v.Duration() },
+		"confirm":        func(v value) { c.Confirm = l.confirm(v) },
+		"ignore_headers": func(v value) { c.IgnoreHeaders = list(v) },
 		"gateway": func(v value) {
-			v.fields(map[string]func(value){"service": func(v value) { c.Gateway.Service = v.text() }}, "service")
+			v.Fields(fields{"service": into(&c.Gateway.Service)}, "service")
 		},
 		"routes": func(v value) {
 			c.Routes = map[string]guard.Route{}
-			v.pairs(func(name string) string { return name }, func(name string, v value) { c.Routes[name] = route(v) })
+			for pattern, rule := range v.ExactPairs() {
+				c.Routes[pattern] = route(rule)
+			}
 		},
 	}, "listen")
-	if session.Node != nil {
+	if root.Has("session") {
 		who := newWhoAmI(session, f.upstream, cmp.Or(c.URL, c.OAuth.Audience))
 		c.Session = who.describe
 		c.IgnoreHeaders = append(c.IgnoreHeaders, who.headers...) // they hold the credential
@@ -70,12 +84,6 @@ func Load(path string) (*File, error) {
 	if audience, err := url.Parse(c.OAuth.Audience); c.URL == "" && (err != nil || audience.Host == "") && isLoopback(f.Listen) {
 		c.URL = "http://" + f.Listen
 	}
-	_, err = guard.New(*c)
-	l.locate(err)
-	if err := l.err(); err != nil {
-		return nil, err
-	}
-	return f, nil
 }
 
 func isLoopback(address string) bool {
@@ -92,73 +100,73 @@ func (l *loader) locate(err error) {
 	}
 	for _, err := range joined.Unwrap() {
 		if mistake, ok := errors.AsType[*guard.ConfigError](err); ok {
-			l.fail(mistake.Key, mistake.Problem)
+			l.report(yamlfile.Problem{Line: l.lineOf(mistake.Key), Key: mistake.Key, Message: mistake.Problem})
 		}
 	}
 }
 
 func address(v value) string {
-	_, port, _ := net.SplitHostPort(v.text())
+	_, port, _ := net.SplitHostPort(text(v))
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		v.fail("write an address and a port, such as 127.0.0.1:8080")
+		v.Fail("write an address and a port, such as 127.0.0.1:8080")
 	}
-	return v.text()
+	return text(v)
 }
 
-func networks(v value) []netip.Prefix {
+func networks(list value) []netip.Prefix {
 	var all []netip.Prefix
-	v.each(func(v value) {
-		network, err := netip.ParsePrefix(v.text())
-		if ip, ipErr := netip.ParseAddr(v.text()); ipErr == nil {
+	for v := range list.Items() {
+		network, err := netip.ParsePrefix(text(v))
+		if ip, ipErr := netip.ParseAddr(text(v)); ipErr == nil {
 			network = netip.PrefixFrom(ip, ip.BitLen())
 		} else if err != nil {
-			v.fail("write an IP address or a network, such as 10.0.0.0/8")
+			v.Fail("write an IP address or a network, such as 10.0.0.0/8")
 		}
 		all = append(all, network)
-	})
+	}
 	return all
 }
 
-func oauth(v value) (o guard.OAuth) {
-	v.fields(map[string]func(value){
-		"issuer":        func(v value) { o.Issuer = v.text() },
-		"audience":      func(v value) { o.Audience = v.text() },
-		"client_id":     func(v value) { o.ClientID = v.text() },
-		"client_secret": func(v value) { o.ClientSecret = v.secret() },
-		"introspect":    func(v value) { o.Introspect = v.boolean() },
-		"untyped":       func(v value) { o.Untyped = v.boolean() },
+func (l *loader) oauth(v value) (o guard.OAuth) {
+	v.Fields(fields{
+		"issuer":        into(&o.Issuer),
+		"audience":      into(&o.Audience),
+		"client_id":     into(&o.ClientID),
+		"client_secret": func(v value) { o.ClientSecret = l.secret(v) },
+		"introspect":    func(v value) { o.Introspect = v.Bool() },
+		"untyped":       func(v value) { o.Untyped = v.Bool() },
 	}, "issuer")
 	return o
 }
 
 func reauth(v value) (r guard.Reauth) {
-	v.fields(map[string]func(value){
-		"max_age": func(v value) { r.MaxAge = v.duration() },
-		"acr":     func(v value) { r.ACR = v.list() },
-		"url":     func(v value) { r.URL = v.text() },
+	v.Fields(fields{
+		"max_age": func(v value) { r.MaxAge = v.Duration() },
+		"acr":     func(v value) { r.ACR = list(v) },
+		"url":     into(&r.URL),
 	})
 	return r
 }
 
-func agent(v value) (a guard.Agent) {
-	v.fields(map[string]func(value){
-		"name":       func(v value) { a.Name = v.text() },
-		"directory":  func(v value) { a.Directory = v.text() },
-		"keys":       func(v value) { a.Keys = v.contents() },
-		"client_id":  func(v value) { a.ClientID = v.text() },
-		"user_agent": func(v value) { a.UserAgent = v.text() },
+func (l *loader) agent(v value) (a guard.Agent) {
+	v.Fields(fields{
+		"name":       into(&a.Name),
+		"directory":  into(&a.Directory),
+		"keys":       func(v value) { a.Keys = l.contents(v) },
+		"client_id":  into(&a.ClientID),
+		"user_agent": into(&a.UserAgent),
 	})
 	return a
 }
 
-func confirm(v value) (c guard.Confirm) {
-	v.fields(map[string]func(value){
-		"webhook": func(v value) { c.Webhook = v.text() },
-		"secret":  func(v value) { c.WebhookKey = []byte(v.secret()) },
-		"timeout": func(v value) { c.Timeout = v.duration() },
+func (l *loader) confirm(v value) (c guard.Confirm) {
+	v.Fields(fields{
+		"webhook": into(&c.Webhook),
+		"secret":  func(v value) { c.WebhookKey = []byte(l.secret(v)) },
+		"timeout": func(v value) { c.Timeout = v.Duration() },
 		"grant_for": func(v value) {
-			if c.GrantFor = -1; v.word() != "never" {
-				c.GrantFor = v.duration()
+			if c.GrantFor = -1; word(v) != "never" {
+				c.GrantFor = v.Duration()
 			}
 		},
 	}, "webhook", "secret")
@@ -166,21 +174,21 @@ func confirm(v value) (c guard.Confirm) {
 }
 
 func route(v value) (r guard.Route) {
-	if v.Kind == yaml.ScalarNode {
-		return guard.Route{Tier: guard.Tier(v.word())}
+	if !v.IsMapping() {
+		return guard.Route{Tier: guard.Tier(word(v))}
 	}
-	v.fields(map[string]func(value){
-		"tier":          func(v value) { r.Tier = guard.Tier(v.word()) },
-		"scope":         func(v value) { r.Scope = v.text() },
-		"subject":       func(v value) { r.Subject = v.text() },
-		"review":        func(v value) { r.Review = v.boolean() },
-		"service":       func(v value) { r.Service = v.text() },
-		"consequential": func(v value) { r.Consequential = v.boolean() },
+	v.Fields(fields{
+		"tier":          func(v value) { r.Tier = guard.Tier(word(v)) },
+		"scope":         into(&r.Scope),
+		"subject":       into(&r.Subject),
+		"review":        func(v value) { r.Review = v.Bool() },
+		"service":       into(&r.Service),
+		"consequential": func(v value) { r.Consequential = v.Bool() },
 		"enforce": func(v value) {
-			number, isPercent := strings.CutSuffix(v.text(), "%")
+			number, isPercent := strings.CutSuffix(text(v), "%")
 			n, err := strconv.Atoi(strings.TrimSpace(number))
 			if r.Enforce = &n; err != nil || !isPercent {
-				v.fail("write a whole percentage, such as 10%")
+				v.Fail("write a whole percentage, such as 10%%")
 			}
 		},
 	})

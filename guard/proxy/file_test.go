@@ -87,7 +87,7 @@ func TestTheManualsFileLoads(t *testing.T) {
 func TestMistakesHaveTheirLine(t *testing.T) {
 	for _, c := range []struct{ old, replacement, want string }{
 		{sample, "", "1: the file is empty"},
-		{sample, "- a", "1: write this as keys and values"},
+		{sample, "- a", "1: expected lines of the form"},
 		{"mode: enforce", "", "1: mode: choose enforce or observe"},
 		{"listen: 127.0.0.1:8080", "listen: 8080", "1: listen: write an address"},
 		{"http://127.0.0.1:3000", "localhost:3000", "2: upstream: write a URL"},
@@ -97,8 +97,8 @@ func TestMistakesHaveTheirLine(t *testing.T) {
 		{"oauth: {", "oauth: {introspect: true, ", "4: oauth.introspect: introspection needs"},
 		{sample, "```yaml\n" + sample + "```\n", "1: this line is a Markdown code fence"},
 		{"  POST /account/password: high", "\u00a0\u00a0POST /account/password:\u00a0hihg", "12: routes.POST /account/password.tier: choose low"},
-		{"5m", "300", "5: reauth.max_age: write a length of time"},
-		{"reauth:", "mode: observe\nreauth:", "5: mode: it is given twice"},
+		{"5m", "300", "5: reauth.max_age: expected a length of time"},
+		{"reauth:", "mode: observe\nreauth:", "5: mode: the key \"mode\" was already given"},
 		{"client_id: sync", "keys: absent.json", "8: agents.1.keys: open "},
 		{"nightly-sync", "assistant", "8: agents.1.name: each agent"},
 		{"  GET /projects", "\tGET /projects", "10: this is not valid YAML"},
@@ -108,10 +108,10 @@ func TestMistakesHaveTheirLine(t *testing.T) {
 		{`"projects:write"`, "“projects:write”", "11: routes.POST /projects.scope: it has curly"},
 		{`"projects:write"`, "", "11: routes.POST /projects.scope: it has no value"},
 		{"password: high", "password: hihg", "12: routes.POST /account/password.tier: choose low"},
-		{"review: true", "reviewed: true", "13: routes.POST /exports.reviewed: there is no such key"},
+		{"review: true", "reviewed: true", "13: routes.POST /exports.reviewed: unknown key"},
 		{"review: true", "subject: user", "13: routes.POST /exports.subject: name a wildcard"},
 		{"review: true", "enforce: 1", "13: routes.POST /exports.enforce: write a whole percentage"},
-		{"review: true}", "review: true}\n---\nmode: observe", "14: a second document"},
+		{"review: true}", "review: true}\n---\nmode: observe", "15: a second document"},
 	} {
 		path := write(t.TempDir(), "guard.yaml", strings.Replace(sample, c.old, c.replacement, 1))
 		_, err := Load(path)

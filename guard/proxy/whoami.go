@@ -31,13 +31,13 @@ func newWhoAmI(v value, upstream *url.URL, origin string) *whoAmI {
 		headers: []string{"Cookie", "Authorization", "X-Api-Key"},
 		client:  botauth.NoRedirects(&http.Client{Transport: newTransport(), Timeout: 5 * time.Second}),
 	}
-	v.fields(map[string]func(value){
-		"headers": func(v value) { w.headers = append(w.headers, v.list()...) },
+	v.Fields(fields{
+		"headers": func(v value) { w.headers = append(w.headers, list(v)...) },
 		"whoami": func(v value) {
-			if w.onUpstream = strings.HasPrefix(v.text(), "/") && upstream != nil; w.onUpstream {
-				w.url = strings.TrimSuffix(upstream.String(), "/") + v.text()
+			if w.onUpstream = strings.HasPrefix(text(v), "/") && upstream != nil; w.onUpstream {
+				w.url = strings.TrimSuffix(upstream.String(), "/") + text(v)
 			} else {
-				w.url = v.url().String()
+				w.url = httpURL(v).String()
 			}
 		},
 	}, "whoami")

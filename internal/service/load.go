@@ -1,58 +1,30 @@
 package service
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	"go.yaml.in/yaml/v3"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/rules/yamlfile"
 	"example.com/yett/internal/service/ical"
-	"example.com/yett/internal/yamlfile"
 )
 
-const (
-	maxFileSize = 1 << 20
-	// maxExpanded bounds a file's text once its aliases are followed.
-	maxExpanded = 4 * maxFileSize
-	// maxCalendars bounds the calendars of one file, taken together.
-	maxCalendars = 2 * ical.MaxSize
-)
+// maxCalendars bounds the calendars of one file, taken together.
+const maxCalendars = 2 * ical.MaxSize
 
 // Load reads a service file and the calendar files that it names. The File is
 // fit for use only if there are no Problems.
 func Load(path string) (File, []Problem) {
-	data, err := readFile(path, maxFileSize)
+	data, err := yamlfile.ReadFile(path, yamlfile.MaxSize)
 	if err != nil {
 		return File{}, []Problem{{File: path, Message: err.Error()}}
 	}
-	return parse(path, data, func(name string) ([]byte, error) { return readFile(name, ical.MaxSize) })
-}
-
-func readFile(path string, limit int64) (data []byte, err error) {
-	f, err := os.Open(path)
-	if err == nil {
-		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, limit+1))
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, pathErr.Err
-	}
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("the file is larger than %d MiB", limit>>20)
-	}
-	return data, err
+	return parse(path, data, func(name string) ([]byte, error) { return yamlfile.ReadFile(name, ical.MaxSize) })
 }
 
 // A loader turns YAML into a File. It reports mistakes of form; those of
@@ -60,89 +32,59 @@ func readFile(path string, limit int64) (data []byte, err error) {
 type loader struct {
 	report
 	readCalendar func(path string) ([]byte, error)
-	expanded     int
+	current      place // of the document that is being read
 	calendars    int
 }
 
+type (
+	value  = yamlfile.Value
+	fields = yamlfile.Fields
+)
+
 func parse(path string, data []byte, readCalendar func(string) ([]byte, error)) (File, []Problem) {
 	l := &loader{report: report{file: File{Path: path, Lines: map[place]int{}}}, readCalendar: readCalendar}
-	data, fenceLine := yamlfile.Clean(data)
-	if fenceLine > 0 {
-		return File{}, []Problem{{path, fenceLine, yamlfile.FenceProblem}}
+	reader := yamlfile.Reader{
+		Seen:   func(key []string, line int) { l.file.Lines[l.current.in(key...)] = line },
+		Report: func(p yamlfile.Problem) { l.atLine(p.Line, "%s", p.Message) },
 	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			l.syntax(err)
-			break
-		}
-		if l.document(document.Content[0]); l.expanded > maxExpanded {
-			return File{}, []Problem{{path, document.Line, fmt.Sprintf("aliases expand the file to more than %d MiB", maxExpanded>>20)}}
-		}
+	if stopped := reader.Read(data, l.document); stopped != nil {
+		return File{}, []Problem{{path, stopped.Line, stopped.Message}}
 	}
 	l.check()
 	return l.file, l.sorted()
 }
 
-var (
-	yamlError     = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-	unplacedError = regexp.MustCompile(`anchor|UTF-|Unicode|surrogate|control characters`)
-)
-
-func (l *loader) syntax(err error) {
-	line, message := 0, err.Error()
-	if parts := yamlError.FindStringSubmatch(message); parts != nil {
-		line, _ = strconv.Atoi(parts[1])
-		message = parts[2]
-	}
-	if line == 0 && !unplacedError.MatchString(message) {
-		line = 1 // which the parser leaves unsaid
-	}
-	l.atLine(line, "this is not valid YAML: %s; indent with spaces, and put patterns in quotes", message)
-}
-
-func (l *loader) document(n *yaml.Node) {
-	has := func(key string) bool {
-		for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
-			if strings.EqualFold(n.Content[i].Value, key) {
-				return true
-			}
-		}
-		return false
-	}
+func (l *loader) document(v value) {
 	switch {
-	case isNull(n):
-	case has("service") && has("role"):
-		l.atLine(n.Line, "a document is one service or one role; put a line of --- between them")
-	case has("service"):
-		l.service(n)
-	case has("role"):
-		l.role(n)
+	case v.Has("service") && v.Has("role"):
+		v.Fail("a document is one service or one role; put a line of --- between them")
+	case v.Has("service"):
+		l.service(v)
+	case v.Has("role"):
+		l.role(v)
 	default:
-		l.atLine(n.Line, `a document needs the key "service" or "role"`)
+		v.Fail(`a document needs the key "service" or "role"`)
 	}
 }
 
-func (l *loader) service(n *yaml.Node) {
-	s, at := new(Service), servicePlace(len(l.file.Services))
-	l.file.Services, l.file.Lines[at] = append(l.file.Services, s), n.Line
-	var details *yaml.Node
-	l.fields(n, at, fields{
-		"service":          l.into(&s.Name),
-		"team":             l.into(&s.Team),
-		"active_owner":     l.into(&s.ActiveOwner),
-		"backup_owner":     l.into(&s.BackupOwner),
-		"escalation":       l.into(&s.Escalation),
-		"credentials":      func(n *yaml.Node, at place) { s.Credentials = l.list(n, at) },
-		"require_purpose":  func(n *yaml.Node, _ place) { s.RequirePurpose = l.boolean(n) },
-		"approval_timeout": func(n *yaml.Node, _ place) { s.ApprovalTimeout = l.duration(n) },
-		"actions":          func(n *yaml.Node, _ place) { details = n },
-		"approval_rules": func(n *yaml.Node, at place) {
-			for key, value := range l.pairs(n) {
-				l.file.Lines[at.in(key.Value)] = key.Line
-				s.Actions = append(s.Actions, Action{Name: key.Value, Rule: action.Rule(l.word(value))})
+func (l *loader) service(v value) {
+	s := new(Service)
+	l.current = servicePlace(len(l.file.Services))
+	l.file.Services, l.file.Lines[l.current] = append(l.file.Services, s), v.Line
+	var details value
+	v.Fields(fields{
+		"service":          yamlfile.Into(&s.Name),
+		"team":             yamlfile.Into(&s.Team),
+		"active_owner":     yamlfile.Into(&s.ActiveOwner),
+		"backup_owner":     yamlfile.Into(&s.BackupOwner),
+		"escalation":       yamlfile.Into(&s.Escalation),
+		"credentials":      func(v value) { s.Credentials = v.List() },
+		"require_purpose":  func(v value) { s.RequirePurpose = v.Bool() },
+		"approval_timeout": func(v value) { s.ApprovalTimeout = v.Duration() },
+		"actions":          func(v value) { details = v },
+		"approval_rules": func(v value) {
+			for name, rule := range v.Pairs() {
+				s.Actions = append(s.Actions, Action{Name: name, Rule: action.Rule(rule.Word())})
 			}
 		},
 	})
@@ -150,43 +92,43 @@ func (l *loader) service(n *yaml.Node) {
 	for i := range s.Actions {
 		byName[s.Actions[i].Name] = &s.Actions[i]
 	}
-	for key, value := range l.pairs(details) {
-		a := byName[key.Value]
+	for name, v := range details.Pairs() {
+		a := byName[name]
 		if a == nil {
-			l.atLine(key.Line, "the action %.80q has no rule; add it to approval_rules", key.Value)
+			v.Fail("the action %.80q has no rule; add it to approval_rules", name)
 			a = new(Action)
 		}
-		l.file.Lines[at.in("actions", key.Value)] = key.Line
-		l.fields(value, at.in("actions", key.Value), fields{
-			"match":    func(n *yaml.Node, at place) { a.Match = l.list(n, at) },
-			"risk":     func(n *yaml.Node, _ place) { a.Risk = action.Risk(l.word(n)) },
-			"confirm":  func(n *yaml.Node, _ place) { a.Confirm = action.Confirm(l.word(n)) },
-			"impact":   l.into(&a.Impact),
-			"rollback": l.into(&a.Rollback),
+		v.Fields(fields{
+			"match":    func(v value) { a.Match = v.List() },
+			"risk":     func(v value) { a.Risk = action.Risk(v.Word()) },
+			"confirm":  func(v value) { a.Confirm = action.Confirm(v.Word()) },
+			"impact":   yamlfile.Into(&a.Impact),
+			"rollback": yamlfile.Into(&a.Rollback),
 		})
 	}
 }
 
-func (l *loader) role(n *yaml.Node) {
+func (l *loader) role(v value) {
 	r, at := new(Role), rolePlace(len(l.file.Roles))
-	l.file.Roles, l.file.Lines[at] = append(l.file.Roles, r), n.Line
+	l.current = at
+	l.file.Roles, l.file.Lines[at] = append(l.file.Roles, r), v.Line
 	before := len(l.problems)
 	var file string
-	l.fields(n, at, fields{
-		"role":      l.into(&r.Name),
-		"person":    func(n *yaml.Node, _ place) { r.Person = l.word(n) },
-		"time_zone": l.into(&r.TimeZone),
-		"calendar": func(n *yaml.Node, at place) {
-			if n.Kind == yaml.MappingNode {
-				l.fields(n, at, fields{"credential": l.into(&r.Feed)})
+	v.Fields(fields{
+		"role":      yamlfile.Into(&r.Name),
+		"person":    func(v value) { r.Person = v.Word() },
+		"time_zone": yamlfile.Into(&r.TimeZone),
+		"calendar": func(v value) {
+			if v.IsMapping() {
+				v.Fields(fields{"credential": yamlfile.Into(&r.Feed)})
 			} else {
-				file = l.text(n)
+				file = v.Text()
 			}
 		},
-		"pagerduty": func(n *yaml.Node, at place) {
+		"pagerduty": func(v value) {
 			p := new(PagerDuty)
 			r.PagerDuty = p
-			l.fields(n, at, fields{"schedule": l.into(&p.Schedule), "credential": l.into(&p.Credential), "url": l.into(&p.URL)})
+			v.Fields(fields{"schedule": yamlfile.Into(&p.Schedule), "credential": yamlfile.Into(&p.Credential), "url": yamlfile.Into(&p.URL)})
 		},
 	})
 	if file != "" {
@@ -224,23 +166,6 @@ func (l *loader) calendar(name, zone string, line int) string {
 		return ""
 	}
 	return ical.Text(data)
-}
-
-func (l *loader) boolean(n *yaml.Node) bool {
-	word := l.word(n)
-	yes := slices.Contains([]string{"true", "yes", "on"}, word)
-	if !yes && !slices.Contains([]string{"false", "no", "off"}, word) {
-		l.atLine(n.Line, "expected true or false")
-	}
-	return yes
-}
-
-func (l *loader) duration(n *yaml.Node) time.Duration {
-	d, err := time.ParseDuration(l.word(n))
-	if err != nil || d == 0 {
-		l.atLine(n.Line, "expected a length of time, such as 90s or 5m")
-	}
-	return d
 }
 
 // A place is the path of keys that leads to a value in a file.

@@ -11,6 +11,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/yamlfile"
 )
 
 func readTestdata(t testing.TB, name string) string {
@@ -23,7 +24,7 @@ func readTestdata(t testing.TB, name string) string {
 }
 
 func fromTestdata(path string) ([]byte, error) {
-	return readFile(filepath.Join("testdata", filepath.Base(path)), maxFileSize)
+	return yamlfile.ReadFile(filepath.Join("testdata", filepath.Base(path)), yamlfile.MaxSize)
 }
 
 // expect checks that there is one line for each of want, and that it starts so.
@@ -129,14 +130,14 @@ func TestLimits(t *testing.T) {
 		fmt.Fprintf(&bomb, "  a%d: {match: *big}\n", i)
 	}
 	for text, want := range map[string]string{
-		"":                                 "no service and no role",
-		"service: s\n\tteam: x":            ":2: this is not valid YAML",
-		strings.Repeat("#", maxFileSize+1): "larger than 1 MiB",
-		strings.Repeat("[", 100_000):       "max depth",
-		"```yaml":                          ":1: this line is a Markdown code fence",
-		"service: s\r\n\r\n```\r\n":        ":3: this line is a Markdown code fence",
-		"service: &a [*a]":                 ":1: expected one value",
-		bomb.String():                      "aliases expand",
+		"":                                      "no service and no role",
+		"service: s\n\tteam: x":                 ":2: this is not valid YAML",
+		strings.Repeat("#", yamlfile.MaxSize+1): "larger than 1 MiB",
+		strings.Repeat("[", 100_000):            "max depth",
+		"```yaml":                               ":1: this line is a Markdown code fence",
+		"service: s\r\n\r\n```\r\n":             ":3: this line is a Markdown code fence",
+		"service: &a [*a]":                      ":1: expected one value",
+		bomb.String():                           "aliases expand",
 	} {
 		path := filepath.Join(t.TempDir(), "s.yaml")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
