@@ -75,7 +75,7 @@ var layers = [][]string{
 	{"gateway"},
 	{"channel", "activity"},
 	{"wire"},
-	{"approval", "ladder", "service", "approver", "store", "notify", "dotenv"},
+	{"approval", "ladder", "service", "approver", "store", "notify", "dotenv", "identity/oidc"},
 	{"audit", "credential", "process", "sensor", "redact", "gitwire", "egress", "spool", "link", "botauth", "webhook", "desktop", "rules/httpmatch", "rules/yamlfile"},
 	{"vault", "action", "spelling", "testenv"},
 }

@@ -20,9 +20,9 @@ import (
 	"time"
 
 	"example.com/yett/guard/internal/hold"
-	"example.com/yett/guard/internal/oauth"
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/identity/oidc"
 	"example.com/yett/internal/rules/httpmatch"
 	"example.com/yett/internal/spelling"
 )
@@ -37,7 +37,7 @@ type Guard struct {
 	routes   httpmatch.Set[*rule]
 	rules    []*rule
 	unlisted *rule
-	issuer   *oauth.Issuer
+	issuer   *oidc.Issuer
 	signers  botauth.Verifier
 	started  time.Time // since when it knows which signatures were used
 

@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"time"
 
-	"example.com/yett/guard/internal/oauth"
 	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/identity/oidc"
 	"example.com/yett/internal/rules/httpmatch"
 	"example.com/yett/internal/webhook"
 )
@@ -95,7 +95,7 @@ func (s *setup) setIssuer() {
 	s.need(o.Audience != "", "name the audience that this app's tokens carry", "oauth", "audience")
 	s.need(!o.Introspect || o.ClientID != "" && o.ClientSecret != "", "introspection needs the guard's client_id and secret", "oauth", "introspect")
 	if s.check(botauth.CheckURL(o.Issuer), "oauth", "issuer") {
-		s.issuer = oauth.New(oauth.Config(o), s.config.Client)
+		s.issuer = oidc.New(oidc.Config(o), s.config.Client)
 	}
 	s.metadata.Path = wellKnown
 	if u, err := url.Parse(o.Audience); err == nil && originOf(u) == s.origin() && u.Path != "/" {

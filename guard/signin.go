@@ -12,15 +12,15 @@ import (
 	"strings"
 	"time"
 
-	"example.com/yett/guard/internal/oauth"
 	"example.com/yett/guard/internal/page"
+	"example.com/yett/internal/identity/oidc"
 )
 
 const (
 	browserCookie = "yett_browser"
 	passLifetime  = 10 * time.Minute
 
-	errStalePass = oauth.Invalid("the sign-in is too old, or began in another browser")
+	errStalePass = oidc.Invalid("the sign-in is too old, or began in another browser")
 )
 
 // A pass carries a sign-in through the browser, so that one who has not signed
@@ -70,8 +70,8 @@ func browserOf(r *http.Request) string {
 }
 
 // signIn demands fresh authentication only to confirm. Revoking widens nothing.
-func (g *Guard) signIn(state string, p pass) oauth.SignIn {
-	s := oauth.SignIn{
+func (g *Guard) signIn(state string, p pass) oidc.SignIn {
+	s := oidc.SignIn{
 		RedirectURL: g.origin() + callbackPath, State: state,
 		Nonce: g.sealer.mac("nonce", state), Verifier: g.sealer.mac("verifier", state),
 	}
@@ -106,15 +106,15 @@ func (g *Guard) serveCallback(w http.ResponseWriter, r *http.Request) {
 		g.signInFailed(w, errStalePass)
 		return
 	}
-	subject, err := g.issuer.SignedIn(r.Context(), g.signIn(q.Get("state"), p), q.Get("code"))
+	user, err := g.issuer.SignedIn(r.Context(), g.signIn(q.Get("state"), p), q.Get("code"))
 	if err != nil {
 		g.signInFailed(w, err)
 		return
 	}
-	p.Subject, p.Issued = subject, time.Now()
+	p.Subject, p.Issued = user.Subject, time.Now()
 	proof := g.sealer.seal("proof", browserOf(r), p)
 	if p.Ticket == "" {
-		g.showGrants(w, subject, proof)
+		g.showGrants(w, user.Subject, proof)
 	} else if t := g.ticketOf(w, p); t != nil {
 		g.showRequest(w, t, proof)
 	}
@@ -131,7 +131,7 @@ func (g *Guard) signedIn(w http.ResponseWriter, r *http.Request) (pass, bool) {
 }
 
 func (g *Guard) signInFailed(w http.ResponseWriter, err error) {
-	if _, invalid := errors.AsType[oauth.Invalid](err); invalid {
+	if _, invalid := errors.AsType[oidc.Invalid](err); invalid {
 		if !errors.Is(err, errStalePass) {
 			g.config.Log.Warn("guard: refused a sign-in", "error", err)
 		}

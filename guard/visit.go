@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"example.com/yett/guard/internal/hold"
-	"example.com/yett/guard/internal/oauth"
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/identity/oidc"
 	"example.com/yett/internal/rules/httpmatch"
 )
 
@@ -28,7 +28,7 @@ type visit struct {
 	unsearched bool  // and not all of it has been searched
 
 	facts
-	badToken oauth.Invalid
+	badToken oidc.Invalid
 	remark   string // why a signature or marker did not count
 	need     Requirement
 	spent    *hold.Ticket[*held] // the approval that this request used up

@@ -1,4 +1,4 @@
-package oauth
+package oidc
 
 import (
 	"context"
@@ -18,6 +18,16 @@ type SignIn struct {
 	Since time.Time
 	// ACR, if set, lists the acceptable kinds of authentication.
 	ACR []string
+	// Scopes are asked for beside "openid": "email" and "profile" fill in a User.
+	Scopes []string
+}
+
+// A User is the person whom an ID token names. Only Subject is always there.
+type User struct {
+	Subject string
+	// Username and Email may be the person's own choice, unless EmailVerified.
+	Username, Email string
+	EmailVerified   bool
 }
 
 // SignInURL returns where to send the user's browser.
@@ -33,7 +43,7 @@ func (i *Issuer) SignInURL(ctx context.Context, s SignIn) (string, error) {
 	challenge := sha256.Sum256([]byte(s.Verifier))
 	q := u.Query()
 	q.Set("response_type", "code")
-	q.Set("scope", "openid")
+	q.Set("scope", strings.Join(append([]string{"openid"}, s.Scopes...), " "))
 	q.Set("client_id", i.ClientID)
 	q.Set("redirect_uri", s.RedirectURL)
 	q.Set("state", s.State)
@@ -54,34 +64,34 @@ func (i *Issuer) SignInURL(ctx context.Context, s SignIn) (string, error) {
 // issuerLag is how far the issuer's clock may trail in judging a fresh sign-in.
 const issuerLag = 2 * time.Second
 
-// SignedIn redeems a code, and returns the user's subject. It trusts the ID
+// SignedIn redeems a code, and returns who signed in. It trusts the ID
 // token alone for freshness, since a browser can strip prompt=login.
-func (i *Issuer) SignedIn(ctx context.Context, s SignIn, code string) (subject string, err error) {
+func (i *Issuer) SignedIn(ctx context.Context, s SignIn, code string) (User, error) {
 	e, err := i.endpoints(ctx)
 	if err != nil {
-		return "", err
+		return User{}, err
 	}
 	var answer struct {
 		IDToken string `json:"id_token"`
 	}
 	form := url.Values{"grant_type": {"authorization_code"}, "code": {code}, "redirect_uri": {s.RedirectURL}, "code_verifier": {s.Verifier}}
 	if err := i.post(ctx, e.Token, form, &answer); err != nil {
-		return "", err
+		return User{}, err
 	}
 	c, typ, err := i.readJWT(ctx, answer.IDToken)
 	if err != nil {
-		return "", err
+		return User{}, err
 	}
 	if err := c.liveFor(i.ClientID); err != nil {
-		return "", err
+		return User{}, err
 	}
 	switch {
 	case typ == "at+jwt" || c.Nonce != s.Nonce || c.Subject == "":
-		return "", Invalid("the ID token is not for this sign-in")
+		return User{}, Invalid("the ID token is not for this sign-in")
 	case c.AuthTime.Time().Before(s.Since.Add(-issuerLag)):
-		return "", Invalid("the ID token's auth_time is missing, or earlier than the request to sign in")
+		return User{}, Invalid("the ID token's auth_time is missing, or earlier than the request to sign in")
 	case len(s.ACR) > 0 && !slices.Contains(s.ACR, c.ACR):
-		return "", Invalid("the ID token's acr is not one of reauth.acr")
+		return User{}, Invalid("the ID token's acr is not one of reauth.acr")
 	}
-	return c.Subject, nil
+	return User{c.Subject, c.PreferredUsername, c.Email, c.EmailVerified == true}, nil
 }

@@ -1,5 +1,7 @@
-// Package oauth checks an issuer's access tokens, and signs users in with it.
-package oauth
+// Package oidc is a client of one OAuth or OpenID Connect issuer: it checks that
+// issuer's access tokens, and signs people in with it. It contacts only the issuer
+// and the endpoints that its metadata names, and holds no secret but the client's.
+package oidc
 
 import (
 	"context"
@@ -11,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -29,11 +30,12 @@ const errMalformed = Invalid("the token is malformed or too large")
 
 const maxTokenBytes = 16 << 10
 
-// Config names an issuer, and the guard as its resource server and client.
+// Config names an issuer, and this program as its resource server and client.
 type Config struct {
 	Issuer, Audience       string
 	ClientID, ClientSecret string
-	Introspect, Untyped    bool
+	// Introspect asks the issuer about each access token. Untyped accepts JWTs whose typ is not at+jwt.
+	Introspect, Untyped bool
 }
 
 // An Issuer is an authorisation server, found by discovery when first needed.
@@ -48,7 +50,6 @@ type Issuer struct {
 
 	checked      map[[32]byte]*claims // by the hash of the JWT
 	checkedSince time.Time
-	lastHeader   atomic.Pointer[jwtHeader]
 }
 
 type endpoints struct {
@@ -137,7 +138,7 @@ func (i *Issuer) keysNamed(ctx context.Context, id string) ([]*jose.JSONWebKey, 
 	return found, err
 }
 
-// post sends a form as the guard's own client, and decodes the answer. A 400
+// post sends a form as this program's client, and decodes the answer. A 400
 // is the issuer's verdict on what the form carried, unless it blames the client.
 func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -147,7 +148,7 @@ func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, ans
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(form.Encode()))
 	if err != nil || endpoint == "" {
-		return errors.New("the issuer's metadata lacks an endpoint that the guard needs")
+		return errors.New("the issuer's metadata lacks an endpoint that is needed")
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set("Accept", "application/json")

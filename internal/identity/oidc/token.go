@@ -1,4 +1,4 @@
-package oauth
+package oidc
 
 import (
 	"cmp"
@@ -46,6 +46,10 @@ type claims struct {
 	TokenHash string `json:"at_hash"`
 	Type      string `json:"typ"`
 	Use       string `json:"token_use"`
+
+	PreferredUsername string `json:"preferred_username"`
+	Email             string `json:"email"`
+	EmailVerified     any    `json:"email_verified"` // some issuers send a string
 
 	Active    bool   `json:"active"`
 	TokenType string `json:"token_type"`
