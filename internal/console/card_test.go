@@ -73,15 +73,16 @@ func TestCardTakesOnlyItsOwnClick(t *testing.T) {
 	// A click in the very moment that each card appears.
 	consoletest.Eval[bool](tab, `() => {
 		window.hasty = 0;
-		new MutationObserver((changes) => changes.flatMap((c) => [...c.addedNodes]).forEach((card) => {
+		window.clicker = new MutationObserver((changes) => changes.flatMap((c) => [...c.addedNodes]).forEach((card) => {
 			card.querySelectorAll('.decide button').forEach((button) => (button.click(), hasty++));
-		})).observe(document.querySelector('.cards'), {childList: true});
+		}));
+		clicker.observe(document.querySelector('.cards'), {childList: true});
 		return true;
 	}`)
 	upper := r.ask("POST /admin/upper")
 	tab.See("/admin/upper")
 	lower := r.ask("POST /admin/lower")
-	tab.Until("clicks on both cards' buttons", `() => hasty === 4`)
+	tab.Until("clicks on both cards' buttons", `() => hasty === 4 && !clicker.disconnect()`)
 
 	card := consoletest.Card(lower.ID)
 	x, y := tab.Point(card, "Approve")
@@ -119,7 +120,7 @@ func TestExpiredLinkAsksAgain(t *testing.T) {
 	tab.Go("inbox/" + call.ID)
 	tab.See("Expired", "Nobody decided in time")
 	tab.Press("Tell the agent to ask again")
-	tab.See("The agent has been told")
+	tab.See("Word is left for the agent.")
 	if nudges := gatewaytest.Must(t, r.Local, wire.Nudges, wire.NudgeQuery{RequestIDs: []string{call.ID}}); len(nudges) != 1 {
 		t.Errorf("the agent has %d nudges", len(nudges))
 	}

@@ -54,6 +54,9 @@ func newRig(t *testing.T, adjust ...func(*server.Options)) *rig {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.hits = append(r.hits, req.Method+" "+req.URL.Path)
+		if strings.HasSuffix(req.URL.Path, "/broken") {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
 		fmt.Fprint(w, "carried the secret: ", strings.Contains(fmt.Sprint(req.Header, req.URL), secret))
 	}))
 	t.Cleanup(r.target.Close)

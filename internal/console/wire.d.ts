@@ -286,6 +286,7 @@ declare namespace wire {
     count?: number;
   }
   interface LogQuery {
+    request?: string;
     search?: string;
     outcomes?: boolean;
     backwards?: boolean;

@@ -176,7 +176,8 @@ func errNoRequest(id string) error {
 	return wire.Errorf(wire.NotFound, "there is no request %s that you can see", action.Visible(clip(id, 64)))
 }
 
-// lapsed finds an expired card on which the transaction's approver could decide.
+// lapsed finds an expired card on which the transaction's approver could decide,
+// and whose agent can still be told so.
 func (t *txn) lapsed(id string) (lapse, error) {
 	l, ok := lapses.Get(t.State, id)
 	if !ok {
@@ -184,6 +185,14 @@ func (t *txn) lapsed(id string) (lapse, error) {
 	}
 	if _, ok := t.authority(l.Service, l.Name).seatOf(t.by.Name, topLevel); !ok {
 		return l, wire.Errorf(wire.Forbidden, "you could not decide that request")
+	}
+	outcome, _ := t.tx.Outcome(id)
+	s, ok := sessions.Get(t.State, outcome.Session)
+	if !ok || s.State != sessionLive {
+		return l, wire.Errorf(wire.Conflict, "the agent has exited, or its session has ended")
+	}
+	if s.Door != wire.MCP {
+		return l, wire.Errorf(wire.Conflict, "only an agent that uses `yett mcp` can be told to ask again")
 	}
 	return l, nil
 }

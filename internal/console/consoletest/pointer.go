@@ -62,11 +62,13 @@ func (tab *Tab) Point(selector, label string) (x, y float64) {
 }
 
 // locate gives the middle of a control that is in view and takes clicks, or zeros.
+// It first scrolls to what the control's card has yet to show.
 const locate = `async (selector, label) => {
 	const scope = document.querySelector('dialog[open]') ?? document.querySelector(selector);
 	const control = [...scope?.querySelectorAll('button, a, summary, label.tick') ?? []].find((c) =>
 		(c.textContent === label || c.ariaLabel === label) && c.checkVisibility());
 	const ready = () => control && !control.closest('[aria-disabled], button[aria-busy]');
+	control?.closest('.card')?.querySelector('[data-unseen]')?.scrollIntoView({block: 'center'});
 	if (!ready()) return [0, 0];
 	window.aimedAt = control;
 	control.scrollIntoView({block: 'nearest'});

@@ -16,24 +16,24 @@ export function cardView(card, redraw) {
   const [tags, details] = [h('div', 'labels'), h('div', 'stack')];
   const [clock, fuse] = [h('span', { class: 'countdown', role: 'timer' }), h('div', 'fuse')];
   const decide = decision(card, redraw);
+  const face = h(
+    'div',
+    'face stack',
+    h('header', '', tags, clock),
+    h('h2', { id: `${id}-title` }, title(card)),
+    subject(card),
+  );
+  // A session card says what it grants among its circumstances.
+  const action = [...face.children].slice(1).concat(card.grant ? details : []);
   const node = h(
     'article',
     { id, class: `card ${card.terms.risk}`, 'aria-labelledby': `${id}-title` },
     fuse,
-    h(
-      'div',
-      'face stack',
-      h('header', '', tags, clock),
-      h('h2', { id: `${id}-title` }, title(card)),
-      subject(card),
-      details,
-      particulars(card),
-      purpose(card.purpose),
-    ),
+    fill(face, [...face.children], details, particulars(card), purpose(card.purpose)),
     decide.node,
   );
   const painters = [painter(tags, labels), painter(details, circumstances)];
-  const { unsettle, check } = guard(decide.buttons);
+  const { unsettle, check } = guard(node, action, decide.buttons);
 
   const view = {
     node,

@@ -19,13 +19,49 @@ const cancellers = {
 const isOpen = ({ status }) =>
   status === 'awaiting_human_approval' || status === 'approval_path_unavailable';
 
-/** @param {wire.Fate} fate @returns {[verdict: string, detail: string]} */
-function describe({ status, reason = '' }) {
+/** What an approval has led to, for the cards that send nothing to a target. @type {Record<string, string>} */
+const effects = {
+  review: 'The guard lets the request through only if its sender tries again.',
+  change: 'The change has been made.',
+  provide: 'The credential is in the vault.',
+};
+
+/**
+ * Says how a completed request went, claiming only what is on the record.
+ * @param {wire.Entry[]} records its last ones, newest first
+ * @returns {[verdict: string, detail: string]}
+ */
+function completion(records) {
+  const { status_code: http, exit_code: exit } = records[0] ?? {};
+  if (http)
+    return [
+      http < 400 ? 'Approved' : 'Approved, but it met an error',
+      `The target answered ${http}.`,
+    ];
+  if (exit !== undefined)
+    return [
+      exit === 0 ? 'Approved' : 'Approved, but it met an error',
+      `The command exited with status ${exit}.`,
+    ];
+  const channel = records.find((record) => record.exact)?.exact?.channel ?? '';
+  return ['Approved', effects[channel] ?? 'Its record says how it went.'];
+}
+
+/** Gives a request's fate, with its end, start and approval once it has completed. @param {string} id */
+async function load(id) {
+  const fate = await call('requests/fate', { name: id });
+  if (fate.status !== 'completed') return { ...fate, records: [] };
+  const { entries } = await call('audit/log', { request: id, backwards: true, limit: 3 });
+  return { ...fate, records: entries };
+}
+
+/** @param {wire.Fate & {records: wire.Entry[]}} fate @returns {[verdict: string, detail: string]} */
+function describe({ status, reason = '', records }) {
   switch (status) {
     case 'running':
       return ['Approved', 'It is under way.'];
     case 'completed':
-      return ['Approved', 'It has been done.'];
+      return completion(records);
     case 'failed':
       return ['Failed', 'It was approved, but did not reach its target.'];
     case 'outcome_unknown':
@@ -59,13 +95,15 @@ function describe({ status, reason = '' }) {
 /** Follows a request to its end, for as long as it is shown. @param {string} id */
 export function fate(id) {
   const element = h('div', { class: 'fate', role: 'status' });
-  const paint = painter(element, (/** @type {wire.Fate} */ now) => {
+  const paint = painter(element, (/** @type {Awaited<ReturnType<typeof load>>} */ now) => {
     const [verdict, detail] = describe(now);
     const again = button(
       'Tell the agent to ask again',
       async () => {
         await call('requests/ask-again', { name: id });
-        fill(again, 'The agent has been told');
+        again.replaceWith(
+          h('p', '', 'Word is left for the agent. It gets it if it waits on this request.'),
+        );
       },
       { look: 'primary' },
     );
@@ -79,7 +117,7 @@ export function fate(id) {
   (async () => {
     try {
       for (let wait = 250; ; wait = Math.min(2 * wait, 4000)) {
-        const now = await call('requests/fate', { name: id });
+        const now = await load(id);
         paint(now);
         if (!isOpen(now) && now.status !== 'running') return;
         await pause(wait);

@@ -19,45 +19,45 @@ import {
 import { dotted, items } from '../lib/text.js';
 import { kinds } from './kinds.js';
 
-/** @param {string} kind @param {string} url */
-function fieldsFor(kind, url) {
-  const { settings, secretFields } = kinds[kind];
+/**
+ * The fields that follow Kind. Those that kinds share are made once, so that a
+ * change of kind keeps what was typed or chosen in them.
+ * @param {string} url
+ * @returns {(kind: string) => Child}
+ */
+function fieldsByKind(url) {
+  const urls = field('urls', 'URL prefixes', {
+    value: url,
+    hint: 'The secret goes only to URLs that start with one of these. Separate them with spaces.',
+  });
+  const perCall = tick('per_call', 'Ask me about every call, not once a session');
+  const confirm = choice('confirm', 'Approve with', [
+    ['click', 'A click, a passkey or a fingerprint'],
+    ['passkey', 'A passkey only'],
+    ['biometric', 'A fingerprint only'],
+  ]);
+  const env = field('env', 'Environment variables', {
+    optional: true,
+    hint: '`yett run` puts a placeholder in each.',
+  });
   const ca = field('ca', 'CA certificates', {
     optional: true,
     lines: 3,
     hint: 'In PEM form. They replace the system’s roots.',
   });
-  if (kind === 'feed') return [secretFields(), fold('More options', ca)];
-  const github = kind === 'github';
-  return [
-    field('urls', 'URL prefixes', {
-      value: url,
-      optional: github,
-      placeholder: github ? 'GitHub’s own hosts' : 'https://api.example.com/v1',
-      hint: 'The secret goes only to URLs that start with one of these. Separate them with spaces.',
-    }),
-    settings?.(),
-    secretFields(),
-    tick('per_call', 'Ask me about every call, not once a session'),
-    fold(
-      'More options',
-      h(
-        'div',
-        'form',
-        choice('confirm', 'Approve with', [
-          ['click', 'A click, a passkey or a fingerprint'],
-          ['passkey', 'A passkey only'],
-          ['biometric', 'A fingerprint only'],
-        ]),
-        field('env', 'Environment variables', {
-          optional: true,
-          hint: '`yett run` puts a placeholder in each.',
-        }),
-        ca,
-        tick('sign', 'Sign calls with Web Bot Auth'),
-      ),
-    ),
-  ];
+  const sign = tick('sign', 'Sign calls with Web Bot Auth');
+  const options = h('div', 'form');
+  const more = fold('More options', options);
+
+  return (kind) => {
+    const { settings, secretFields } = kinds[kind];
+    fill(options, kind === 'feed' ? ca : [confirm, env, ca, sign]);
+    if (kind === 'feed') return [secretFields(), more];
+    const input = /** @type {HTMLInputElement} */ (urls.querySelector('input'));
+    input.required = kind !== 'github';
+    input.placeholder = input.required ? 'https://api.example.com/v1' : 'GitHub’s own hosts';
+    return [urls, settings?.(), secretFields(), perCall, more];
+  };
 }
 
 /** @param {wire.Card} [card] an agent's request for it */
@@ -69,22 +69,15 @@ function add(card) {
     .replace(/^(api|www|\*)\.|:\d+$/g, '')
     .replace(/[^a-z0-9.-]/g, '')
     .slice(-64);
-  const particular = h('div', 'form', fieldsFor('bearer', url));
+  const fieldsFor = fieldsByKind(url);
+  const particular = h('div', 'form', fieldsFor('bearer'));
   const kind = choice(
     'kind',
     'Kind',
     Object.entries(kinds).map(([value, { label }]) => [value, label]),
   );
-  kind.onchange = ({ target }) => {
-    const typed = particular.querySelector('input[name=urls]');
-    fill(
-      particular,
-      fieldsFor(
-        /** @type {HTMLSelectElement} */ (target).value,
-        typed instanceof HTMLInputElement ? typed.value : url,
-      ),
-    );
-  };
+  kind.onchange = ({ target }) =>
+    fill(particular, fieldsFor(/** @type {HTMLSelectElement} */ (target).value));
   const warning =
     card &&
     notice([
