@@ -44,7 +44,9 @@ func checkServiceCommand(a *app) *cobra.Command {
 				return a.refuseFile(problems)
 			}
 			found := checked{OK: true, Problems: []service.Problem{}, Unbound: append([]string{}, file.Unbound()...), Warnings: a.gatewayWarnings(cmd.Context(), file)}
-			found.Warnings = slices.DeleteFunc(found.Warnings, func(w string) bool { return slices.Contains(found.Unbound, w) })
+			own := file.Warnings()
+			found.Warnings = slices.DeleteFunc(found.Warnings, func(w string) bool { return slices.Contains(found.Unbound, w) || slices.Contains(own, w) })
+			found.Warnings = append(found.Warnings, own...)
 			return a.print(found, func(w io.Writer) {
 				s := sheet(w)
 				s.Text(fmt.Sprintf("%s is well formed: %s and %s.", args[0], plural(len(file.Services), "service"), plural(len(file.Roles), "role")))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/rules/yamlfile"
@@ -160,7 +161,7 @@ func (l *loader) calendar(name, zone string, line int) string {
 		l.atLine(line, "cannot read the calendar %s: %v", path, err)
 		return ""
 	}
-	if _, err := ical.Parse(data, zone); err != nil {
+	if _, err := ical.Parse(data, zone, time.Now()); err != nil {
 		mistake, _ := errors.AsType[*ical.Error](err)
 		l.problems = append(l.problems, Problem{path, mistake.Line, mistake.Message})
 		return ""

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -63,8 +64,9 @@ type Shift = ical.Event
 type Schedule struct {
 	Shifts  []Shift   `json:"shifts,omitempty"`
 	Fetched time.Time `json:"fetched"`
-	// Zoneless is as for an ical.Calendar.
-	Zoneless int `json:"zoneless,omitempty"`
+	// Zoneless and Ignored are as for an ical.Calendar.
+	Zoneless int      `json:"zoneless,omitempty"`
+	Ignored  []string `json:"ignored,omitempty"`
 }
 
 // Stale reports whether s, which may be nil, is too old to be believed.
@@ -90,7 +92,7 @@ func (r *Role) SameSource(other *Role) bool {
 
 // ReadFeed reads the role's live calendar, from a day before now to six weeks after.
 func (r *Role) ReadFeed(ics []byte, now time.Time) (Schedule, error) {
-	calendar, err := ical.Parse(ics, r.TimeZone)
+	calendar, err := ical.Parse(ics, r.TimeZone, now.Add(-lookBack))
 	if err != nil {
 		return Schedule{}, err
 	}
@@ -98,7 +100,7 @@ func (r *Role) ReadFeed(ics []byte, now time.Time) (Schedule, error) {
 	if err != nil {
 		return Schedule{}, err
 	}
-	return Schedule{Shifts: shifts, Fetched: now, Zoneless: calendar.Zoneless}, nil
+	return Schedule{Shifts: shifts, Fetched: now, Zoneless: calendar.Zoneless, Ignored: calendar.Ignored}, nil
 }
 
 // At says who holds the role at t. feed is the last Schedule fetched for a role
@@ -139,12 +141,13 @@ func (r *Role) Warnings(people []Person, now time.Time) []string {
 	if err != nil {
 		return []string{r.Name + ": " + err.Error()}
 	}
-	return Schedule{Shifts: shifts, Zoneless: calendar.Zoneless}.Warnings(r.Name, people)
+	return Schedule{Shifts: shifts, Zoneless: calendar.Zoneless, Ignored: calendar.Ignored}.Warnings(r.Name, people)
 }
 
 // Warnings says why a role's schedule may not name whom its owners expect. It is
 // safe to print on a terminal.
 func (s Schedule) Warnings(role string, people []Person) (warnings []string) {
+	warnings = ignored(role, s.Ignored)
 	if s.Zoneless != 0 {
 		warnings = append(warnings, zoneless(role, s.Zoneless))
 	}
@@ -162,12 +165,35 @@ func (s Schedule) Warnings(role string, people []Person) (warnings []string) {
 	return warnings
 }
 
+// maxIgnored is how many old, unreadable entries are reported one by one.
+const maxIgnored = 10
+
+func ignored(role string, reasons []string) (warnings []string) {
+	for _, why := range reasons[:min(len(reasons), maxIgnored)] {
+		warnings = append(warnings, action.Visible(role+": a past entry cannot be read, and is ignored: "+why))
+	}
+	if more := len(reasons) - maxIgnored; more > 0 {
+		warnings = append(warnings, fmt.Sprintf("%s: %d more past entries are ignored", role, more))
+	}
+	return warnings
+}
+
+// Warnings gives those of its roles' warnings that need no gateway.
+func (f File) Warnings() (warnings []string) {
+	for _, r := range f.Roles {
+		if c, err := r.parsed(); err == nil {
+			warnings = append(warnings, ignored(r.Name, c.Ignored)...)
+		}
+	}
+	return warnings
+}
+
 func zoneless(role string, line int) string {
 	return fmt.Sprintf("%s: the calendar has no time zone, so the all-day entry on line %d changes at midnight UTC; give the role a time_zone, such as Europe/Berlin", role, line)
 }
 
 func (r *Role) parsed() (*ical.Calendar, error) {
-	r.once.Do(func() { r.calendar, r.err = ical.Parse([]byte(r.Calendar), r.TimeZone) })
+	r.once.Do(func() { r.calendar, r.err = ical.Parse([]byte(r.Calendar), r.TimeZone, time.Now()) })
 	return r.calendar, r.err
 }
 
@@ -191,8 +217,20 @@ func (r *Role) expand(t time.Time) (expansion, error) {
 	return r.recent, nil
 }
 
-// rank orders shifts as iCalendar does: priority 1 first, none last.
-func rank(s Shift) int { return cmp.Or(s.Priority, 10) }
+// rank orders shifts as iCalendar does: priority 1 first, none last. Among equals,
+// the highest level comes first.
+func rank(s Shift) int { return cmp.Or(s.Priority, 10)<<16 - level(s) }
+
+// level reads the [L2] with which Grafana OnCall starts a summary. None is level 0.
+func level(s Shift) int {
+	tag, _, closed := strings.Cut(s.Summary, "]")
+	digits, opened := strings.CutPrefix(strings.ToUpper(tag), "[L")
+	if !opened || !closed {
+		return 0
+	}
+	n, _ := strconv.ParseUint(digits, 10, 16) // Any other text gives 0.
+	return int(n)
+}
 
 func dutyAt(shifts []Shift, t time.Time, people []Person) (duty Duty) {
 	var current []Shift

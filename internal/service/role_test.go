@@ -31,9 +31,12 @@ func answer(d Duty) string {
 
 func TestCalendars(t *testing.T) {
 	for file, moments := range map[string][][3]string{
-		"attendee.ics": {{"01-05T00:00", "sre-one", "01-11T09:00"}, {"01-11T09:00", "sre-two", "01-18T09:00"}, {"02-01T00:00", "gap", ""}},
-		"summary.ics":  {{"01-05T00:00", "sre-one", "01-11T09:00"}, {"01-12T00:00", "sre-two", "01-18T09:00"}, {"01-19T00:00", "unknown name", "01-25T09:00"}},
-		"override.ics": {{"01-05T00:00", "sre-one", "01-06T12:00"}, {"01-06T13:00", "sre-two", "01-06T18:00"}, {"01-07T12:00", "sre-one", "01-11T09:00"}},
+		"attendee.ics":     {{"01-05T00:00", "sre-one", "01-11T09:00"}, {"01-11T09:00", "sre-two", "01-18T09:00"}, {"02-01T00:00", "gap", ""}},
+		"summary.ics":      {{"01-05T00:00", "sre-one", "01-11T09:00"}, {"01-12T00:00", "sre-two", "01-18T09:00"}, {"01-19T00:00", "unknown name", "01-25T09:00"}},
+		"override.ics":     {{"01-05T00:00", "sre-one", "01-06T12:00"}, {"01-06T13:00", "sre-two", "01-06T18:00"}, {"01-07T12:00", "sre-one", "01-11T09:00"}},
+		"deleted-swap.ics": {{"01-11T12:00", "gap", "01-18T09:00"}},
+		"old-oddities.ics": {{"01-04T10:00", "sre-one", "01-05T09:00"}},
+		"levels.ics":       {{"01-04T10:00", "sre-one", "01-05T09:00"}, {"01-05T10:00", "sre-two", "01-06T09:00"}},
 		"recurring.ics": {
 			{"01-01T00:00", "gap", "03-01T08:00"}, {"03-29T06:59", "sre-two", "03-29T07:00"},
 			{"03-29T07:30", "sre-one", "04-05T07:00"}, {"04-27T00:00", "gap", "05-03T07:00"},
@@ -89,6 +92,10 @@ func TestWarnings(t *testing.T) {
 	role := &Role{Name: "r", Calendar: readTestdata(t, "summary.ics")}
 	expect(t, role.Warnings(people, at(t, "01-01T00:00")), `r: the calendar entry "sre-one-contractor", from 2027-01-18T09:00:00Z, names no approver`)
 	expect(t, role.Warnings(people, at(t, "02-01T00:00")), "r: the schedule has no shift to come")
+
+	odd := &Role{Name: "r", Calendar: readTestdata(t, "old-oddities.ics")}
+	const past = "r: a past entry cannot be read, and is ignored: line "
+	expect(t, odd.Warnings(people, at(t, "01-01T00:00")), past+"17", past+"25", past+"34", past+"40", past+"46", past+"57")
 }
 
 func TestNamesAreNeverGuessed(t *testing.T) {

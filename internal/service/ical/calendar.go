@@ -36,12 +36,16 @@ type Calendar struct {
 	// Zoneless is the line of the first all-day event whose midnight is that of
 	// UTC because the calendar has no zone of its own; 0 if there is none.
 	Zoneless int
-	entries  []*entry
+	// Ignored says what is wrong with the events that were left out because they
+	// cannot be read, and are over.
+	Ignored []string
+	entries []*entry
 }
 
 // Parse reads a calendar. If local names a zone, it takes the place of the
-// calendar's own. Its errors are of type *Error.
-func Parse(data []byte, local string) (*Calendar, error) {
+// calendar's own. An event that cannot be read is an error unless it had ended by
+// now. Errors are of type *Error.
+func Parse(data []byte, local string, now time.Time) (*Calendar, error) {
 	root, err := parseTree(data)
 	if err != nil {
 		return nil, err
@@ -59,7 +63,14 @@ func Parse(data []byte, local string) (*Calendar, error) {
 			}
 		}
 	}
-	if c.entries, err = entries(events); err != nil {
+	excuse := func(err error, affected ...event) error {
+		if err == nil || work.spent() || slices.ContainsFunc(affected, func(e event) bool { return !e.endedBy(now) }) {
+			return err
+		}
+		c.Ignored = append(c.Ignored, err.Error())
+		return nil
+	}
+	if c.entries, err = entries(events, excuse); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -145,8 +156,9 @@ func (e *entry) end(start moment) time.Time {
 	return start.zone.instant(start.wall.Add(e.onWall)).Add(e.exactly)
 }
 
-// occurrences returns at least those that overlap from..to.
-func (e *entry) occurrences(from, to time.Time, work *budget) (events []Event) {
+// starts returns at least those of the occurrences that overlap from..to, with
+// the skipped ones among them.
+func (e *entry) starts(from, to time.Time, work *budget) []moment {
 	starts := append([]moment{e.start}, e.extra...)
 	if e.rule != nil {
 		if last := e.rule.last; !last.IsZero() && last.Before(e.start.wall) {
@@ -160,8 +172,24 @@ func (e *entry) occurrences(from, to time.Time, work *budget) (events []Event) {
 			}
 		}
 	}
+	return starts
+}
+
+// occursAt reports whether m names one of the entry's occurrences.
+func (e *entry) occursAt(m moment, work *budget) bool {
+	only := entry{start: e.start}
+	only.skip(m)
+	starts := e.starts(m.instant().Add(-day), m.instant().Add(day), work)
+	*work -= budget(len(starts))
+	return slices.ContainsFunc(starts, func(start moment) bool {
+		return only.skipped.has(start, start.instant()) && !e.skipped.has(start, start.instant())
+	})
+}
+
+// occurrences returns at least those that overlap from..to.
+func (e *entry) occurrences(from, to time.Time, work *budget) (events []Event) {
 	seen := map[int64]bool{}
-	for _, start := range starts {
+	for _, start := range e.starts(from, to, work) {
 		event := e.Event
 		event.Start, event.End = start.instant(), e.end(start)
 		if !e.skipped.has(start, event.Start) && !seen[event.Start.Unix()] {

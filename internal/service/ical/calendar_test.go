@@ -19,7 +19,7 @@ var newYear = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func expand(t *testing.T, data []byte, from, to time.Time) []Event {
 	t.Helper()
-	c, err := Parse(data, "")
+	c, err := Parse(data, "", newYear)
 	if err != nil {
 		t.Fatalf("%s: %v", data, err)
 	}
@@ -121,8 +121,29 @@ func TestRefusals(t *testing.T) {
 		`line 5: the RRULE part "BYWEEKNO=1"`:     calendar(start, length, "RRULE:FREQ=YEARLY;BYWEEKNO=1"),
 		"line 5: the calendar's rules take too l": calendar("DTSTART:00010101T000000Z", length, "RRULE:FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30;COUNT=2"),
 	} {
-		if _, err := Parse(data, ""); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := Parse(data, "", newYear); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestAnOddEntryIsIgnoredOnlyIfItIsOver(t *testing.T) {
+	for lines, over := range map[string]bool{
+		"DTEND:20200107": true,
+		"RRULE:FREQ=YEARLY;BYWEEKNO=1;UNTIL=20240101": true,
+		"RRULE:FREQ=YEARLY;COUNT=3":                   true,
+		"RRULE:FREQ=YEARLY;COUNT=9":                   false,
+		"RRULE:FREQ=DAILY":                            false,
+		"DTEND:20280107":                              false,
+		"DURATION:P9999D":                             false,
+		"DURATION:a long time":                        false,
+		"RDATE:20200108,20280108":                     false,
+		"RDATE;VALUE=PERIOD:20200108T000000Z/P999W":   false,
+		"\u200bRRULE:FREQ=DAILY":                      false,
+	} {
+		c, err := Parse(calendar("DTSTART:20200106", "PRIORITY:high", lines), "", newYear)
+		if (err == nil) != over || over && len(c.Ignored) != 1 {
+			t.Errorf("%s: got %+v, %v", lines, c, err)
 		}
 	}
 }
@@ -132,7 +153,7 @@ func TestExpansionIsBounded(t *testing.T) {
 	if got := expand(t, never, newYear, newYear.AddDate(1, 0, 0)); len(got) > 0 {
 		t.Errorf("got %v", got)
 	}
-	c, err := Parse(calendar("DTSTART:20000101T000000Z", "DURATION:P9999D", "RRULE:FREQ=HOURLY"), "")
+	c, err := Parse(calendar("DTSTART:20000101T000000Z", "DURATION:P9999D", "RRULE:FREQ=HOURLY"), "", newYear)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -146,7 +167,7 @@ func FuzzParse(f *testing.F) {
 		"BEGIN:VTIMEZONE", "TZID:Z", "BEGIN:STANDARD", "DTSTART:16010101T000000", "TZOFFSETFROM:+0100", "TZOFFSETTO:+0100", "END:STANDARD", "END:VTIMEZONE",
 		"BEGIN:VEVENT", "STATUS:CANCELLED"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		c, err := Parse(data, "")
+		c, err := Parse(data, "", newYear)
 		if err != nil {
 			return
 		}

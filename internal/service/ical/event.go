@@ -37,96 +37,6 @@ type moment struct {
 
 func (m moment) instant() time.Time { return m.zone.instant(m.wall) }
 
-func entries(events []event) (entries []*entry, err error) {
-	// A series that was cancelled is here too, as nil.
-	series := map[string]*entry{}
-	var changes []event
-	for _, c := range latest(events) {
-		uid := c.get("UID").value
-		if c.get("RECURRENCE-ID").present() {
-			changes = append(changes, c)
-			continue
-		}
-		var e *entry
-		if !cancelled(c.component) {
-			if e, err = c.reader.entry(c.component); err != nil {
-				return nil, err
-			}
-			entries = append(entries, e)
-		}
-		if e != nil || series[uid] == nil && uid != "" {
-			series[uid] = e
-		}
-	}
-	for _, c := range changes {
-		master, known := series[c.get("UID").value]
-		if known && master == nil {
-			continue
-		}
-		e, err := c.reader.change(c.component, master)
-		if err != nil {
-			return nil, err
-		} else if e != nil {
-			entries = append(entries, e)
-		}
-	}
-	return entries, nil
-}
-
-func cancelled(c *component) bool {
-	status := strings.ToUpper(c.get("STATUS").value)
-	return status == "CANCELLED" || status == "CANCELED"
-}
-
-// change takes one occurrence out of master, which may be nil, and returns what
-// takes its place, if anything does.
-func (r *reader) change(c *component, master *entry) (*entry, error) {
-	id := c.get("RECURRENCE-ID")
-	if id.params["RANGE"] != "" {
-		return nil, errorAt(id.line, "RANGE is not supported: end the series and start another")
-	}
-	if master != nil {
-		m, err := r.moment(id, id.value, master.start.zone)
-		if err != nil {
-			return nil, err
-		}
-		master.skip(m)
-	}
-	if cancelled(c) {
-		return nil, nil
-	}
-	e, err := r.entry(c)
-	if err != nil {
-		return nil, err
-	}
-	// Some programs copy the series' rule into each changed occurrence, and others
-	// leave out whatever did not change.
-	e.rule, e.extra, e.skipped = nil, nil, skips{}
-	if master != nil && !c.get("SUMMARY").present() && !c.get("ATTENDEE").present() {
-		e.Summary, e.Who, e.Organiser, e.Priority = master.Summary, master.Who, master.Organiser, cmp.Or(e.Priority, master.Priority)
-	}
-	return e, nil
-}
-
-// latest leaves out the events of which there is a later revision.
-func latest(all []event) (events []event) {
-	identify := func(c event) (id [2]string, sequence int) {
-		sequence, _ = strconv.Atoi(c.get("SEQUENCE").value)
-		return [2]string{c.get("UID").value, c.get("RECURRENCE-ID").value}, sequence
-	}
-	newest := map[[2]string]int{}
-	for _, c := range all {
-		id, sequence := identify(c)
-		newest[id] = max(newest[id], sequence)
-	}
-	for _, c := range all {
-		if id, sequence := identify(c); id[0] == "" || max(sequence, 0) == newest[id] {
-			events = append(events, c)
-		}
-	}
-	return events
-}
-
 func (r *reader) entry(c *component) (e *entry, err error) {
 	e = &entry{line: c.line}
 	e.Summary = c.get("SUMMARY").text()
@@ -186,6 +96,19 @@ func withoutSpaces(value string) string { return strings.Join(strings.Fields(val
 
 var duration = regexp.MustCompile(`^\+?P(?:(\d{1,3})W)?(?:(\d{1,4})D)?(?:T(?:(\d{1,5})H)?(?:(\d{1,7})M)?(?:(\d{1,9})S)?)?$`)
 
+// parseDuration gives a DURATION's weeks and days apart from its hours, minutes and seconds.
+func parseDuration(value string) (days, rest time.Duration, ok bool) {
+	parts := duration.FindStringSubmatch(strings.ToUpper(value))
+	if parts == nil {
+		return 0, 0, false
+	}
+	part := func(i int) time.Duration {
+		n, _ := strconv.Atoi(parts[i]) // Empty counts as none.
+		return time.Duration(n)
+	}
+	return part(1)*7*day + part(2)*day, part(3)*time.Hour + part(4)*time.Minute + part(5)*time.Second, true
+}
+
 func (r *reader) readLength(c *component, e *entry) error {
 	switch end, length := c.get("DTEND"), c.get("DURATION"); {
 	case end.present():
@@ -202,17 +125,12 @@ func (r *reader) readLength(c *component, e *entry) error {
 			e.exactly = m.instant().Sub(e.start.instant())
 		}
 	case length.present():
-		parts := duration.FindStringSubmatch(strings.ToUpper(length.value))
-		if parts == nil {
+		days, rest, ok := parseDuration(length.value)
+		if !ok {
 			return errorAt(length.line, "DURATION has the form P7D or PT12H")
 		}
-		for i, unit := range []time.Duration{7 * day, day, time.Hour, time.Minute, time.Second} {
-			n, _ := strconv.Atoi(parts[i+1]) // empty counts as none
-			if unit >= day || c.get("RRULE").present() {
-				e.onWall += time.Duration(n) * unit
-			} else {
-				e.exactly += time.Duration(n) * unit
-			}
+		if e.onWall, e.exactly = days, rest; c.get("RRULE").present() {
+			e.onWall, e.exactly = days+rest, 0
 		}
 	case e.start.date:
 		e.onWall = day

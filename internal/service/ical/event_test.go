@@ -48,9 +48,15 @@ func TestWhatCalendarProgramsWrite(t *testing.T) {
 			"\nTZOFFSETFROM:+0100\nTZOFFSETTO:+0200\nEND:DAYLIGHT\nEND:VTIMEZONE\nBEGIN:VEVENT\nSTATUS:CANCELLED"}, "03-01T08 1h"},
 		"a cancellation in a later calendar": {"", []string{daily, nextCalendar, daily, "SEQUENCE:1", "STATUS:CANCELLED"}, ""},
 		"a change in a later calendar":       {"", []string{daily, nextCalendar, moved, "SUMMARY:two"}, "03-01T09 8h one, 03-02T12 1h two"},
+		"a swap that was deleted":            {"", []string{daily, "SEQUENCE:1", "EXDATE:20270302T090000Z", next, moved}, "03-01T09 8h one"},
+		"a swap with an EXDATE of its own":   {"", []string{daily, "EXDATE:20270302T090000Z", next, moved}, "03-01T09 8h one, 03-02T12 1h one"},
+		"a swap in a revised series":         {"", []string{daily, "SEQUENCE:3", next, moved}, "03-01T09 8h one, 03-02T12 1h one"},
+		"a swap after the series' end":       {"", []string{strings.Replace(daily, "COUNT=2", "UNTIL=20270302T085959Z", 1), next, moved, "SEQUENCE:1"}, "03-01T09 8h one"},
+		"a swap in a series that was moved":  {"", []string{strings.Replace(daily, "T09", "T10", 1), "SEQUENCE:1", next, moved}, "03-01T10 8h one, 03-02T10 8h one"},
+		"a swap cancelled in another zone":   {"", []string{daily, next, moved, next, "UID:a\nRECURRENCE-ID;TZID=Europe/Oslo:20270302T100000\nSEQUENCE:1\nSTATUS:CANCELLED"}, "03-01T09 8h one"},
 		"an optional attendee":               {"", []string{"DTSTART:20270301", "ATTENDEE;ROLE=OPT-PARTICIPANT:mailto:two", "ATTENDEE:mailto:one"}, "03-01T00 24h one"},
 	} {
-		calendar, err := Parse(calendar(c.lines...), c.zone)
+		calendar, err := Parse(calendar(c.lines...), c.zone, newYear)
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 			continue

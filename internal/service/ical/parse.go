@@ -1,6 +1,7 @@
 package ical
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -41,6 +42,10 @@ type component struct {
 	name       string
 	properties []property
 	children   []*component
+	// strayLine is the error for an event's first line that is no property.
+	// datesInDoubt means that such a line may bear on when the event ends.
+	strayLine    error
+	datesInDoubt bool
 }
 
 // get returns the first property of that name, or one with line 0.
@@ -101,7 +106,13 @@ func parseTree(data []byte) (*component, error) {
 		case len(open) == 1 && (p.name != "BEGIN" || name != "VCALENDAR"):
 			return nil, errorAt(first, "this is not iCalendar: BEGIN:VCALENDAR was expected")
 		case !ok:
-			return nil, errorAt(first, "expected NAME:VALUE; a continued line must start with a space")
+			err := errorAt(first, "expected NAME:VALUE; a continued line must start with a space")
+			if len(open) < 3 || open[2].name != "VEVENT" {
+				return nil, err
+			}
+			event := open[2]
+			event.strayLine = cmp.Or(event.strayLine, err)
+			event.datesInDoubt = event.datesInDoubt || aboutTime.MatchString(whole.String())
 		case p.name == "BEGIN" && len(open) > maxDepth:
 			return nil, errorAt(first, "components are nested more than %d deep", maxDepth)
 		case p.name == "BEGIN":
