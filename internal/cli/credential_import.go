@@ -29,6 +29,7 @@ type imported struct {
 	Stored       []string           `json:"stored"`
 	LeftOut      map[string]string  `json:"left_out"`
 	Unrecognised []string           `json:"unrecognised"`
+	LeftAlone    []dotenv.Skipped   `json:"left_alone"`
 	Replaced     []string           `json:"replaced"`
 	Exposure     []exposure.Finding `json:"exposure"`
 }
@@ -63,6 +64,7 @@ func (a *app) importFile(ctx context.Context, path string, f importFlags) error 
 	}
 	proposals, unrecognised := file.Propose()
 	out := imported{Stored: []string{}, LeftOut: map[string]string{}, Unrecognised: append([]string{}, unrecognised...), Replaced: []string{}}
+	out.LeftAlone = append([]dotenv.Skipped{}, file.Skipped()...)
 	chosen, err := f.choose(proposals, held, out.LeftOut)
 	if err != nil {
 		return err
@@ -132,6 +134,9 @@ func (a *app) showProposals(proposals []dotenv.Proposal, out imported) {
 		} else {
 			rows = append(rows, []string{p.Credential.Name, listed(p.Vars), listed(p.Credential.URLs)})
 		}
+	}
+	for _, line := range out.LeftAlone {
+		s.Text("Left alone " + line.String() + ".")
 	}
 	if len(out.Unrecognised) > 0 {
 		s.Text("Not recognised: " + listed(out.Unrecognised) + ". `yett credential add` stores any that is a secret.")

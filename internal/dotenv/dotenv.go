@@ -23,7 +23,10 @@ type File struct {
 	encoding    encoding.Encoding
 	assignments []assignment
 	// values holds the last value of each variable, as a shell would.
-	values map[string]string
+	values  map[string]string
+	skipped []Skipped
+	// line is the one that Parse has reached.
+	line int
 }
 
 func (File) String() string { return "[.env file]" }
@@ -43,42 +46,58 @@ const blanks = " \t\u00a0"
 var (
 	// filler is blank lines and comments. Files that were joined may have a
 	// byte order mark on any line.
-	filler  = regexp.MustCompile(`^(?:[\s\x{feff}\x{a0}]+|#[^\r\n]*)*`)
-	head    = regexp.MustCompile(`^(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*(=?)`)
-	lineEnd = regexp.MustCompile(`^[ \t]*;?[ \t]*(?:#[^\r\n]*)?(?:[\r\n]|$)`)
-	comment = regexp.MustCompile(`[ \t\x{a0}]#`)
-
-	unescape = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, "$", "\\`", "`", `\n`, "\n", `\r`, "\r", `\t`, "\t")
+	filler    = regexp.MustCompile(`^(?:[\s\x{feff}\x{a0}]+|#[^\r\n]*)*`)
+	head      = regexp.MustCompile(`^(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*(=?)`)
+	lineEnd   = regexp.MustCompile(`^[ \t]*;?[ \t]*(?:#[^\r\n]*)?(?:[\r\n]|$)`)
+	comment   = regexp.MustCompile(`[ \t\x{a0}]#`)
+	lineBreak = regexp.MustCompile(`\r\n?|\n`)
+	// oddHead finds the variable that a line of some other syntax may be setting.
+	oddHead = regexp.MustCompile(`^(?i:(?:export|set|setenv|declare|env)[ \t]+(?:-\w+[ \t]+)?|\$env:|-[ \t]*)?"?(\w*)`)
 )
 
 // Parse reads NAME=VALUE lines. A value may be quoted, and may then span lines.
-// Nothing is expanded: $ is an ordinary character. Errors quote no value.
+// Nothing is expanded. Lines that it cannot read are Skipped, unless there are no
+// others. Errors quote no value.
 func Parse(data []byte) (*File, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("the file is larger than %d MiB: check that it is a .env file", MaxSize>>20)
 	}
-	f := &File{encoding: encoding.Nop, values: map[string]string{}}
+	f := &File{encoding: encoding.Nop, values: map[string]string{}, line: 1}
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) { // as PowerShell writes it
 		f.encoding = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	}
 	f.text, _ = f.encoding.NewDecoder().String(string(data)) // neither decoder fails
-	for at := 0; ; {
+	for at, counted := 0, 0; ; {
 		if at += len(filler.FindString(f.text[at:])); at == len(f.text) {
-			return f, nil
+			break
 		}
+		f.line += len(lineBreak.FindAllStringIndex(f.text[counted:at], -1))
+		counted = at
 		next, err := f.assignment(at)
 		if err != nil {
-			before := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(f.text[:at])
-			return nil, fmt.Errorf("line %d: %w", strings.Count(before, "\n")+1, err)
+			next = at + len(restOfLine(f.text[at:]))
+			f.skip(oddHead.FindStringSubmatch(f.text[at:next])[1], err.Error(), true)
 		}
 		at = next
 	}
+	if len(f.assignments) == 0 && len(f.skipped) > 0 {
+		return nil, errors.New(f.skipped[0].String())
+	}
+	return f, nil
+}
+
+func restOfLine(text string) string {
+	if end := strings.IndexAny(text, "\r\n"); end >= 0 {
+		return text[:end]
+	}
+	return text
 }
 
 // assignment reads the one that starts at text[at], and returns where it ends.
 func (f *File) assignment(at int) (next int, err error) {
 	parts := head.FindStringSubmatch(f.text[at:])
-	if parts == nil || parts[2] == "" && !lineEnd.MatchString(f.text[at+len(parts[0]):]) {
+	// A line of base64 may end in ==.
+	if parts == nil || parts[2] == "" && !lineEnd.MatchString(f.text[at+len(parts[0]):]) || strings.HasPrefix(f.text[at+len(parts[0]):], "=") {
 		return 0, errors.New("expected NAME=VALUE; put a value that spans lines in quotes")
 	}
 	name, at := parts[1], at+len(parts[0])
@@ -89,16 +108,16 @@ func (f *File) assignment(at int) (next int, err error) {
 	if start < len(f.text) && strings.IndexByte("\"'`", f.text[start]) >= 0 {
 		return f.quoted(name, start)
 	}
-	line := f.text[at:]
-	if end := strings.IndexAny(line, "\r\n"); end >= 0 {
-		line = line[:end]
-	}
+	line := restOfLine(f.text[at:])
 	next = at + len(line)
 	if found := comment.FindStringIndex(line); found != nil {
 		line = line[:found[0]]
 	}
-	value := strings.TrimRight(strings.TrimLeft(line, blanks), blanks+";") // as a shell script may end it
-	f.add(name, value, start, start+len(value))
+	value := strings.Trim(line, blanks)
+	if strings.HasPrefix(parts[0], "export") { // A shell script may end a command with a semicolon.
+		value = strings.TrimRight(value, blanks+";")
+	}
+	f.add(name, start, start+len(value), ' ')
 	return next, nil
 }
 
@@ -114,18 +133,20 @@ func (f *File) quoted(name string, open int) (next int, err error) {
 	}
 	rest := lineEnd.FindStringIndex(f.text[end+1:])
 	if rest == nil {
-		return 0, errors.New("text follows the value's closing quote; check for a quote that is missing or needs a backslash")
+		return 0, errors.New("text follows the value's closing quote, and loaders differ on what that means")
 	}
-	value := strings.ReplaceAll(f.text[open+1:end], "\r\n", "\n")
-	if quote == '"' {
-		value = unescape.Replace(value)
-	}
-	f.add(name, value, open+1, end)
+	f.add(name, open+1, end, quote)
 	return end + 1 + rest[1], nil
 }
 
-func (f *File) add(name, value string, start, end int) {
+// add takes the value at text[start:end] as it is written. One with an escape in
+// it is in doubt, and so is never stored.
+func (f *File) add(name string, start, end int, quote byte) {
+	value := strings.ReplaceAll(f.text[start:end], "\r\n", "\n")
 	f.assignments, f.values[name] = append(f.assignments, assignment{name, value, start, end}), value
+	if why := doubtAbout(value, quote); why != "" && IsSecret(value) {
+		f.skip(name, why, false)
+	}
 }
 
 // Replace returns the file with a Placeholder for the value of each of vars. All

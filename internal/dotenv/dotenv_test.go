@@ -40,7 +40,7 @@ func savedAs(text string) map[string]string {
 }
 
 func TestParse(t *testing.T) {
-	want := map[string]string{"A": "later", "B": `say "hi" $x \ \d`, "C": `$HOME #1 \n`, "D": "pa$$word#1", "E": "first\nF=second", "G": "", "H": "", "I": "a;b"}
+	want := map[string]string{"A": "later", "B": `say \"hi\" \$x \\ \d`, "C": `$HOME #1 \n`, "D": "pa$$word#1", "E": "first\nF=second", "G": "", "H": "", "I": "a;b"}
 	for name, text := range savedAs(written) {
 		if got := parse(t, text).values; !maps.Equal(got, want) {
 			t.Errorf("%s: got %q", name, got)
@@ -69,9 +69,9 @@ func TestReplaceChangesOnlyTheValues(t *testing.T) {
 
 func TestNothingQuotesAValue(t *testing.T) {
 	for text, want := range map[string]string{
-		"A=1\r\nB=\"hunter2\nC=3":         "line 2: a quote is opened",
+		"#\r\nB=\"hunter2":                "line 2: a quote is opened",
 		"\n\nB='hunter2'x":                "line 3: text follows",
-		"A=-----BEGIN\nhunter2+/hunter2":  "line 2: expected NAME=VALUE",
+		"hunter2+/hunter2\nhunter2==":     "line 1: expected NAME=VALUE",
 		"A=\"hunter2\\":                   "line 1: a quote is opened",
 		strings.Repeat("hunter2", 200000): "the file is larger",
 	} {
@@ -83,6 +83,34 @@ func TestNothingQuotesAValue(t *testing.T) {
 	proposals, _ := f.Propose()
 	if shown := fmt.Sprintf("%v %+v %#v %+v", f, *f, f, proposals); strings.Contains(shown, "hunter2") {
 		t.Error(shown)
+	}
+}
+
+func TestALineThatLoadersDisputeIsLeftAlone(t *testing.T) {
+	for line, want := range map[string]string{
+		`GITLAB_TOKEN=hunter2#note`:                                                  "line 2, GITLAB_TOKEN: some loaders start a comment",
+		`GITLAB_TOKEN=hunter2-${ID}`:                                                 "line 2, GITLAB_TOKEN: some loaders expand",
+		`GITLAB_TOKEN='hunter2-${ID}'`:                                               "line 2, GITLAB_TOKEN: some loaders expand",
+		`GITLAB_TOKEN="hunter2$ID"`:                                                  "line 2, GITLAB_TOKEN: some loaders expand",
+		`GITLAB_TOKEN="hunter2\n"`:                                                   "line 2, GITLAB_TOKEN: loaders differ on what a backslash",
+		"GITLAB_TOKEN=`cat hunter2`":                                                 "line 2, GITLAB_TOKEN: a shell runs",
+		`GITLAB_TOKEN=hunter2 note`:                                                  "line 2, GITLAB_TOKEN: loaders differ on where",
+		`GITLAB_TOKEN=“hunter2”`:                                                     "line 2, GITLAB_TOKEN: loaders differ on where",
+		"GITLAB_TOKEN=hunter2\nGITLAB_TOKEN: hunter3":                                "line 3, GITLAB_TOKEN: expected NAME=VALUE",
+		"GITLAB_TOKEN=hunter2\nGITLAB_HOST: git.example":                             "line 3, GITLAB_HOST: expected NAME=VALUE",
+		"AWS_ACCESS_KEY_ID=ID\nAWS_SECRET_ACCESS_KEY=hunter2\nAWS_SESSION_TOKEN=a#b": "line 4, AWS_SESSION_TOKEN: some loaders start",
+		`MODE: dev`:    "line 2: expected NAME=VALUE",
+		`NOTE='it\'s'`: "line 2: text follows",
+		`NOTE="open`:   "line 2: a quote is opened",
+	} {
+		f := parse(t, "GH_TOKEN='secret#1$x'\r\n"+line+"\nHF_TOKEN=hf_secret-2")
+		proposals, _ := f.Propose()
+		if len(proposals) != 2 || proposals[0].Secret != "secret#1$x" || proposals[1].Secret != "hf_secret-2" {
+			t.Errorf("%s: got %+v, want the other two lines alone", line, proposals)
+		}
+		if got := fmt.Sprint(f.Skipped()); !strings.HasPrefix(got, "["+want) || strings.Contains(got, "hunter") {
+			t.Errorf("%s: got %s, want %s", line, got, want)
+		}
 	}
 }
 

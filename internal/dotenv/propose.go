@@ -31,12 +31,18 @@ func (f *File) Propose() (proposals []Proposal, unrecognised []string) {
 		}
 	}
 	tried, used := map[*provider]bool{}, map[string]bool{}
+	for _, s := range f.skipped {
+		used[s.Name] = true // It is reported as skipped.
+	}
 	for _, name := range names {
 		p := providerOf(name)
 		if p == nil || tried[p] {
 			continue
 		}
 		tried[p] = true
+		if f.inDoubt(p) {
+			continue
+		}
 		if proposal, ok := f.propose(p, names); ok {
 			proposals = append(proposals, proposal)
 			for _, name := range proposal.Vars {
