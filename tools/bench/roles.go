@@ -82,9 +82,23 @@ func pooled() *http.Transport {
 	return &http.Transport{MaxIdleConnsPerHost: 2 * connections, DisableCompression: true}
 }
 
+// buffers saves the floor an allocation for each answer, as in any tuned proxy.
+type buffers struct{ pool sync.Pool }
+
+const bufferSize = 32 << 10
+
+func (b *buffers) Get() []byte {
+	if buf, ok := b.pool.Get().(*[bufferSize]byte); ok {
+		return buf[:]
+	}
+	return make([]byte, bufferSize)
+}
+
+func (b *buffers) Put(buf []byte) { b.pool.Put((*[bufferSize]byte)(buf)) }
+
 func serveFloor(dir, target string) {
 	upstream := must(url.Parse(target))
-	serveTLS(dir, &httputil.ReverseProxy{Transport: pooled(), Rewrite: func(r *httputil.ProxyRequest) {
+	serveTLS(dir, &httputil.ReverseProxy{Transport: pooled(), BufferPool: new(buffers), Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(upstream)
 		r.Out.Header.Set("Authorization", "Bearer "+token)
 	}})
