@@ -1,11 +1,11 @@
 package client
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -27,8 +27,10 @@ type Answer struct {
 	mu             sync.Mutex
 	head           *wire.Head
 	command        bool
-	stdout, stderr []byte
+	stdout, stderr output
 	skipped        int64
+	// unkept says why no more output can be kept, if that is so.
+	unkept error
 }
 
 // Collect sends call's output to a.
@@ -47,12 +49,17 @@ type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
-func (a *Answer) into(kept *[]byte) io.Writer {
+func (a *Answer) into(kept *output) io.Writer {
 	return writerFunc(func(p []byte) (int, error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		room := min(len(p), MaxAnswer-len(a.stdout)-len(a.stderr))
-		*kept = append(*kept, p[:room]...)
+		room := min(len(p), MaxAnswer-a.stdout.size-a.stderr.size)
+		if a.unkept == nil {
+			a.unkept = kept.add(p[:room])
+		}
+		if a.unkept != nil {
+			room = 0
+		}
 		if a.skipped += int64(len(p) - room); a.skipped > maxSkipped {
 			return 0, errors.New("the output does not end")
 		}
@@ -64,7 +71,16 @@ func (a *Answer) into(kept *[]byte) io.Writer {
 func (a *Answer) Size() int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return len(a.stdout) + len(a.stderr)
+	return a.stdout.size + a.stderr.size
+}
+
+// Close drops the output of a call that is over.
+func (a *Answer) Close() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.stdout.close()
+	a.stderr.close()
+	a.unkept = errors.New("it made room for newer results")
 }
 
 // Page adds to result up to size bytes of output, from offset. A command's
@@ -72,7 +88,7 @@ func (a *Answer) Size() int {
 func (a *Answer) Page(result action.Result, offset int64, size int) action.Result {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	total := len(a.stdout) + len(a.stderr)
+	total := a.stdout.size + a.stderr.size
 	if a.head == nil && total == 0 && result.Response == nil {
 		return result
 	}
@@ -82,17 +98,17 @@ func (a *Answer) Page(result action.Result, offset int64, size int) action.Resul
 	}
 	cutShort := !result.Final() || a.skipped > 0
 	encode := func(p []byte) *string { return new(string(p)) }
-	if !readable(a.stdout, cutShort) || !readable(a.stderr, cutShort) {
+	if !a.stdout.isText(cutShort) || !a.stderr.isText(cutShort) {
 		response.Encoding, size = "base64", size/4*3
 		encode = func(p []byte) *string { return new(base64.StdEncoding.EncodeToString(p)) }
 	}
 	start := int(min(max(offset, 0), int64(total)))
 	end := min(start+size, total)
-	for response.Encoding == "" && end < total && end > start+1 && !utf8.RuneStart(a.byteAt(end)) {
+	for response.Encoding == "" && end < total && end > start+1 && !a.startsRune(end) {
 		end--
 	}
-	split := len(a.stdout)
-	stdout, stderr := a.stdout[min(start, split):min(end, split)], a.stderr[max(start-split, 0):max(end-split, 0)]
+	split := a.stdout.size
+	stdout, stderr := a.stdout.read(start, end), a.stderr.read(start-split, end-split)
 	if a.command {
 		response.Stdout, response.Stderr = encode(stdout), encode(stderr)
 	} else if a.head != nil {
@@ -107,27 +123,17 @@ func (a *Answer) Page(result action.Result, offset int64, size int) action.Resul
 	if end-start < total {
 		response.TotalBytes = int64(total)
 	}
-	if a.skipped > 0 {
+	if a.unkept != nil {
+		response.Truncated = fmt.Sprintf("The rest of the output could not be kept: %v.", a.unkept)
+	} else if a.skipped > 0 {
 		response.Truncated = fmt.Sprintf("Only the first %d MiB is kept. For more, use `yett http`, `yett ssh` or `yett run`, which stream.", MaxAnswer>>20)
 	}
 	result.Response = &response
 	return result
 }
 
-func (a *Answer) byteAt(i int) byte {
-	if i < len(a.stdout) {
-		return a.stdout[i]
-	}
-	return a.stderr[i-len(a.stdout)]
-}
-
-// readable reports whether p is text. If it was cut short, its last character may be too.
-func readable(p []byte, cutShort bool) bool {
-	for back := 1; cutShort && back < utf8.UTFMax && back <= len(p); back++ {
-		if tail := p[len(p)-back:]; utf8.RuneStart(tail[0]) && !utf8.FullRune(tail) {
-			p = p[:len(p)-back]
-			break
-		}
-	}
-	return utf8.Valid(p) && bytes.IndexByte(p, 0) < 0
+// startsRune reports whether a character starts at offset i of the two outputs.
+func (a *Answer) startsRune(i int) bool {
+	split := a.stdout.size
+	return !slices.ContainsFunc(append(a.stdout.read(i, i+1), a.stderr.read(i-split, i+1-split)...), func(b byte) bool { return !utf8.RuneStart(b) })
 }

@@ -44,7 +44,7 @@ func rawArguments(req *mcp.CallToolRequest) (arguments map[string]json.RawMessag
 var synonyms = map[string]string{
 	"data": "body", "json": "body", "payload": "body", "content": "body", "form": "body",
 	"params": "url", "query": "url", "input": "stdin", "args": "command",
-	"timeout": "timeout_seconds", "wait": "wait_seconds", "reason": "purpose",
+	"filter": "jq", "timeout": "timeout_seconds", "wait": "wait_seconds", "reason": "purpose",
 }
 
 // nearMiss gives the known argument that an unknown name probably stands for, or "".

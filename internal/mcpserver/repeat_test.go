@@ -103,6 +103,28 @@ func TestARetryJoinsAWriteAndRepeatsARead(t *testing.T) {
 	}
 }
 
+func TestLargeJSONIsNarrowedByAFilter(t *testing.T) {
+	a := newAgent(t)
+	c := a.grantedCounter()
+	// The target's answer is two values: the call's number, and then this.
+	items := " [" + strings.Repeat(`{"id":12345678901234567890,"note":"<zoë>"},`, 5000) + `{"id":2}]`
+	first := a.want(action.Completed, "http_request", args{"method": "POST", "url": c.url, "body": items, "jq": "arrays | .[0], length"})
+	if got := *first.Response.Body; got != `{"id":12345678901234567890,"note":"<zoë>"}`+"\n5001\n" || first.Response.NextOffset != 0 {
+		t.Errorf("the filter gave %q", got)
+	}
+	if again := a.want(action.Completed, "request_wait", args{"request_id": first.RequestID, "jq": "arrays | last.id"}); *again.Response.Body != "2\n" {
+		t.Errorf("another filter gave %q", *again.Response.Body)
+	}
+	failed := a.want(action.Completed, "request_wait", args{"request_id": first.RequestID, "jq": ".id"})
+	if !strings.Contains(failed.Recovery, "jq was not applied") || !strings.HasPrefix(*failed.Response.Body, "1 [") {
+		t.Errorf("a filter that fails gave %q", failed.Recovery)
+	}
+	out, err := a.client.CallTool(t.Context(), &mcp.CallToolParams{Name: "http_request", Arguments: args{"method": "POST", "url": c.url, "jq": ".["}})
+	if err != nil || !out.IsError || c.calls.Load() != 1 {
+		t.Errorf("a malformed filter gave %+v, %v", out, err)
+	}
+}
+
 func TestArguments(t *testing.T) {
 	a := newAgent(t)
 	c := a.grantedCounter()

@@ -108,6 +108,7 @@ func (rs *requests) trim() {
 				return false
 			}
 			count, size = count-1, size-r.answer.Size()
+			r.answer.Close()
 			return true
 		})
 	}
@@ -171,8 +172,12 @@ func (r *request) joinable(read bool) bool {
 	if r.cardIsOpen() {
 		return true
 	}
-	awaited := slices.ContainsFunc(r.callers, func(c *toolCall) bool { return !c.over.Load() })
-	return !read && !awaited && r.uncollected()
+	return !read && !r.awaited() && r.uncollected()
+}
+
+// awaited reports whether a tool call is still to be answered with r. It needs r.mu.
+func (r *request) awaited() bool {
+	return slices.ContainsFunc(r.callers, func(c *toolCall) bool { return !c.over.Load() })
 }
 
 // cardIsOpen needs r.mu.
@@ -231,14 +236,14 @@ func (r *request) giveUp(visits int) {
 // withdrawIfUnclaimed closes a card that no tool call has come back for, however
 // late it is raised. An action that has started is left to finish. It needs r.mu.
 func (r *request) withdrawIfUnclaimed() {
-	if r.unclaimed && !r.idTold && r.cardIsOpen() {
+	if r.unclaimed && !r.idTold && !r.awaited() && r.cardIsOpen() {
 		r.withdrawn = true
 		r.cancel()
 	}
 }
 
-// page gives the result as it stands, with its output from offset.
-func (r *request) page(offset int64) action.Result {
+// current gives the result as it stands, without its output.
+func (r *request) current() action.Result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	result := r.result
@@ -246,7 +251,7 @@ func (r *request) page(offset int64) action.Result {
 	if result.Status == action.Running && !r.carded {
 		result.ActionStarted = true
 	}
-	return r.answer.Page(result, offset, pageSize)
+	return result
 }
 
 func (r *request) expiredAndTold() bool {

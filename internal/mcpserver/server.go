@@ -54,8 +54,10 @@ func Serve(ctx context.Context, gateway *client.Client, version string, transpor
 	return server.Run(ctx, d.ledger)
 }
 
+// waiting has the arguments of every tool that waits for a result.
 type waiting struct {
 	WaitSeconds *float64 `json:"wait_seconds"`
+	JQ          string   `json:"jq"`
 }
 
 func (w waiting) patience() time.Duration {
@@ -121,6 +123,10 @@ func (d *door) credentialRequest(ctx context.Context, req *mcp.CallToolRequest, 
 // ask makes or joins a request. An action that needs no card is given the usual
 // time to finish, however short the wait for a person.
 func (d *door) ask(ctx context.Context, req *mcp.CallToolRequest, call client.Call, w waiting) (*mcp.CallToolResult, any, error) {
+	v, err := viewOf(w.JQ, 0)
+	if err != nil {
+		return nil, nil, err
+	}
 	caller := d.ledger.callOf(req)
 	r, joined := d.requests.ask(call, caller)
 	if r == nil {
@@ -138,7 +144,7 @@ func (d *door) ask(ctx context.Context, req *mcp.CallToolRequest, call client.Ca
 		}
 		return forPerson
 	})
-	result := r.page(0)
+	result := r.page(ctx, v)
 	if result.Joined = joined; joined && result.Final() {
 		result.Recovery = strings.TrimSpace(fmt.Sprintf("Nothing new was asked: this is the result of the same action from %s ago. "+
 			"Sending it once more makes a new request. %s", time.Since(r.asked).Round(time.Second), result.Recovery))
@@ -163,6 +169,10 @@ func (d *door) requestWait(ctx context.Context, req *mcp.CallToolRequest, in wai
 	if r == nil {
 		return unknown(in.RequestID)
 	}
+	v, err := viewOf(in.JQ, in.Offset)
+	if err != nil {
+		return nil, nil, err
+	}
 	caller := d.ledger.callOf(req)
 	r.addCaller(caller)
 	until := time.Now().Add(in.patience())
@@ -170,7 +180,7 @@ func (d *door) requestWait(ctx context.Context, req *mcp.CallToolRequest, in wai
 		d.awaitNudge(ctx, r, until)
 	}
 	r.wait(ctx, progressTo(ctx, req), func(action.Result) time.Time { return until })
-	return answer(caller, r, r.page(in.Offset))
+	return answer(caller, r, r.page(ctx, v))
 }
 
 // awaitNudge waits for an approver to say that an expired request is worth asking again.
@@ -200,7 +210,7 @@ func (d *door) requestCancel(ctx context.Context, req *mcp.CallToolRequest, in c
 	case <-r.done:
 	case <-ctx.Done():
 	}
-	return answer(d.ledger.callOf(req), r, r.page(0))
+	return answer(d.ledger.callOf(req), r, r.page(ctx, view{}))
 }
 
 func (d *door) accessList(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {

@@ -19,6 +19,7 @@ const waitAdvice = ` If the result's next is "wait", a person has been asked: te
 const (
 	purposeProperty = `"purpose": {"type": "string", "description": "One sentence for the approver on why you need this."}`
 	waitProperty    = `"wait_seconds": {"type": "number", "minimum": 0, "description": "How long to wait for a person: 45 by default, 55 at most. 0 returns as soon as they have been asked."}`
+	jqProperty      = `"jq": {"type": "string", "description": "A jq filter for a JSON answer, so that you get only what you need: .items[] | {id, name}"}`
 	idProperty      = `"request_id": {"type": "string"}`
 )
 
@@ -36,7 +37,7 @@ var httpRequestTool = &mcp.Tool{
 		"url": {"type": "string", "description": "The whole URL."},
 		"headers": {"type": "object", "additionalProperties": {"type": "string"}},
 		"body": {"anyOf": [{"type": "string"}, {"type": "object"}, {"type": "array", "items": {}}], "description": "The body, as text or as JSON. JSON is sent as application/json unless you set Content-Type."},
-		`+purposeProperty+`,`+waitProperty),
+		`+jqProperty+`,`+purposeProperty+`,`+waitProperty),
 }
 
 var sshExecTool = &mcp.Tool{
@@ -53,8 +54,8 @@ var sshExecTool = &mcp.Tool{
 var requestWaitTool = &mcp.Tool{
 	Name: "request_wait", Title: "Wait for a request",
 	Description: `Wait for a request that you made, or read more of its result. This never runs anything again, so call it as often as you need, ` +
-		`instead of repeating the action. For a long result, pass the response's next_offset as offset.`,
-	InputSchema: schema(`"request_id"`, idProperty+`, "offset": {"type": "integer", "minimum": 0},`+waitProperty),
+		`instead of repeating the action. For a long result, pass the response's next_offset as offset, or narrow it with jq.`,
+	InputSchema: schema(`"request_id"`, idProperty+`, "offset": {"type": "integer", "minimum": 0},`+jqProperty+`,`+waitProperty),
 	Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true},
 }
 
