@@ -1,7 +1,10 @@
 package e2e_test
 
 import (
+	"errors"
+	"io/fs"
 	"os"
+	"strings"
 	"testing"
 
 	"example.com/yett/internal/testenv"
@@ -28,4 +31,17 @@ for path in "/model", "/v1/a":
 	if seen := s.seen(); len(seen) != 1 || seen[0].Header.Get("Authorization") != "" {
 		t.Errorf("the target saw %v", seen)
 	}
+}
+
+func TestAKilledRunLeavesNoFolder(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	p := h.under("sh", "-c", `dirname "$YETT_RUN_SOCKET"; exec cat`)
+	testenv.Eventually(t, "the folder's name", func() bool { return p.stdout.String() != "" })
+	folder := strings.TrimSpace(p.stdout.String())
+	_ = p.Process.Kill()
+	testenv.Eventually(t, folder+" to go", func() bool {
+		_, err := os.Stat(folder)
+		return errors.Is(err, fs.ErrNotExist)
+	})
 }

@@ -20,7 +20,7 @@ import (
 
 // Environ returns the NAME=VALUE variables that lead a command's tools to the proxy.
 func (p *Proxy) Environ() ([]string, error) {
-	env, err := p.trusted.Extend(p.authority, p.dir)
+	env, err := p.trusted.Extend(p.authority, p.dir.path)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func (p *Proxy) Environ() ([]string, error) {
 		return nil, err
 	}
 	env = append(env, git...)
-	gh := filepath.Join(p.dir, "gh")
+	gh := filepath.Join(p.dir.path, "gh")
 	if err := configureGH(gh, socket); err != nil {
 		p.person.Tell("gh will use the proxy, and not its socket: " + err.Error())
 	} else {
@@ -46,7 +46,7 @@ func (p *Proxy) Environ() ([]string, error) {
 // configureGit has git use the proxy for bound URLs even where http.proxy, which
 // outranks the environment, names another. The file follows the hints.
 func (p *Proxy) configureGit(address string) (env []string, err error) {
-	file := filepath.Join(p.dir, "gitconfig")
+	file := filepath.Join(p.dir.path, "gitconfig")
 	write := func(t *table) error {
 		var config []byte
 		for _, hint := range t.hints.Hints {

@@ -10,7 +10,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -57,7 +56,7 @@ type Proxy struct {
 	trusted   trust.Settings
 
 	// dir holds the socket, and the files that the environment names.
-	dir       string
+	dir       tempDir
 	tcp, unix net.Listener
 	// opened takes the tunnels whose requests the proxy reads itself.
 	opened *handover
@@ -83,10 +82,10 @@ func Listen(c Config) (_ *Proxy, err error) {
 	if p.authority, err = trust.NewAuthority(); err != nil {
 		return nil, err
 	}
-	if p.dir, err = os.MkdirTemp(shortTempDir(), "yett-run-"); err != nil {
+	if p.dir, err = newTempDir(); err != nil {
 		return nil, err
 	}
-	if p.unix, err = net.Listen("unix", filepath.Join(p.dir, "run.sock")); err != nil {
+	if p.unix, err = net.Listen("unix", filepath.Join(p.dir.path, "run.sock")); err != nil {
 		return nil, err
 	}
 	if p.tcp, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
@@ -98,14 +97,6 @@ func Listen(c Config) (_ *Proxy, err error) {
 
 // silent keeps net/http, whose errors may quote a request, off the terminal.
 var silent = log.New(io.Discard, "", 0)
-
-// shortTempDir leaves room for a socket's name within macOS's 104 bytes.
-func shortTempDir() string {
-	if dir := os.TempDir(); len(dir) <= 70 && filepath.IsAbs(dir) {
-		return dir
-	}
-	return "/tmp"
-}
 
 // Serve starts serving, in a session whose card describes the process child.
 func (p *Proxy) Serve(child int) {
@@ -132,7 +123,7 @@ func (p *Proxy) Close() {
 	if p.session != nil {
 		p.session.Close()
 	}
-	_ = os.RemoveAll(p.dir)
+	p.dir.remove()
 }
 
 // ServeHTTP takes a request from the port, the socket or an opened tunnel.
