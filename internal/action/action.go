@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 )
 
 // Channel is the way in which an action reaches its target.
@@ -81,6 +82,16 @@ func (a Action) Digest(session, credential string, version int) string {
 	}
 	sum := sha256.Sum256(buf)
 	return hex.EncodeToString(sum[:])
+}
+
+// IsText reports whether a is all UTF-8, and so comes through JSON unchanged.
+func (a Action) IsText() bool {
+	for name, values := range a.Header {
+		if !utf8.ValidString(name) || slices.ContainsFunc(values, func(v string) bool { return !utf8.ValidString(v) }) {
+			return false
+		}
+	}
+	return utf8.ValidString(string(a.Channel)) && utf8.ValidString(a.Target) && utf8.ValidString(a.Operation)
 }
 
 // Line is a on one line. It holds the agent's text: pass it through Visible

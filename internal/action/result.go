@@ -3,7 +3,6 @@ package action
 import (
 	"crypto/rand"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -116,7 +115,8 @@ func NewRequestID() string {
 	return fmt.Sprintf("req_%08x%s", time.Now().Unix(), strings.ToLower(rand.Text()[:12]))
 }
 
-var requestID = regexp.MustCompile(`^req_[0-9a-z]{20}$`)
-
 // ValidRequestID reports whether id has the form that NewRequestID gives.
-func ValidRequestID(id string) bool { return requestID.MatchString(id) }
+func ValidRequestID(id string) bool {
+	rest, ok := strings.CutPrefix(id, "req_")
+	return ok && len(rest) == 20 && strings.Trim(rest, "0123456789abcdefghijklmnopqrstuvwxyz") == ""
+}

@@ -30,6 +30,10 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request) {
 		s.refuse(w, err)
 	} else if conn := s.upgrade(w, http.Header{}); conn != nil {
 		defer conn.Close()
+		if socket, ok := conn.(*net.UnixConn); ok {
+			// With room for a few frames, both ends of a download work at once.
+			_ = socket.SetWriteBuffer(wire.MaxInline)
+		}
 		s.converse(caller, wire.NewStream(conn))
 	}
 }
@@ -176,8 +180,8 @@ func newPort(stream *wire.Stream) *port {
 	return p
 }
 
-func (p *port) readAsk(payload []byte) error {
-	if err := json.Unmarshal(payload, &p.ask); err != nil || !p.ask.Inline {
+func (p *port) readAsk(payload []byte) (err error) {
+	if p.ask, err = wire.ParseAsk(payload); err != nil || !p.ask.Inline {
 		return err
 	}
 	frame, content, err := p.stream.Read()

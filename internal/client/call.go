@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/wire"
@@ -56,11 +54,11 @@ func (s *Session) Do(ctx context.Context, call Call) action.Result {
 	case x.Body == nil:
 		x.Inline, x.Length = len(x.Content) > 0, int64(len(x.Content))
 	}
-	ask, err := json.Marshal(x.Ask)
-	if err != nil || len(ask) > wire.MaxInline {
+	ask := x.Payload()
+	if len(ask) > wire.MaxInline {
 		return x.refused(action.InvalidRequest, action.Stop, "The target, headers and purpose are over the limit of 1 MiB.")
 	}
-	if !isText(x.Action) {
+	if !x.Action.IsText() {
 		return x.refused(action.InvalidRequest, action.Stop, "The target, command and headers must be UTF-8 text.")
 	}
 	if x.Timeout > 0 {
@@ -75,6 +73,7 @@ func (s *Session) Do(ctx context.Context, call Call) action.Result {
 
 	// A stream may have died in the pool, or the answer may be lost. The same
 	// id makes it safe to ask again on a new one.
+	var err error
 	for dials := 0; dials < 2 && ctx.Err() == nil; {
 		stream := s.pooled()
 		if stream == nil || x.sent {
@@ -116,16 +115,6 @@ var (
 	errTimedOut = errors.New("timed out")
 	errDeclined = errors.New("no node was ready to take the call")
 )
-
-// isText reports whether a comes through JSON unchanged.
-func isText(a action.Action) bool {
-	for _, values := range a.Header {
-		if slices.ContainsFunc(values, func(v string) bool { return !utf8.ValidString(v) }) {
-			return false
-		}
-	}
-	return utf8.ValidString(a.Target) && utf8.ValidString(a.Operation)
-}
 
 // An exchange is a Call under way.
 type exchange struct {

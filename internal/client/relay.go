@@ -32,10 +32,12 @@ func (s *Session) Relay(ctx context.Context, conn io.ReadWriteCloser, purpose st
 		return
 	}
 	go pass(gateway.Stream, guest, func(frame wire.Frame, payload []byte) []byte {
-		var ask wire.Ask
-		if frame == wire.AskFrame && purpose != "" && json.Unmarshal(payload, &ask) == nil && ask.Purpose == "" {
+		if frame != wire.AskFrame || purpose == "" {
+			return payload
+		}
+		if ask, err := wire.ParseAsk(payload); err == nil && ask.Purpose == "" {
 			ask.Purpose = purpose
-			payload, _ = json.Marshal(ask) // It was JSON a moment ago.
+			return ask.Payload()
 		}
 		return payload
 	})

@@ -21,7 +21,7 @@ import (
 // one waits for Continue, so that the gateway sees a hang-up while a card is open.
 const (
 	StreamPath     = "/v1/stream"
-	StreamProtocol = "yett/1"
+	StreamProtocol = "yett/2"
 	MaxInline      = 1 << 20
 )
 
@@ -32,7 +32,7 @@ type Frame byte
 const (
 	HelloFrame    Frame = 'H' // Hello
 	WelcomeFrame  Frame = 'W' // Welcome; in answer to an Ask, that it was not taken and the stream is over
-	AskFrame      Frame = 'A' // Ask
+	AskFrame      Frame = 'A' // Ask.Payload
 	DataFrame     Frame = 'D' // bytes of a body, or of standard input or output
 	EndFrame      Frame = 'E'
 	CancelFrame   Frame = 'X'
