@@ -67,10 +67,10 @@ func TestCleanPassphrase(t *testing.T) {
 }
 
 func TestVerifier(t *testing.T) {
-	v := stored(t, must(NewVerifier("iron gat\u00e9")))
+	v := stored(t, must(NewVerifier("iron otter gat\u00e9")))
 	for typed, want := range map[string]bool{
-		"iron gat\u00e9": true, "\ufeffiron gate\u0301\r\n": true,
-		"Iron gat\u00e9": false, "iron gat\u00e9 ": false, "": false,
+		"iron otter gat\u00e9": true, "\ufeffiron otter gate\u0301\r\n": true,
+		"Iron otter gat\u00e9": false, "iron otter gat\u00e9 ": false, "": false,
 	} {
 		if v.Matches(typed) != want {
 			t.Errorf("Matches(%q) is %v", typed, !want)
@@ -79,7 +79,7 @@ func TestVerifier(t *testing.T) {
 	if v.MemoryKiB != 19456 || v.Passes != 2 || v.Lanes != 1 {
 		t.Errorf("parameters are %+v", v)
 	}
-	if other := must(NewVerifier("iron gat\u00e9")); string(other.Hash) == string(v.Hash) {
+	if other := must(NewVerifier("iron otter gat\u00e9")); string(other.Hash) == string(v.Hash) {
 		t.Error("two verifiers share a hash")
 	}
 	if (Verifier{}).Matches("") || (Verifier{}).Matches("iron gate") {
@@ -102,9 +102,23 @@ func TestPassphraseLength(t *testing.T) {
 	}
 	_, err := NewVerifier(strings.Repeat("a", 1025))
 	wantError(t, err, "over 1024")
-	for _, n := range []int{8, 1024} {
-		if _, err := NewVerifier(strings.Repeat("a", n)); err != nil {
-			t.Errorf("%d characters: %v", n, err)
+	if _, err := NewVerifier(strings.Repeat(GeneratePassphrase(), 1024)[:1024]); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAGuessablePassphraseIsRefused(t *testing.T) {
+	for _, weak := range []string{
+		"password", "12345678", "Password123!", "P@ssw0rd2027", "Summer2026!", "passwordpassword", "qwertyuiopasdfgh", "abcdefghijklmnop",
+		"0987654321098765", "iloveyou123", "yett-passphrase", "1qaz2wsx3edc", "drowssap123", strings.Repeat("a", 1024), strings.Repeat("\u00e9", 20),
+	} {
+		if err := CheckNewPassphrase(weak); err == nil || !strings.Contains(err.Error(), "easy to guess") {
+			t.Errorf("%.20q, at %g guesses: %v", weak, guesses(weak), err)
+		}
+	}
+	for _, sound := range []string{"correct horse battery", "a second passphrase", "kT9#vQ2xLm", "\u9752\u3044\u9ce5\u304c\u5ddd\u3067\u672c\u3092\u8aad\u3080", GeneratePassphrase()} {
+		if err := CheckNewPassphrase(sound); err != nil {
+			t.Errorf("%q, at %g guesses: %v", sound, guesses(sound), err)
 		}
 	}
 }

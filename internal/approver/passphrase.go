@@ -2,10 +2,8 @@ package approver
 
 import (
 	"crypto/subtle"
-	"fmt"
 	"runtime/debug"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/crypto/argon2"
 	"golang.org/x/text/encoding/unicode"
@@ -37,17 +35,13 @@ func blankVerifier() Verifier {
 }
 
 // NewVerifier returns a Verifier for passphrase as CleanPassphrase leaves it,
-// which must have at least 8 characters and at most 1 KiB.
+// if CheckNewPassphrase accepts it.
 func NewVerifier(passphrase string) (Verifier, error) {
-	passphrase = CleanPassphrase(passphrase)
-	if len(passphrase) > maxPassphraseBytes {
-		return Verifier{}, fmt.Errorf("the passphrase is over %d bytes; if it came from a file, check that it is the right one", maxPassphraseBytes)
-	}
-	if utf8.RuneCountInString(passphrase) < minPassphraseChars {
-		return Verifier{}, fmt.Errorf("the passphrase is under %d characters; a few unrelated words make a good one", minPassphraseChars)
+	if err := CheckNewPassphrase(passphrase); err != nil {
+		return Verifier{}, err
 	}
 	v := blankVerifier()
-	v.Hash = v.derive(passphrase)
+	v.Hash = v.derive(CleanPassphrase(passphrase))
 	return v, nil
 }
 

@@ -19,7 +19,7 @@ import (
 func approverCommand(a *app) *cobra.Command {
 	remove := a.byName("remove NAME", "Remove a person, with their sign-ins, grants, devices and slots", wire.RemoveApprover, "Removed %s.")
 	return parent("approver", "Invite and list the people who decide",
-		inviteCommand(a), joinCommand(a), listApproversCommand(a), emailCommand(a), a.offerConsole(remove), notifyCommand(a))
+		inviteCommand(a), joinCommand(a), listApproversCommand(a), editApproverCommand(a), emailCommand(a), a.offerConsole(remove), notifyCommand(a))
 }
 
 func inviteCommand(a *app) *cobra.Command {
@@ -38,16 +38,67 @@ func inviteCommand(a *app) *cobra.Command {
 			return a.say(invite, "%s", invite.Invite)
 		},
 	}
+	addPersonFlags(cmd, &in)
+	return cmd
+}
+
+func addPersonFlags(cmd *cobra.Command, in *wire.NewApprover) {
 	cmd.Flags().StringVar(&in.Email, "email", "", "the `ADDRESS` by which on-call calendars name them")
 	cmd.Flags().BoolVar(&in.Admin, "admin", false, "let them change credentials, services and people")
+	cmd.Flags().BoolVar(&in.Keyholder, "keyholder", false, "let them add vault slots of their own, as an admin can")
+}
+
+func editApproverCommand(a *app) *cobra.Command {
+	var flags wire.NewApprover
+	cmd := &cobra.Command{
+		Use: "edit NAME", Short: "Change a person's role or address", Args: cobra.ExactArgs(1),
+		Long:    "Change a person's role or address. Whoever stops being an admin or a keyholder,\nand is left as neither, loses their vault slots.",
+		Example: "  yett approver edit sre-one --admin\n  yett approver edit sre-one --admin=false --keyholder",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			in := wire.ApproverEdit{
+				Name: args[0], Email: ifGiven(cmd, "email", &flags.Email),
+				Admin: ifGiven(cmd, "admin", &flags.Admin), Keyholder: ifGiven(cmd, "keyholder", &flags.Keyholder),
+			}
+			if in == (wire.ApproverEdit{Name: args[0]}) {
+				return usagef("say what to change, such as --admin, --admin=false or --email ADDRESS")
+			}
+			p, err := call(cmd.Context(), a, wire.EditApprover, in)
+			if err != nil {
+				return err
+			}
+			return a.say(p, "%s is now: %s.", p.Name, roleOf(p))
+		},
+	}
+	addPersonFlags(cmd, &flags)
 	return cmd
+}
+
+// ifGiven returns value if the named flag is on the command line, and else nil.
+func ifGiven[T any](cmd *cobra.Command, flag string, value *T) *T {
+	if cmd.Flags().Changed(flag) {
+		return value
+	}
+	return nil
+}
+
+func roleOf(p wire.Approver) string {
+	role := "approver"
+	if p.Admin {
+		role = "admin"
+	} else if p.Keyholder {
+		role += ", keyholder"
+	}
+	if !p.Joined {
+		role += ", invited"
+	}
+	return role
 }
 
 func emailCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "email NAME ADDRESS", Short: "Set the address by which on-call calendars name someone", Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := call(cmd.Context(), a, wire.SetEmail, wire.NewEmail{Name: args[0], Email: args[1]}); err != nil {
+			if _, err := call(cmd.Context(), a, wire.EditApprover, wire.ApproverEdit{Name: args[0], Email: &args[1]}); err != nil {
 				return err
 			}
 			return a.say(done, "The address of %s is set.", args[0])
@@ -70,7 +121,7 @@ func joinCommand(a *app) *cobra.Command {
 				}
 			}
 			in.Invite = strings.TrimPrefix(in.Invite, "\ufeff")
-			if in.Passphrase, err = a.newPassphrase("Choose your passphrase (8 characters or more): "); err != nil {
+			if in.Passphrase, err = a.newPassphrase("Choose your passphrase"); err != nil {
 				return err
 			}
 			joined, err := call(cmd.Context(), a, wire.Join, in)
@@ -92,14 +143,7 @@ func listApproversCommand(a *app) *cobra.Command {
 			}
 			var rows [][]string
 			for _, p := range people {
-				standing := "approver"
-				if p.Admin {
-					standing = "admin"
-				}
-				if !p.Joined {
-					standing += ", invited"
-				}
-				rows = append(rows, []string{p.Name, standing, cell(p.Email), strconv.Itoa(len(p.Passkeys)), cell(p.Route)})
+				rows = append(rows, []string{p.Name, roleOf(p), cell(p.Email), strconv.Itoa(len(p.Passkeys)), cell(p.Route)})
 			}
 			return a.list(people, "There are no approvers.", []string{"NAME", "IS", "EMAIL", "PASSKEYS", "NOTIFIED BY"}, rows)
 		},

@@ -122,21 +122,53 @@ func (a *app) shield() error {
 	return nil
 }
 
-// newPassphrase is passphrase for one that is being chosen: it is typed twice.
-func (a *app) newPassphrase(prompt string) (string, error) {
+// newPassphrase is passphrase for someone who has none yet.
+func (a *app) newPassphrase(prompt string) (_ string, err error) {
+	a.given, err = a.choosePassphrase(a.passphraseFile, prompt)
+	return a.given, err
+}
+
+// choosePassphrase reads a new passphrase from file, or else has it typed twice.
+// Typing none takes a generated one.
+func (a *app) choosePassphrase(file, prompt string) (string, error) {
+	if err := a.shield(); err != nil {
+		return "", err
+	}
+	if file != "" {
+		return a.readPassphrase(file)
+	}
 	for {
-		first, err := a.passphrase(prompt)
-		if err != nil || a.passphraseFile != "" {
-			return first, err
-		}
-		if _, err = approver.NewVerifier(first); err == nil {
-			return first, typedAgain(first)
-		} else if first == "" {
+		typed, err := hidden(prompt + " (or press Enter to have one made): ")
+		if err != nil {
 			return "", err
 		}
-		a.given = ""
+		if typed == "" {
+			return generatedPassphrase()
+		}
+		if err = approver.CheckNewPassphrase(typed); err == nil {
+			return approver.CleanPassphrase(typed), typedAgain(typed)
+		}
 		a.note("Try another: %v.", err)
 	}
+}
+
+func generatedPassphrase() (string, error) {
+	made := approver.GeneratePassphrase()
+	if err := showOnce("Your passphrase is these words, with the spaces. Keep it where no agent can read it:", made); err != nil {
+		return "", err
+	}
+	return made, typedAgain(made)
+}
+
+// showOnce puts a secret on the terminal, and never into output that may be logged.
+func showOnce(advice, secret string) error {
+	tty, err := terminal()
+	if err != nil {
+		return err
+	}
+	defer tty.Close()
+	_, err = fmt.Fprintf(tty, "\n%s\n\n    %s\n\n", advice, secret)
+	return err
 }
 
 // typedAgain has a new passphrase repeated, since a slip in it could not be undone.

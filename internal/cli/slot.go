@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -48,10 +47,11 @@ func addSlotCommand(a *app) *cobra.Command {
 				return err
 			}
 			if in.Kind == vault.Passphrase {
-				if in.Passphrase, err = a.slotPassphrase(passphraseFile); err != nil {
+				if in.Passphrase, err = a.furtherPassphrase(passphraseFile, "Choose the slot's passphrase"); err != nil {
 					return err
 				}
 			}
+			in.Proof.Passphrase = a.given
 			added, err := call(ctx, a, wire.AddSlot, in)
 			if err != nil {
 				return err
@@ -65,6 +65,7 @@ func addSlotCommand(a *app) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&in.Name, "name", "", "call the slot `NAME` (default: its kind)")
+	flags.StringVar(&in.Holder, "holder", "", "the slot is this `APPROVER`'s, and ends when they are removed (default: you)")
 	flags.StringVar(&passphraseFile, "new-passphrase-file", "", "read the slot's passphrase from `FILE`")
 	flags.BoolVar(&in.Biometric, "biometric", false, "declare that only a fingerprint releases the plugin's key")
 	flags.StringVar(&identityFile, "identity", "", "the plugin's identity `FILE`, which a biometric slot keeps")
@@ -84,19 +85,6 @@ func checkSlotFlags(in wire.NewSlot, passphraseFile, identityFile string) error 
 		return usagef("--new-passphrase-file is for a passphrase slot")
 	}
 	return nil
-}
-
-func (a *app) slotPassphrase(file string) (string, error) {
-	if file != "" {
-		return a.readPassphrase(file)
-	}
-	first, err := hidden("Choose the slot's passphrase: ")
-	if errors.Is(err, errNoTerminal) {
-		return "", usagef("give the slot's passphrase with --new-passphrase-file")
-	} else if err != nil {
-		return "", err
-	}
-	return first, typedAgain(first)
 }
 
 func listSlotsCommand(a *app) *cobra.Command {

@@ -13,6 +13,7 @@ import (
 
 	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
 
@@ -56,10 +57,17 @@ func (a *app) createVault(ctx context.Context, at store.Location, f gateway.Foun
 		f.Account = account.Username
 	}
 	f.Name = cmp.Or(f.Name, a.as, strings.Trim(notInNames.ReplaceAllString(strings.ToLower(f.Account), "-"), "-"), "admin")
-	if f.Passphrase, err = a.newPassphrase("Choose a passphrase for the vault (8 characters or more): "); err != nil {
+	if f.Passphrase, err = a.newPassphrase("Choose a passphrase for the vault"); err != nil {
 		return "", err
 	}
-	return strings.ToLower(f.Name), gateway.Init(ctx, at, f, 0)
+	// A script has nowhere safe to show a recovery key.
+	if a.passphraseFile == "" {
+		f.RecoveryKey = vault.NewRecoveryKey()
+	}
+	if err = gateway.Init(ctx, at, f, 0); err == nil && f.RecoveryKey != "" {
+		err = showOnce("If you forget the passphrase, `yett recover` takes this recovery key. It is shown\nonly now: keep it on paper, away from any agent.", f.RecoveryKey)
+	}
+	return strings.ToLower(f.Name), err
 }
 
 // slotFlags choose the slot that a command opens, if not a passphrase's.

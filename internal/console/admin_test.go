@@ -171,7 +171,7 @@ func TestInviteDeviceAndRecoveryKey(t *testing.T) {
 	tab.Press("Lock")
 	tab.Fill("Passphrase or recovery key", recovery)
 	tab.Press("Unlock")
-	tab.See("Sign in with a passkey")
+	tab.See("You stay signed in")
 	tab.Go(strings.TrimPrefix(invite, r.URL+"/#/"))
 	tab.Fill("New passphrase", passphrase+" staple")
 	tab.Fill("The same again", passphrase+" staple")
@@ -192,7 +192,7 @@ func TestInviteDeviceAndRecoveryKey(t *testing.T) {
 	tab.See("No machine is enrolled")
 
 	gatewaytest.Must(t, r.SignIn(gatewaytest.Admin), wire.RemoveApprover, wire.Named{Name: "sre-one"})
-	tab.See("Sign in with a passkey")
+	tab.See("You stay signed in")
 }
 
 func TestBusyPageLosesNoClick(t *testing.T) {

@@ -70,7 +70,7 @@ func TestRunnerTokenNotificationsAndSlots(t *testing.T) {
 	tab.Press("Lock")
 	tab.Fill("Passphrase or recovery key", another)
 	tab.Press("Unlock")
-	tab.See("Sign in with a passkey")
+	tab.See("Leave it empty if you set Yett up.")
 	if slots := gatewaytest.Must(t, r.Local, wire.Slots, wire.None{}); len(slots) != 1 || slots[0].Name == first {
 		t.Errorf("the slots are %+v", slots)
 	}

@@ -73,7 +73,7 @@ func TestTourAlone(t *testing.T) {
 	t.Parallel()
 	n := gatewaytest.Start(t)
 	tab := chromium.Open(t, n.URL)
-	look(t, tab, "sign-in", "Sign in with a passkey")
+	look(t, tab, "sign-in", "You stay signed in")
 	tab.Go("join")
 	look(t, tab, "join", "New passphrase")
 	tab.Go("inbox")

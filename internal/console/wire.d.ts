@@ -146,6 +146,8 @@ declare namespace wire {
     name: string;
     email?: string;
     admin: boolean;
+    keyholder?: boolean;
+    recovered?: Time;
     joined: boolean;
     passkeys: Passkey[];
     route?: string;
@@ -178,9 +180,17 @@ declare namespace wire {
     recipient?: string;
     created: Time;
   }
+  interface PassphraseSet {
+    approver: string;
+    token?: string;
+    slot?: string;
+    other_slots?: string[];
+    passkeys_removed?: number;
+  }
   interface NewSlot {
     kind: string;
     passphrase?: string;
+    proof?: FreshProof;
     assertion?: Assertion;
     salt?: Bytes;
     prf?: Bytes;
@@ -323,7 +333,10 @@ declare namespace wire {
 
   /** Each route's name, with what it takes and what it gives. */
   interface Routes {
-    status: [None, { vault: 'open' | 'locked'; unlock?: UnlockWays; locked_nodes?: number }];
+    status: [
+      None,
+      { vault: 'open' | 'locked'; unlock?: UnlockWays; locked_nodes?: number; passkeys?: boolean },
+    ];
     unlock: [UnlockProof, None];
     lock: [None, None];
     slots: [None, Slot[]];
@@ -333,12 +346,23 @@ declare namespace wire {
       { approver?: string; passphrase?: string; assertion?: Assertion },
       { token: string },
     ];
+    'sign-out': [None, None];
+    passphrase: [{ passphrase: string; proof: FreshProof }, PassphraseSet];
+    'passphrase/generate': [None, string];
+    recover: [{ recovery_key: string; passphrase: string }, PassphraseSet];
     join: [{ invite: string; passphrase: string }, { token: string }];
-    challenge: [{ purpose: Purpose; subject?: string }, { ticket: string; options: any }];
+    challenge: [
+      { purpose: Purpose; subject?: string; passphrase?: string },
+      { ticket: string; options: any },
+    ];
     approvers: [None, Approver[]];
     'approvers/add': [
-      { name: string; email: string; admin: boolean },
+      { name: string; email: string; admin: boolean; keyholder: boolean },
       { invite: string; expires_at: Time },
+    ];
+    'approvers/edit': [
+      { name: string; email: string; admin: boolean; keyholder: boolean },
+      Approver,
     ];
     'approvers/remove': [Named, None];
     'passkeys/add': [{ label: string; created: Assertion; proof: FreshProof }, Passkey];

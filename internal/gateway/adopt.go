@@ -59,7 +59,7 @@ func (t *txn) keepSlot(opened vault.Slot) {
 	if slices.ContainsFunc(t.slots(), func(s vault.Slot) bool { return bytes.Equal(s.Wrapped, opened.Wrapped) }) {
 		return
 	}
-	opened.Name, opened.Holder = newID("adopted"), t.by.Name
+	opened.Name, opened.Holder, opened.SignIn = newID("adopted"), t.by.Name, false
 	store.Slots.Put(t.tx, opened.Name, opened)
 	t.note("vault.slot_added", opened.Name, string(opened.Kind)+", in place of a damaged one")
 }
@@ -91,6 +91,7 @@ func (t *txn) distrustRows() {
 	empty(t, incidents)
 	empty(t, shifts)
 	empty(t, terms)
+	empty(t, signIns)
 	empty(t, enrolments)
 	t.note("config.distrusted", "", "every credential is now per-call")
 }

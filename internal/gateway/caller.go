@@ -7,18 +7,12 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	"example.com/yett/internal/approver"
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/process"
 	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
-)
-
-const (
-	signInLife      = 8 * time.Hour
-	briefSignInLife = 10 * time.Minute
 )
 
 var errSignedOut = wire.Errorf(wire.Unauthenticated, "this needs a signed-in approver")
@@ -39,8 +33,8 @@ type Caller struct {
 	approverID string
 	admin      bool
 	deviceKey  string
-	// term is the one in which this node accepted the sign-in.
-	term string
+	// signIn is the key of the caller's row in signIns.
+	signIn string
 }
 
 // Identify adds to c what its token and device key prove, and checks that the
@@ -59,8 +53,8 @@ func (g *Gateway) Identify(c Caller, token, deviceKey string, access wire.Access
 
 func (w world) identify(c Caller, token, deviceKey string, access wire.Access) (Caller, error) {
 	c = Caller{Source: c.Source, Flooding: c.Flooding, Local: c.Local, Process: c.Process}
-	if p, ok := w.holderOf(token); ok {
-		c.Approver, c.approverID, c.admin, c.term = p.Name, p.ID, p.Admin, w.term.ID
+	if p, ok := w.signedIn(fingerprint(token)); ok {
+		c.Approver, c.approverID, c.admin, c.signIn = p.Name, p.ID, p.Admin, fingerprint(token)
 	}
 	if key := fingerprint(deviceKey); deviceKey != "" && w.deviceStands(key) {
 		c.deviceKey = key
@@ -80,6 +74,16 @@ func (w world) identify(c Caller, token, deviceKey string, access wire.Access) (
 	}
 }
 
+// personOf gives the approver who is calling, unless they have since been
+// removed or signed out.
+func (w world) personOf(c Caller) (person, bool) {
+	if c.signIn != "" {
+		return w.signedIn(c.signIn)
+	}
+	p, ok := people.Get(w.State, c.Approver)
+	return p, ok && p.ID == c.approverID
+}
+
 // callerFor is the approver in whose name an approved change is made.
 func (w world) callerFor(name string) Caller {
 	p, _ := people.Get(w.State, name)
@@ -94,14 +98,6 @@ func (c Caller) unsigned() string {
 	return "on the local socket, by " + c.Source
 }
 
-// A signIn is what a token holds. It is sealed, so any open node can read it.
-type signIn struct {
-	Name    string    `json:"name"`
-	ID      string    `json:"id"`
-	Term    string    `json:"term"`
-	Expires time.Time `json:"expires"`
-}
-
 func sealTicket(key *vault.Key, purpose string, v any) string {
 	plain, _ := json.Marshal(v) // Tickets are plain structs.
 	return base64.RawURLEncoding.EncodeToString(key.Seal(purpose, plain))
@@ -114,46 +110,6 @@ func openTicket[T any](key *vault.Key, purpose, ticket string) (v T, ok bool) {
 	}
 	plain, err := key.Open(purpose, sealed)
 	return v, err == nil && json.Unmarshal(plain, &v) == nil
-}
-
-func (w world) holderOf(token string) (person, bool) {
-	if token == "" || !w.open() {
-		return person{}, false
-	}
-	in, ok := openTicket[signIn](w.g.store.Key(), w.ticketPurpose("sign-in"), token)
-	issuer, live := terms.Get(w.State, in.Term)
-	p, _ := people.Get(w.State, in.Name)
-	return p, ok && live && issuer.Epoch == w.Epoch() && w.now.Before(in.Expires) && p.ID == in.ID
-}
-
-// SignIn trades an approver's proof for a token.
-func (g *Gateway) SignIn(ctx context.Context, c Caller, in wire.SignInProof) (wire.SignedIn, error) {
-	w := g.view()
-	if !w.open() {
-		return wire.SignedIn{}, errLocked
-	}
-	var p person
-	how := "passphrase"
-	if in.Assertion != nil {
-		p, how = w.passkeyHolder(in.Assertion), "passkey"
-	} else {
-		p = w.named(in.Approver)
-		if err := g.checkPassphrase(ctx, c, p, in.Passphrase); err != nil {
-			return wire.SignedIn{}, err
-		}
-	}
-	if p.ID == "" {
-		return wire.SignedIn{}, errBadAssertion
-	}
-	return changeTo(g, Caller{Approver: p.Name, approverID: p.ID}, func(t *txn) (wire.SignedIn, error) {
-		if in.Assertion != nil {
-			if _, err := t.assert(in.Assertion, wire.ForSignIn, ""); err != nil {
-				return wire.SignedIn{}, err
-			}
-		}
-		t.note("approver.signed_in", t.by.Name, "by "+how+", from "+c.Source)
-		return t.signIn(t.by, in.Brief), nil
-	})
 }
 
 // named gives the approver of that name, or for no name the first admin.
@@ -173,14 +129,6 @@ func (w world) passkeyHolder(a *wire.Assertion) person {
 		}
 	}
 	return person{}
-}
-
-func (t *txn) signIn(p person, brief bool) wire.SignedIn {
-	in := signIn{Name: p.Name, ID: p.ID, Term: t.term.ID, Expires: t.now.Add(signInLife)}
-	if brief {
-		in.Expires = t.now.Add(briefSignInLife)
-	}
-	return wire.SignedIn{Token: sealTicket(t.tx.Key(), t.ticketPurpose("sign-in"), in), Approver: t.g.approverView(p), ExpiresAt: in.Expires}
 }
 
 func (g *Gateway) checkPassphrase(ctx context.Context, c Caller, p person, passphrase string) error {

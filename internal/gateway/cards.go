@@ -26,7 +26,9 @@ const (
 
 // Pending lists the open cards, oldest first.
 func (g *Gateway) Pending(_ context.Context, c Caller, _ wire.None) ([]wire.Card, error) {
-	return g.view().cards(c, func(request) bool { return true }), nil
+	w := g.view()
+	// On the socket, anyone may have the summaries.
+	return w.cards(c, func(r request) bool { return c.Local || w.maySee(c, r) }), nil
 }
 
 // maySee reports whether c may read all of r's card.
@@ -234,14 +236,14 @@ func (g *Gateway) Live(ctx context.Context, c Caller, in wire.Named) (wire.Overv
 	defer cancel()
 	for {
 		changed, w := g.store.Changed(), g.view()
-		me, _ := people.Get(w.State, c.Approver)
+		me, signedIn := w.personOf(c)
 		if !w.open() {
 			return wire.Overview{}, errLocked
-		} else if me.ID != c.approverID {
+		} else if !signedIn {
 			return wire.Overview{}, errSignedOut
 		}
 		view := wire.Overview{
-			Me: g.approverView(me), LocksAt: w.term.LocksAt, Sensor: g.finger.status(), Sessions: w.sessionList(""),
+			Me: g.approverView(me), LocksAt: w.term.LocksAt, Sensor: g.finger.status(), Sessions: w.sessionList(c, ""),
 			Cards: w.cards(c, func(r request) bool { return w.maySee(c, r) }),
 		}
 		content, err := json.Marshal([]any{view.Me, view.Sensor, view.Sessions, view.Cards})

@@ -24,15 +24,22 @@ func read[In, Out any](
 		for name := range services.All(w.State) {
 			theirs[name] = w.concerned(c.Approver, name)
 		}
-		reader.Allow = func(e audit.Entry) bool {
-			return theirs[e.Service] || e.Requester == c.Approver || e.Approver == c.Approver || e.Owner == c.Approver
-		}
+		me := w.named(c.Approver)
+		reader.Allow = func(e audit.Entry) bool { return theirs[e.Service] || me.isNamedIn(e) }
 	}
 	out, err := ask(reader, ctx, in)
 	if !g.view().open() || g.store.Key() != key {
 		return none, errLocked
 	}
 	return out, err
+}
+
+// isNamedIn reports whether e is about p, and not an earlier person of that name.
+func (p person) isNamedIn(e audit.Entry) bool {
+	if e.Index < p.FirstRecord || p.FirstRecord == 0 && e.Time.Before(p.Added) {
+		return false
+	}
+	return e.Requester == p.Name || e.Approver == p.Name || e.Owner == p.Name
 }
 
 // ReadLog gives a page of the log.

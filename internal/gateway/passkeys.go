@@ -24,7 +24,7 @@ var errBadAssertion = wire.Errorf(wire.WrongProof, "the passkey's answer was not
 
 // NewChallenge makes a challenge. It is stored nowhere until it is spent, so
 // asking for one costs the gateway nothing.
-func (g *Gateway) NewChallenge(_ context.Context, c Caller, in wire.ChallengeFor) (wire.Challenge, error) {
+func (g *Gateway) NewChallenge(ctx context.Context, c Caller, in wire.ChallengeFor) (wire.Challenge, error) {
 	w := g.view()
 	key := g.store.Key()
 	if !w.open() || key == nil {
@@ -35,6 +35,11 @@ func (g *Gateway) NewChallenge(_ context.Context, c Caller, in wire.ChallengeFor
 		p = person{}
 	} else if c.Approver == "" {
 		return wire.Challenge{}, errSignedOut
+	}
+	if in.Passphrase != "" && p.ID != "" {
+		if err := g.checkPassphrase(ctx, c, p, in.Passphrase); err != nil {
+			return wire.Challenge{}, err
+		}
 	}
 	allowed, digest := g.party.Usable(p.Approver), ""
 	if len(allowed) == 0 && in.Purpose != wire.ForSignIn && in.Purpose != wire.ForCreation {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +13,6 @@ import (
 	"example.com/yett/internal/approver"
 	"example.com/yett/internal/audit"
 	"example.com/yett/internal/notify"
-	"example.com/yett/internal/service"
 	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
@@ -20,7 +20,7 @@ import (
 const inviteLife = 72 * time.Hour
 
 func (g *Gateway) approverView(p person) wire.Approver {
-	view := wire.Approver{Name: p.Name, Email: p.Email, Admin: p.Admin, Joined: p.joined(), Passkeys: []wire.Passkey{}}
+	view := wire.Approver{Name: p.Name, Email: p.Email, Admin: p.Admin, Keyholder: p.Keyholder, Recovered: p.Recovered, Joined: p.joined(), Passkeys: []wire.Passkey{}}
 	usable := g.party.Usable(p.Approver)
 	for _, k := range p.Passkeys {
 		works := slices.ContainsFunc(usable, func(u approver.Passkey) bool { return slices.Equal(u.ID, k.ID) })
@@ -61,7 +61,7 @@ func (g *Gateway) AddApprover(_ context.Context, c Caller, in wire.NewApprover) 
 	}
 	return changeTo(g, c, func(t *txn) (wire.Invite, error) {
 		if p, ok := people.Get(t.State, a.Name); ok && p.joined() {
-			return wire.Invite{}, wire.Errorf(wire.Conflict, "%s is already an approver: `yett approver email` changes their address", a.Name)
+			return wire.Invite{}, wire.Errorf(wire.Conflict, "%s is already an approver: `yett approver edit` changes their role or address", a.Name)
 		}
 		if err := t.checkEmail(a); err != nil {
 			return wire.Invite{}, err
@@ -70,12 +70,10 @@ func (g *Gateway) AddApprover(_ context.Context, c Caller, in wire.NewApprover) 
 			return wire.Invite{}, wire.Errorf(wire.Conflict, "%s is the name of a role: choose another", a.Name)
 		}
 		invite := wire.Invite{Invite: "yett-invite-" + strings.ToLower(rand.Text()), ExpiresAt: t.now.Add(inviteLife)}
-		people.Put(t.tx, a.Name, person{Approver: a, Added: t.now, Invite: fingerprint(invite.Invite), InviteExpires: invite.ExpiresAt})
-		detail := "as an approver"
-		if a.Admin {
-			detail = "as an admin"
-		}
-		t.note("config.approver_invited", a.Name, detail)
+		p := person{Approver: a, Keyholder: in.Keyholder, Added: t.now, Invite: fingerprint(invite.Invite), InviteExpires: invite.ExpiresAt}
+		t.note("config.approver_invited", a.Name, "as "+p.role())
+		p.FirstRecord = t.Size()
+		people.Put(t.tx, a.Name, p)
 		return invite, nil
 	})
 }
@@ -89,28 +87,70 @@ func (w world) checkEmail(a approver.Approver) error {
 	return nil
 }
 
-// SetEmail changes the address by which calendars name someone, and so may change
-// who is on call.
-func (g *Gateway) SetEmail(_ context.Context, c Caller, in wire.NewEmail) (wire.None, error) {
-	a, err := approver.New(in.Name, in.Email, false)
-	if err != nil {
-		return wire.None{}, invalid(err)
+// role says what p is, for a record.
+func (p person) role() string {
+	switch {
+	case p.Admin:
+		return "an admin"
+	case p.Keyholder:
+		return "an approver and keyholder"
+	default:
+		return "an approver"
 	}
-	return wire.None{}, g.change(c, func(t *txn) error {
-		p, err := t.approver(a.Name)
-		if err = cmp.Or(err, t.checkEmail(a)); err != nil {
-			return err
+}
+
+// checkOtherAdmins refuses to take the last admin away.
+func (w world) checkOtherAdmins(name string) error {
+	if slices.Equal(w.catalog().admins, []string{name}) {
+		return wire.Errorf(wire.Conflict, "%s is the last admin: add another first", name)
+	}
+	return nil
+}
+
+// EditApprover changes a person's role, or the address by which calendars name
+// them. Whoever stops being an admin or a keyholder loses their slots.
+func (g *Gateway) EditApprover(_ context.Context, c Caller, in wire.ApproverEdit) (wire.Approver, error) {
+	return changeTo(g, c, func(t *txn) (wire.Approver, error) {
+		old, ok := people.Get(t.State, typedName(in.Name))
+		if !ok {
+			return wire.Approver{}, wire.Errorf(wire.NotFound, "there is no approver named %s", action.Visible(in.Name))
 		}
-		t.note("config.approver_email_set", p.Name, "from "+cmp.Or(p.Email, "none")+" to "+cmp.Or(a.Email, "none"))
-		p.Email = a.Email
-		people.Put(t.tx, p.Name, p)
-		return nil
+		p := old
+		p.Admin, p.Keyholder = *cmp.Or(in.Admin, &p.Admin), *cmp.Or(in.Keyholder, &p.Keyholder)
+		checked, err := approver.New(p.Name, *cmp.Or(in.Email, &p.Email), p.Admin)
+		if err != nil {
+			return wire.Approver{}, invalid(err)
+		}
+		p.Email = checked.Email
+		return g.approverView(p), t.replacePerson(old, p)
 	})
+}
+
+func (t *txn) replacePerson(old, p person) error {
+	if err := t.checkEmail(p.Approver); err != nil {
+		return err
+	}
+	if err := t.checkOtherAdmins(p.Name); err != nil && !p.Admin {
+		return err
+	}
+	if p.Email != old.Email {
+		t.note("config.approver_email_set", p.Name, "from "+cmp.Or(old.Email, "none")+" to "+cmp.Or(p.Email, "none"))
+		people.Put(t.tx, p.Name, p)
+	}
+	if p.Admin != old.Admin || p.Keyholder != old.Keyholder {
+		t.note("config.approver_role_set", p.Name, "from "+old.role()+" to "+p.role())
+		people.Put(t.tx, p.Name, p)
+	}
+	if old.mayAddSlots() && !p.mayAddSlots() {
+		return t.removeSlots(func(s vault.Slot) bool { return s.Holder == p.Name })
+	}
+	return nil
 }
 
 // Join redeems an invite.
 func (g *Gateway) Join(ctx context.Context, c Caller, in wire.Joining) (wire.SignedIn, error) {
-	invite := fingerprint(strings.ToLower(strings.TrimSpace(in.Invite)))
+	// The console hands an invite out as a link that ends in it.
+	invite := fingerprint(path.Base(strings.ToLower(strings.TrimSpace(in.Invite))))
 	invited := func(w world) (person, bool) {
 		for _, p := range people.All(w.State) {
 			if p.Invite == invite && w.now.Before(p.InviteExpires) {
@@ -153,8 +193,8 @@ func (g *Gateway) RemoveApprover(_ context.Context, c Caller, in wire.Named) (wi
 		if !people.Has(t.State, name) {
 			return wire.Errorf(wire.NotFound, "there is no approver named %s", action.Visible(in.Name))
 		}
-		if slices.Equal(t.rota(service.Personal).between(-1, 0), []string{name}) {
-			return wire.Errorf(wire.Conflict, "%s is the last admin: add another first", name)
+		if err := t.checkOtherAdmins(name); err != nil {
+			return err
 		}
 		people.Delete(t.tx, name)
 		t.note("config.approver_removed", name, "")

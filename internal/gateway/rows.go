@@ -62,6 +62,10 @@ func (c heldCredential) hint() wire.Hint {
 type person struct {
 	approver.Approver
 	Added time.Time `json:"added"`
+	// FirstRecord is the index of their invitation's record. Version 1 kept none.
+	FirstRecord uint64    `json:"first_record,omitempty"`
+	Keyholder   bool      `json:"keyholder,omitempty"`
+	Recovered   time.Time `json:"recovered,omitzero"`
 	// Account is the system user whose local agents ask in this person's name.
 	Account string `json:"account,omitempty"`
 	// Invite is the hash of an invite that has not been redeemed.
@@ -72,6 +76,8 @@ type person struct {
 }
 
 func (p person) joined() bool { return p.Invite == "" }
+
+func (p person) mayAddSlots() bool { return p.Admin || p.Keyholder }
 
 // A term is one node's stretch from an unlock to the next lock. Requests,
 // sessions and sign-ins name a term, and end when its row goes.

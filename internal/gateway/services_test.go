@@ -403,11 +403,11 @@ func TestPagerDutyNamesTheOwner(t *testing.T) {
 		t.Errorf("on call: %+v; doctor: %v", duty, must(m.rig, m.Local, wire.Doctor, wire.None{}).Problems)
 	}
 
-	address := wire.NewEmail{Name: gatewaytest.Admin, Email: "SRE-Two@example.com"}
-	refused(m.rig, wire.Conflict, m.Admin, wire.SetEmail, address)
-	must(m.rig, m.Admin, wire.SetEmail, wire.NewEmail{Name: "sre-two"})
-	refused(m.rig, wire.Forbidden, m.one, wire.SetEmail, address)
-	must(m.rig, m.Admin, wire.SetEmail, address)
+	address := wire.ApproverEdit{Name: gatewaytest.Admin, Email: new("SRE-Two@example.com")}
+	refused(m.rig, wire.Conflict, m.Admin, wire.EditApprover, address)
+	must(m.rig, m.Admin, wire.EditApprover, wire.ApproverEdit{Name: "sre-two", Email: new("")})
+	refused(m.rig, wire.Forbidden, m.one, wire.EditApprover, address)
+	must(m.rig, m.Admin, wire.EditApprover, address)
 	if duty := must(m.rig, m.Local, wire.OnCall, wire.OnCallQuery{Name: "oncall"}); duty.Owner == nil || *duty.Owner != gatewaytest.Admin {
 		t.Errorf("once the address has moved, on call: %+v", duty)
 	}

@@ -157,15 +157,16 @@ func (t *txn) cut(r request, reason action.Reason) {
 }
 
 // Sessions lists the sessions, oldest first.
-func (g *Gateway) Sessions(context.Context, Caller, wire.None) ([]wire.Session, error) {
-	return g.view().sessionList(""), nil
+func (g *Gateway) Sessions(_ context.Context, c Caller, _ wire.None) ([]wire.Session, error) {
+	return g.view().sessionList(c, ""), nil
 }
 
 // sessionList gives every session, or those with a part in the named service.
-func (w world) sessionList(svc string) []wire.Session {
+// An approver is shown only the running calls that they may see.
+func (w world) sessionList(c Caller, svc string) []wire.Session {
 	running := map[string][]string{}
 	for _, r := range requests.All(w.State) {
-		if r.State.Phase == approval.Running && (svc == "" || r.Service == svc) {
+		if r.State.Phase == approval.Running && (svc == "" || r.Service == svc) && (c.Approver == "" || w.maySee(c, r)) {
 			running[r.Session] = append(running[r.Session], summary(r.Line))
 		}
 	}

@@ -80,7 +80,7 @@ func (g *Gateway) Shifts(_ context.Context, c Caller, _ wire.None) ([]wire.Shift
 		duties := w.duties(s, w.now)
 		view := wire.Shift{
 			Service: name, Duty: dutyView(duties[:]...), Owner: w.rota(name).owner, Incoming: w.incoming(name), Offered: row.Offer != nil,
-			Sessions: w.sessionList(name), Cards: w.cards(c, func(r request) bool { return r.Service == name }),
+			Sessions: w.sessionList(c, name), Cards: w.cards(c, func(r request) bool { return r.Service == name }),
 		}
 		if view.Incoming == view.Owner {
 			view.Incoming = ""

@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"fmt"
 	"regexp"
@@ -45,37 +45,126 @@ func (g *Gateway) Slots(context.Context, Caller, wire.None) ([]wire.Slot, error)
 }
 
 // AddSlot wraps the vault's key once more.
-func (g *Gateway) AddSlot(_ context.Context, c Caller, in wire.NewSlot) (wire.AddedSlot, error) {
+func (g *Gateway) AddSlot(ctx context.Context, c Caller, in wire.NewSlot) (added wire.AddedSlot, err error) {
+	w := g.view()
+	holder, err := w.slotHolder(w.named(c.Approver), in)
+	if err != nil {
+		return added, err
+	}
 	slot, recovery, err := g.wrap(in)
 	if err != nil {
-		return wire.AddedSlot{}, err
+		return added, err
 	}
-	return changeTo(g, c, func(t *txn) (wire.AddedSlot, error) {
+	slot.Name, slot.Holder, slot.Biometric = in.Name, holder.Name, in.Biometric
+	slot.SignIn = in.Kind == vault.Passphrase && holder.Verifier.Matches(in.Passphrase)
+	add := func(t *txn) error {
+		if err := ctx.Err(); err != nil {
+			return err // The person gave up while scrypt ran.
+		}
+		if _, err := t.slotHolder(t.by, in); err != nil {
+			return err
+		}
 		if in.Kind == vault.Passkey {
-			if _, err := t.assert(in.Assertion, wire.ForSlot, ""); err != nil {
-				return wire.AddedSlot{}, err
-			}
-			for name, other := range store.Slots.All(t.State) {
-				if slices.Equal(other.PasskeyID, slot.PasskeyID) {
-					return wire.AddedSlot{}, wire.Errorf(wire.Conflict, "that passkey already opens the vault, as the slot %s", name)
-				}
+			if err := t.checkPasskeySlot(in.Assertion, slot); err != nil {
+				return err
 			}
 		}
-		slot.Name = cmp.Or(in.Name, string(in.Kind))
-		for n := 2; in.Name == "" && store.Slots.Has(t.State, slot.Name); n++ {
-			slot.Name = fmt.Sprintf("%s-%d", in.Kind, n)
+		slot, err := t.addSlot(slot)
+		added = wire.AddedSlot{Slot: slotView(slot), RecoveryKey: recovery}
+		return err
+	}
+	// A recovery key drops its holder's passkeys, so a passphrase must not make
+	// one for those who have any. An admin could get round them anyway.
+	if in.Kind == vault.Recovery && !c.admin {
+		err = g.withFreshProof(ctx, c, in.Proof, add)
+	} else {
+		err = g.change(c, add)
+	}
+	return added, err
+}
+
+// slotHolder gives the person who would hold a new slot, if by may add it.
+func (w world) slotHolder(by person, in wire.NewSlot) (person, error) {
+	switch own := in.Holder == "" || typedName(in.Holder) == by.Name; {
+	case !by.mayAddSlots():
+		return by, wire.Errorf(wire.Forbidden, "a slot opens every secret, so an admin must allow it: `yett approver edit %s --keyholder`", by.Name)
+	case own:
+		return by, nil
+	case !by.Admin:
+		return by, wire.Errorf(wire.Forbidden, "only an admin can add a slot for someone else")
+	case in.Kind == vault.Recovery || in.Kind == vault.Passkey:
+		return by, wire.Errorf(wire.Invalid, "a %s slot stands for its holder, so they add it themselves, once `yett approver edit NAME --keyholder` allows it", in.Kind)
+	default:
+		return w.approver(in.Holder)
+	}
+}
+
+func (t *txn) checkPasskeySlot(a *wire.Assertion, slot vault.Slot) error {
+	if _, err := t.assert(a, wire.ForSlot, ""); err != nil {
+		return err
+	}
+	for name, other := range store.Slots.All(t.State) {
+		if slices.Equal(other.PasskeyID, slot.PasskeyID) {
+			return wire.Errorf(wire.Conflict, "that passkey already opens the vault, as the slot %s", name)
 		}
-		if !slotName.MatchString(slot.Name) {
-			return wire.AddedSlot{}, wire.Errorf(wire.Invalid, "a slot's name is made of lower-case letters, digits, dots and dashes")
+	}
+	return nil
+}
+
+// addSlot stores a new slot, and names it after its kind if it has no name.
+func (t *txn) addSlot(slot vault.Slot) (vault.Slot, error) {
+	if slot.Name == "" {
+		slot.Name = string(slot.Kind)
+		for n := 2; store.Slots.Has(t.State, slot.Name); n++ {
+			slot.Name = fmt.Sprintf("%s-%d", slot.Kind, n)
 		}
-		if store.Slots.Has(t.State, slot.Name) {
-			return wire.AddedSlot{}, wire.Errorf(wire.Conflict, "there is already a slot named %s", slot.Name)
-		}
-		slot.Holder, slot.Biometric, slot.Created = t.by.Name, in.Biometric, t.now
+	}
+	if !slotName.MatchString(slot.Name) {
+		return slot, wire.Errorf(wire.Invalid, "a slot's name is made of lower-case letters, digits, dots and dashes")
+	}
+	if store.Slots.Has(t.State, slot.Name) {
+		return slot, wire.Errorf(wire.Conflict, "there is already a slot named %s", slot.Name)
+	}
+	slot.Created = t.now
+	t.note("vault.slot_added", slot.Name, string(slot.Kind)+", held by "+slot.Holder)
+	return slot, t.putSlot(slot)
+}
+
+// putSlot stores slot with the vault's key as it is now, which may have changed
+// since the slot was made.
+func (t *txn) putSlot(slot vault.Slot) error {
+	slot, err := slot.Rewrap(t.tx.Key())
+	if err == nil {
 		store.Slots.Put(t.tx, slot.Name, slot)
-		t.note("vault.slot_added", slot.Name, string(slot.Kind))
-		return wire.AddedSlot{Slot: slotView(slot), RecoveryKey: recovery}, nil
-	})
+	}
+	return err
+}
+
+// convertSlot gives a key pair to the slot that proof has just opened, if it has
+// none. A failure leaves the slot as it was, to be tried at its next use.
+func (g *Gateway) convertSlot(opened vault.Slot, proof vault.Proof) {
+	unconverted := func(w world) (vault.Slot, bool) {
+		slot, ok := store.Slots.Get(w.State, opened.Name)
+		return slot, ok && !slot.CanRewrap() && bytes.Equal(slot.Wrapped, opened.Wrapped)
+	}
+	slot, ok := unconverted(g.view())
+	key := g.store.Key()
+	if !ok || key == nil {
+		return
+	}
+	slot, err := slot.Convert(key, proof, g.cfg.WorkFactor)
+	if err == nil {
+		err = g.change(Caller{}, func(t *txn) error {
+			if _, ok := unconverted(t.world); !ok {
+				return nil
+			}
+			t.note("vault.slot_converted", slot.Name, string(slot.Kind))
+			return t.putSlot(slot)
+		})
+	}
+	if err != nil {
+		g.cfg.Log.Warn("a slot could not be converted", "slot", opened.Name, "error", err)
+	}
 }
 
 func (g *Gateway) wrap(in wire.NewSlot) (slot vault.Slot, recovery string, err error) {
@@ -91,11 +180,12 @@ func (g *Gateway) wrap(in wire.NewSlot) (slot vault.Slot, recovery string, err e
 	switch in.Kind {
 	case vault.Passphrase:
 		passphrase := approver.CleanPassphrase(in.Passphrase)
-		if _, err = approver.NewVerifier(passphrase); err == nil {
+		if err = approver.CheckNewPassphrase(passphrase); err == nil {
 			slot, err = vault.WrapPassphrase(key, passphrase, g.cfg.WorkFactor)
 		}
 	case vault.Recovery:
-		slot, recovery, err = vault.WrapRecovery(key)
+		recovery = vault.NewRecoveryKey()
+		slot, err = vault.WrapRecovery(key, recovery)
 	case vault.Age:
 		slot, err = vault.WrapAge(key, in.Recipient, in.PluginIdentity)
 	case vault.Passkey:
@@ -112,11 +202,15 @@ func (g *Gateway) wrap(in wire.NewSlot) (slot vault.Slot, recovery string, err e
 	return slot, recovery, invalid(err)
 }
 
-// RemoveSlot removes any slot but the last.
+// RemoveSlot removes any slot but the last. Only an admin removes another's.
 func (g *Gateway) RemoveSlot(_ context.Context, c Caller, in wire.Named) (wire.None, error) {
 	return wire.None{}, g.change(c, func(t *txn) error {
-		if !store.Slots.Has(t.State, in.Name) {
+		slot, ok := store.Slots.Get(t.State, in.Name)
+		if !ok {
 			return wire.Errorf(wire.NotFound, "there is no slot named %s: `yett vault slot list` shows them", action.Visible(in.Name))
+		}
+		if !t.by.Admin && slot.Holder != t.by.Name {
+			return wire.Errorf(wire.Forbidden, "only an admin can remove another person's slot")
 		}
 		return t.removeSlots(func(s vault.Slot) bool { return s.Name == in.Name })
 	})
@@ -130,8 +224,13 @@ func (t *txn) removeSlots(match func(vault.Slot) bool) error {
 		if store.Slots.Len(t.State) == 1 {
 			return wire.Errorf(wire.Conflict, "%s is the last slot, and without it nothing could open the vault: add another first", name)
 		}
-		store.Slots.Delete(t.tx, name)
-		t.note("vault.slot_removed", name, string(slot.Kind))
+		t.dropSlot(name)
 	}
 	return nil
+}
+
+func (t *txn) dropSlot(name string) {
+	slot, _ := store.Slots.Get(t.State, name)
+	store.Slots.Delete(t.tx, name)
+	t.note("vault.slot_removed", name, string(slot.Kind))
 }

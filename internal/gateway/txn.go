@@ -95,7 +95,7 @@ func (g *Gateway) change(c Caller, fn func(*txn) error) error {
 		}
 		if c.Approver != "" {
 			var ok bool
-			if t.by, ok = people.Get(t.State, c.Approver); !ok || t.by.ID != c.approverID || c.term != "" && c.term != t.term.ID {
+			if t.by, ok = t.personOf(c); !ok {
 				return errSignedOut
 			}
 		}

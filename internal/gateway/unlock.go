@@ -14,6 +14,8 @@ import (
 // A Founder is the first admin. Account is their system user.
 type Founder struct {
 	Name, Email, Account, Passphrase string
+	// RecoveryKey, if set, becomes a second slot.
+	RecoveryKey string
 }
 
 // Init creates a vault. The founder's passphrase becomes two separate things:
@@ -28,24 +30,40 @@ func Init(ctx context.Context, at store.Location, f Founder, workFactor int) err
 	}
 	key := vault.NewKey()
 	defer key.Wipe()
-	slot, err := vault.WrapPassphrase(key, f.Passphrase, workFactor)
+	slots, err := f.slots(key, workFactor)
 	if err != nil {
 		return err
 	}
 	return store.Create(ctx, at, key, func(tx *store.Tx) error {
-		slot.Name, slot.Holder, slot.Created = "passphrase", admin.Name, tx.Now().UTC()
-		store.Slots.Put(tx, slot.Name, slot)
-		people.Put(tx, admin.Name, person{Approver: admin, Added: slot.Created, Account: f.Account})
+		for _, slot := range slots {
+			slot.Name, slot.Holder, slot.Created = string(slot.Kind), admin.Name, tx.Now().UTC()
+			store.Slots.Put(tx, slot.Name, slot)
+		}
+		people.Put(tx, admin.Name, person{Approver: admin, Added: tx.Now().UTC(), FirstRecord: 1, Account: f.Account})
 		tx.Record(audit.Entry{Event: "vault.created", Approver: admin.Name})
 		return nil
 	})
+}
+
+func (f Founder) slots(key *vault.Key, workFactor int) ([]vault.Slot, error) {
+	own, err := vault.WrapPassphrase(key, f.Passphrase, workFactor)
+	own.SignIn = true
+	if err != nil || f.RecoveryKey == "" {
+		return []vault.Slot{own}, err
+	}
+	recovery, err := vault.WrapRecovery(key, f.RecoveryKey)
+	return []vault.Slot{own, recovery}, err
 }
 
 // Status says whether this node is open, and if not, what can open it.
 func (g *Gateway) Status(context.Context, Caller, wire.None) (wire.VaultStatus, error) {
 	w := g.view()
 	if w.open() {
-		return wire.VaultStatus{Vault: wire.VaultOpen, Console: g.cfg.URL, LockedNodes: g.LockedNodes()}, nil
+		status := wire.VaultStatus{Vault: wire.VaultOpen, Console: g.cfg.URL, LockedNodes: g.LockedNodes()}
+		for _, p := range people.All(w.State) {
+			status.Passkeys = status.Passkeys || len(g.party.Usable(p.Approver)) > 0
+		}
+		return status, nil
 	}
 	ways := new(wire.UnlockWays)
 	for _, slot := range w.slots() {
@@ -74,20 +92,29 @@ func (g *Gateway) Unlock(ctx context.Context, c Caller, proof wire.UnlockProof) 
 		return wire.None{}, err
 	}
 	defer key.Wipe()
+	if err := g.openVault(key, slot); err != nil {
+		return wire.None{}, err
+	}
+	g.convertSlot(slot, slotProof(proof))
+	return wire.None{}, nil
+}
+
+// openVault opens this node with the key that slot gave, unless it is open.
+func (g *Gateway) openVault(key *vault.Key, slot vault.Slot) error {
 	g.lockIfDue(false)
 	g.turning.Lock()
 	defer g.turning.Unlock()
 	if g.stopping.Load() {
-		return wire.None{}, errStopping
+		return errStopping
 	}
 	if g.term.Load() != nil {
-		return wire.None{}, nil
+		return nil
 	}
 	if err := g.passOnLock(); err != nil {
-		return wire.None{}, err
+		return err
 	}
 	var t *txn
-	err = g.store.Unlock(key, func(tx *store.Tx, unsigned audit.Range) error {
+	err := g.store.Unlock(key, func(tx *store.Tx, unsigned audit.Range) error {
 		t = g.begin(tx)
 		t.term = &term{ID: newID("trm"), Run: g.store.Run(), Epoch: tx.Epoch()}
 		if g.cfg.AutoLock > 0 {
@@ -99,7 +126,7 @@ func (g *Gateway) Unlock(ctx context.Context, c Caller, proof wire.UnlockProof) 
 		return nil
 	})
 	if err != nil {
-		return wire.None{}, g.explain(err)
+		return g.explain(err)
 	}
 	g.signer.Store(g.newSigner())
 	if slot.Biometric {
@@ -110,7 +137,11 @@ func (g *Gateway) Unlock(ctx context.Context, c Caller, proof wire.UnlockProof) 
 	g.cfg.Log.Info("vault unlocked", "slot", slot.Name)
 	g.background.Go(g.verifyOldRecords)
 	g.refreshFeedsSoon()
-	return wire.None{}, nil
+	return nil
+}
+
+func slotProof(in wire.UnlockProof) vault.Proof {
+	return vault.Proof{Passphrase: approver.CleanPassphrase(in.Passphrase), PasskeyID: in.PasskeyID, PRF: in.PRF, Identity: in.Identity, Plugin: in.Plugin}
 }
 
 // unwrap finds the slot that proof opens.
@@ -118,10 +149,14 @@ func (g *Gateway) unwrap(ctx context.Context, c Caller, in wire.UnlockProof) (ke
 	if !c.Local && (in.Identity != "" || in.Plugin && g.cfg.Sensor == nil) {
 		return nil, opened, wire.Errorf(wire.Forbidden, "an age identity or plugin can only be used on the gateway's own machine")
 	}
-	proof := vault.Proof{Passphrase: approver.CleanPassphrase(in.Passphrase), PasskeyID: in.PasskeyID, PRF: in.PRF, Identity: in.Identity, Plugin: in.Plugin}
+	return g.trySlots(ctx, c, g.view().slots(), slotProof(in))
+}
+
+// trySlots tries proof on each of slots, at the pace allowed to guesses.
+func (g *Gateway) trySlots(ctx context.Context, c Caller, slots []vault.Slot, proof vault.Proof) (key *vault.Key, opened vault.Slot, err error) {
 	var trouble error
 	err = g.guess(ctx, c, audit.Entry{Event: "unlock.refused"}, func() bool {
-		for _, slot := range g.view().slots() {
+		for _, slot := range slots {
 			if !slot.Fits(proof) {
 				continue
 			}
@@ -138,7 +173,7 @@ func (g *Gateway) unwrap(ctx context.Context, c Caller, in wire.UnlockProof) (ke
 	switch {
 	case wire.Is(err, wire.WrongProof) && trouble != nil:
 		err = wire.Errorf(wire.WrongProof, "the vault did not open: %v", trouble)
-	case wire.Is(err, wire.WrongProof) && in.Passphrase == "":
+	case wire.Is(err, wire.WrongProof) && proof.Passphrase == "":
 		err = wire.Errorf(wire.WrongProof, "that opens none of the vault's slots")
 	}
 	return key, opened, err

@@ -94,7 +94,8 @@ func increment(tx *store.Tx) error {
 func start(t testing.TB, loc store.Location, opts store.Options) *fixture {
 	t.Helper()
 	f := &fixture{t: t, loc: loc, key: vault.NewKey()}
-	slot, recovery, err := vault.WrapRecovery(f.key)
+	recovery := vault.NewRecoveryKey()
+	slot, err := vault.WrapRecovery(f.key, recovery)
 	must(t, err)
 	f.recovery = recovery
 	must(t, store.Create(t.Context(), loc, f.key, func(tx *store.Tx) error {

@@ -53,7 +53,7 @@ func WrapPassphrase(k *Key, passphrase string, workFactor int) (Slot, error) {
 	}
 	scryptTurn <- struct{}{}
 	defer endScrypt()
-	return Slot{Kind: Passphrase}.encrypt(k, r)
+	return newSlot(k, func(seed *Key) (Slot, error) { return Slot{Kind: Passphrase}.encrypt(seed, r) })
 }
 
 func (s Slot) unwrapPassphrase(ctx context.Context, passphrase string) (*Key, error) {
@@ -95,7 +95,7 @@ func WrapAge(k *Key, recipient, pluginIdentity string) (Slot, error) {
 		}
 		s.Identity = lines[0]
 	}
-	return s.encrypt(k, r)
+	return newSlot(k, func(seed *Key) (Slot, error) { return s.encrypt(seed, r) })
 }
 
 func isPluginIdentity(line string) bool {

@@ -3,7 +3,6 @@ package vault
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"encoding/base32"
 	"errors"
 	"strings"
@@ -25,14 +24,17 @@ const (
 	Recovery   SlotKind = "recovery"
 )
 
-// A Slot is the vault key, wrapped for one way of opening the vault. All of it
-// is public. The Wrap functions leave Name, Holder, Biometric and Created to
-// their caller.
+// A Slot is the vault key, wrapped for one way of opening the vault. The proof
+// opens the seed of a key pair, and that opens the vault key, so the key can be
+// changed with no proof at hand. The Wrap functions leave Name, Holder, SignIn,
+// Biometric and Created to their caller.
 type Slot struct {
 	Name string   `json:"name"`
 	Kind SlotKind `json:"kind"`
 	// Holder is the approver who can open the slot.
-	Holder    string    `json:"holder,omitempty"`
+	Holder string `json:"holder,omitempty"`
+	// SignIn marks a passphrase slot whose passphrase also signs its holder in.
+	SignIn    bool      `json:"sign_in,omitempty"`
 	Biometric bool      `json:"biometric,omitempty"`
 	Created   time.Time `json:"created,omitzero"`
 	Recipient string    `json:"recipient,omitempty"`
@@ -40,11 +42,20 @@ type Slot struct {
 	Identity  string `json:"identity,omitempty"`
 	PasskeyID []byte `json:"passkey_id,omitempty"`
 	Salt      []byte `json:"salt,omitempty"`
-	Wrapped   []byte `json:"wrapped"`
+	// Wrapped is the seed, under the proof. In a version 1 slot, which has no
+	// key pair, it is the vault key itself.
+	Wrapped []byte `json:"wrapped"`
+	// VaultKey is sealed by HPKE to Public, the key pair's public half.
+	VaultKey []byte `json:"vault_key,omitempty"`
+	Public   []byte `json:"public,omitempty"`
 }
 
-// Hint makes the whole slot readable while the vault is locked.
-func (s Slot) Hint() any { return s }
+// Hint is what stays readable while the vault is locked: all but Public, with
+// which anyone could make the slot open a vault of their own.
+func (s Slot) Hint() any {
+	s.Public = nil
+	return s
+}
 
 // A Proof is what someone offers to open a slot.
 type Proof struct {
@@ -77,6 +88,15 @@ func (s Slot) Fits(p Proof) bool {
 // Unwrap returns the key in s, or ErrWrongProof. Anyone can wrap a key of their
 // own to an age recipient, so the key is the vault's only once the store agrees.
 func (s Slot) Unwrap(ctx context.Context, p Proof) (*Key, error) {
+	wrapped, err := s.unwrap(ctx, p)
+	if err != nil || s.VaultKey == nil {
+		return wrapped, err
+	}
+	defer wrapped.Wipe()
+	return s.openVaultKey(wrapped)
+}
+
+func (s Slot) unwrap(ctx context.Context, p Proof) (*Key, error) {
 	if !s.Fits(p) {
 		return nil, ErrWrongProof
 	}
@@ -97,21 +117,31 @@ func WrapPasskey(k *Key, passkeyID, salt, prf []byte) (Slot, error) {
 	if len(prf) < keySize || len(passkeyID) == 0 {
 		return Slot{}, errors.New("this passkey gave no PRF secret, so it cannot open the vault: use another passkey or another kind of slot")
 	}
-	return Slot{Kind: Passkey, PasskeyID: passkeyID, Salt: salt}.wrapSecret(k, prf), nil
+	return Slot{Kind: Passkey, PasskeyID: passkeyID, Salt: salt}.wrapSecret(k, prf)
 }
 
 // recoverySize is a recovery key's length in bytes: 32 letters when printed.
 const recoverySize = 20
 
-// WrapRecovery wraps k under a new recovery key, which it returns for printing.
-func WrapRecovery(k *Key) (Slot, string, error) {
-	secret := make([]byte, recoverySize)
-	rand.Read(secret)
+// NewRecoveryKey returns a random recovery key, as it is printed.
+func NewRecoveryKey() string {
 	var groups []string
-	for text := base32.StdEncoding.EncodeToString(secret); text != ""; text = text[4:] {
+	for text := base32.StdEncoding.EncodeToString(random(recoverySize)); text != ""; text = text[4:] {
 		groups = append(groups, text[:4])
 	}
-	return Slot{Kind: Recovery}.wrapSecret(k, secret), strings.Join(groups, "-"), nil
+	return strings.Join(groups, "-")
+}
+
+// IsRecoveryKey reports whether typed has the form of a recovery key.
+func IsRecoveryKey(typed string) bool { return parseRecovery(typed) != nil }
+
+// WrapRecovery wraps k under a recovery key.
+func WrapRecovery(k *Key, recoveryKey string) (Slot, error) {
+	secret := parseRecovery(recoveryKey)
+	if secret == nil {
+		return Slot{}, errors.New("that is not a recovery key")
+	}
+	return Slot{Kind: Recovery}.wrapSecret(k, secret)
 }
 
 // lookalikes are the digits that base32 leaves out, and what they were meant as.
@@ -138,11 +168,11 @@ func (s Slot) wrapping(secret []byte) *Key {
 	return keyFrom(expand(secret, s.Salt, "yett slot "+string(s.Kind)))
 }
 
-func (s Slot) wrapSecret(k *Key, secret []byte) Slot {
-	root := k.bytes()
-	defer clear(root)
-	s.Wrapped = s.wrapping(secret).Seal(string(s.PasskeyID), root)
-	return s
+func (s Slot) wrapSecret(k *Key, secret []byte) (Slot, error) {
+	return newSlot(k, func(seed *Key) (Slot, error) {
+		s.Wrapped = s.wrapping(secret).Seal(string(s.PasskeyID), seed.newest())
+		return s, nil
+	})
 }
 
 func (s Slot) unwrapSecret(secret []byte) (*Key, error) {

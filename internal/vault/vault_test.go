@@ -30,7 +30,7 @@ func get[T any](v T, err error) T {
 func opens(t *testing.T, s vault.Slot, k *vault.Key, proofs ...vault.Proof) {
 	t.Helper()
 	var stored vault.Slot
-	if err := json.Unmarshal(get(json.Marshal(s)), &stored); err != nil {
+	if err := json.Unmarshal(get(json.Marshal(s.Hint())), &stored); err != nil {
 		t.Fatal(err)
 	}
 	for i, p := range proofs {
@@ -108,10 +108,8 @@ func TestPasskey(t *testing.T) {
 
 func TestRecoveryKeyAsTyped(t *testing.T) {
 	k := vault.NewKey()
-	s, printed, err := vault.WrapRecovery(k)
-	if err != nil {
-		t.Fatal(err)
-	}
+	printed := vault.NewRecoveryKey()
+	s := get(vault.WrapRecovery(k, printed))
 	for _, typed := range []string{
 		printed, strings.ToLower(printed), "\ufeff\"" + printed + "\"\r\n", strings.ReplaceAll(printed, "-", " "),
 		strings.NewReplacer("-", "", "O", "0", "I", "1", "B", "8").Replace(printed),

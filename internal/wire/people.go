@@ -10,13 +10,18 @@ import (
 // Routes of people and their machines.
 var (
 	SignIn       = Route[SignInProof, SignedIn]{"sign-in", Anyone}
+	SignOut      = Route[None, None]{"sign-out", Approvers}
 	Join         = Route[Joining, SignedIn]{"join", Anyone}
 	NewChallenge = Route[ChallengeFor, Challenge]{"challenge", Anyone}
+
+	ChangePassphrase   = Route[PassphraseChange, PassphraseSet]{"passphrase", Approvers}
+	GeneratePassphrase = Route[None, string]{"passphrase/generate", Anyone}
+	Recover            = Route[Recovery, PassphraseSet]{"recover", Anyone}
 
 	ListApprovers  = Route[None, []Approver]{"approvers", Approvers}
 	AddApprover    = Route[NewApprover, Invite]{"approvers/add", Admins}
 	RemoveApprover = Route[Named, None]{"approvers/remove", Admins}
-	SetEmail       = Route[NewEmail, None]{"approvers/email", Admins}
+	EditApprover   = Route[ApproverEdit, Approver]{"approvers/edit", Admins}
 	AddPasskey     = Route[NewPasskey, Passkey]{"passkeys/add", Approvers}
 	RemovePasskey  = Route[PasskeyRemoval, None]{"passkeys/remove", Approvers}
 	// SetRoute sets the caller's own notification route; no URL removes it.
@@ -44,7 +49,8 @@ type SignInProof struct {
 	Brief bool `json:"brief,omitempty"`
 }
 
-// SignedIn holds a token, which also ends with a lock or its holder's removal.
+// SignedIn holds a token, which also ends with a lock, a new passphrase or its
+// holder's removal.
 type SignedIn struct {
 	Token     string    `json:"token"`
 	Approver  Approver  `json:"approver"`
@@ -55,6 +61,32 @@ type SignedIn struct {
 type Joining struct {
 	Invite     string `json:"invite"`
 	Passphrase string `json:"passphrase"`
+}
+
+// A PassphraseChange is vouched for by the present passphrase, or by an
+// assertion ForEnrolment.
+type PassphraseChange struct {
+	Passphrase string     `json:"passphrase"`
+	Proof      FreshProof `json:"proof"`
+}
+
+// A Recovery sets a new passphrase for whoever holds the recovery key.
+type Recovery struct {
+	RecoveryKey string `json:"recovery_key"`
+	Passphrase  string `json:"passphrase"`
+	Brief       bool   `json:"brief,omitempty"`
+}
+
+// PassphraseSet says what a new passphrase changed.
+type PassphraseSet struct {
+	Approver string `json:"approver"`
+	// Token signs in the person who has recovered.
+	Token string `json:"token,omitempty"`
+	// Slot opens with the new passphrase. OtherSlots are the person's passphrase
+	// slots that were left as they were.
+	Slot            string   `json:"slot,omitempty"`
+	OtherSlots      []string `json:"other_slots,omitempty"`
+	PasskeysRemoved int      `json:"passkeys_removed,omitempty"`
 }
 
 // Purpose says what a passkey's challenge is good for.
@@ -79,6 +111,8 @@ const (
 type ChallengeFor struct {
 	Purpose Purpose `json:"purpose"`
 	Subject string  `json:"subject,omitempty"`
+	// Passphrase, if given, is checked first, so that a wrong one makes no passkey.
+	Passphrase string `json:"passphrase,omitempty"`
 }
 
 // A Challenge is good once, for two minutes. Options is WebAuthn's JSON form of
@@ -99,6 +133,10 @@ type Approver struct {
 	Name  string `json:"name"`
 	Email string `json:"email,omitempty"`
 	Admin bool   `json:"admin"`
+	// Keyholder lets someone who is no admin add vault slots of their own.
+	Keyholder bool `json:"keyholder,omitempty"`
+	// Recovered is when they last used a recovery key to set their passphrase.
+	Recovered time.Time `json:"recovered,omitzero"`
 	// Joined is false until the invite is redeemed.
 	Joined   bool      `json:"joined"`
 	Passkeys []Passkey `json:"passkeys"`
@@ -116,15 +154,18 @@ type Passkey struct {
 
 // NewApprover invites a person, or renews the invite of one who has not joined.
 type NewApprover struct {
-	Name  string `json:"name"`
-	Email string `json:"email,omitempty"`
-	Admin bool   `json:"admin,omitempty"`
+	Name      string `json:"name"`
+	Email     string `json:"email,omitempty"`
+	Admin     bool   `json:"admin,omitempty"`
+	Keyholder bool   `json:"keyholder,omitempty"`
 }
 
-// NewEmail changes the address by which calendars name an approver.
-type NewEmail struct {
-	Name  string `json:"name"`
-	Email string `json:"email"`
+// An ApproverEdit changes the fields that it sets.
+type ApproverEdit struct {
+	Name      string  `json:"name"`
+	Email     *string `json:"email,omitempty"`
+	Admin     *bool   `json:"admin,omitempty"`
+	Keyholder *bool   `json:"keyholder,omitempty"`
 }
 
 // An Invite is good once.

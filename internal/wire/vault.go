@@ -14,8 +14,8 @@ var (
 	Doctor = Route[None, Health]{"doctor", Locals}
 
 	Slots      = Route[None, []Slot]{"slots", Locals}
-	AddSlot    = Route[NewSlot, AddedSlot]{"slots/add", Admins}
-	RemoveSlot = Route[Named, None]{"slots/remove", Admins}
+	AddSlot    = Route[NewSlot, AddedSlot]{"slots/add", Approvers}
+	RemoveSlot = Route[Named, None]{"slots/remove", Approvers}
 )
 
 // The states of the vault.
@@ -30,6 +30,8 @@ type VaultStatus struct {
 	Console string `json:"console"`
 	// LockedNodes counts the locked nodes beside the open one that answers.
 	LockedNodes int `json:"locked_nodes,omitempty"`
+	// Passkeys is set if someone could sign in with one.
+	Passkeys bool `json:"passkeys,omitempty"`
 	// Ways says what can open a locked vault.
 	Ways *UnlockWays `json:"unlock,omitempty"`
 }
@@ -74,11 +76,15 @@ type Slot struct {
 
 // NewSlot fills the fields that its Kind needs. Name may be left out.
 type NewSlot struct {
-	Name       string         `json:"name,omitempty"`
-	Kind       vault.SlotKind `json:"kind"`
-	Biometric  bool           `json:"biometric,omitempty"`
-	Passphrase string         `json:"passphrase,omitempty"`
-	Recipient  string         `json:"recipient,omitempty"`
+	Name string         `json:"name,omitempty"`
+	Kind vault.SlotKind `json:"kind"`
+	// Holder defaults to the caller. An admin may name another, for a passphrase or age slot.
+	Holder string `json:"holder,omitempty"`
+	// Proof is needed for a recovery key, from anyone but an admin.
+	Proof      FreshProof `json:"proof,omitzero"`
+	Biometric  bool       `json:"biometric,omitempty"`
+	Passphrase string     `json:"passphrase,omitempty"`
+	Recipient  string     `json:"recipient,omitempty"`
 	// PluginIdentity is the handle with which a plugin opens the slot.
 	PluginIdentity string `json:"plugin_identity,omitempty"`
 	// Assertion answers a ForSlot challenge, and gave PRF for Salt.

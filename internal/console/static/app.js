@@ -5,7 +5,7 @@ import { announcements, toasts } from './lib/parts.js';
 import { activity } from './pages/activity.js';
 import { credentials } from './pages/credentials.js';
 import { devices } from './pages/devices.js';
-import { join, locked, signIn, waiting } from './pages/gate.js';
+import { join, locked, recover, signIn, waiting } from './pages/gate.js';
 import { inbox } from './pages/inbox.js';
 import { incidents } from './pages/incidents.js';
 import { people } from './pages/people.js';
@@ -42,7 +42,11 @@ let shown = '';
 function address() {
   const [, name = '', id = '', search = ''] =
     /^#\/([a-z]+)(?:\/([\w-]*))?(?:\?([\w-]*))?/.exec(location.hash) ?? [];
-  return { name: Object.hasOwn(pages, name) || name === 'join' ? name : 'inbox', id, search };
+  return {
+    name: Object.hasOwn(pages, name) || ['join', 'recover'].includes(name) ? name : 'inbox',
+    id,
+    search,
+  };
 }
 
 /** @returns {{key: string, make: () => Page, section?: string}} */
@@ -51,10 +55,12 @@ function wanted() {
   const { name, id, search } = address();
   if (phase.name === 'starting')
     return { key: `starting ${live.reachable}`, make: live.reachable ? () => page : waiting };
+  if (name === 'recover') return { key: name, make: recover };
   if (phase.name === 'locked')
     return { key: JSON.stringify(phase), make: () => locked(phase.ways) };
   if (name === 'join') return { key: 'join', make: () => join(id) };
-  if (phase.name === 'signed-out') return { key: 'signed-out', make: signIn };
+  if (phase.name === 'signed-out')
+    return { key: JSON.stringify(phase), make: () => signIn(phase.passkeys) };
   return {
     key: [overview().me.name, name, id, search].join(' '),
     make: () => pages[name](id, search),

@@ -1,4 +1,5 @@
 // Forms, and the dialogs that hold them.
+import { call } from './api.js';
 import { fill, h } from './dom.js';
 import { busy, button, prose, toast } from './parts.js';
 
@@ -54,19 +55,31 @@ export const passphrase = (label, hint) =>
 
 const chosen = { type: 'password', autocomplete: 'new-password' };
 
-export const newPassphrase = () => [
-  field('passphrase', 'New passphrase', {
+/** The fields in which a passphrase is chosen, with an offer to generate one. */
+export function newPassphrase() {
+  const first = field('chosen', 'New passphrase', {
     ...chosen,
-    hint: 'At least 8 characters. A few unrelated words work well.',
-  }),
-  field('again', 'The same again', chosen),
-];
+    hint: 'A few unrelated words work well. One that is easy to guess is refused.',
+  });
+  const again = field('again', 'The same again', chosen);
+  const offer = h('div', '', button('Generate one', generate, { look: 'small' }));
+  async function generate() {
+    const made = await call('passphrase/generate', {});
+    /** @type {HTMLInputElement} */ (first.querySelector('input')).value = made;
+    fill(
+      offer,
+      shownOnce(made, 'Keep these words where no agent can read them, then type them below.'),
+    );
+    again.querySelector('input')?.focus();
+  }
+  return [first, offer, again];
+}
 
 /** Gives the passphrase in newPassphrase's fields. @param {Values} values */
 export function typedTwice(values) {
-  if (values('passphrase') !== values('again'))
+  if (values('chosen') !== values('again'))
     throw new Error('the two passphrases differ: type them again');
-  return values('passphrase');
+  return values('chosen');
 }
 
 /**
@@ -89,8 +102,8 @@ export function choice(name, label, options, hint) {
 }
 
 /** Its value is empty unless it is ticked. @param {string} name @param {string} label */
-export const tick = (name, label) =>
-  h('label', 'tick', h('input', { type: 'checkbox', name }), label);
+export const tick = (name, label, checked = false) =>
+  h('label', 'tick', h('input', { type: 'checkbox', name, checked }), label);
 
 /**
  * @param {Child} fields
@@ -119,17 +132,21 @@ export function form(fields, { label, look = 'primary', beside }, run) {
   return element;
 }
 
-/** @param {string} title @param {(close: () => void) => Child} content */
+/** @param {string} title @param {(close: () => void, closed: AbortSignal) => Child} content */
 export function showDialog(title, content) {
+  const closing = new AbortController();
   const id = `dialog-${++serial}`;
   const dialog = h('dialog', { 'aria-labelledby': id });
-  dialog.onclose = () => dialog.remove();
+  dialog.onclose = () => {
+    closing.abort();
+    dialog.remove();
+  };
   document.body
     .appendChild(
       fill(
         dialog,
         h('h2', { id }, title),
-        content(() => dialog.close()),
+        content(() => dialog.close(), closing.signal),
       ),
     )
     .showModal();
@@ -139,16 +156,16 @@ export function showDialog(title, content) {
  * Asks for something in a dialog. The task gives a sentence to end with, or
  * else content that stays until the person has dealt with it.
  * @param {{title: string, text?: string, fields?: Child, submit: string, danger?: boolean}} question
- * @param {(values: Values) => Promise<string | HTMLElement>} task
+ * @param {(values: Values, cancelled: AbortSignal) => Promise<string | HTMLElement>} task
  */
 export function ask({ title, text, fields, submit, danger }, task) {
-  showDialog(title, (close) => [
+  showDialog(title, (close, closed) => [
     text && h('p', 'lead', prose(text)),
     form(
       fields,
       { label: submit, look: danger ? 'danger solid' : 'primary', beside: button('Cancel', close) },
       async (values) => {
-        const result = await task(values);
+        const result = await task(values, closed);
         close();
         if (typeof result === 'string') toast(result);
         else

@@ -4,7 +4,8 @@ import { setClock } from './clock.js';
 import { token, watchToken } from './token.js';
 
 /**
- * @typedef {{name: 'starting' | 'signed-out'}
+ * @typedef {{name: 'starting'}
+ *   | {name: 'signed-out', passkeys?: boolean}
  *   | {name: 'locked', ways: wire.UnlockWays}
  *   | {name: 'signed-in'}} Phase
  */
@@ -41,8 +42,8 @@ async function look(version, signal) {
       if (!is(error, 'vault_locked') && !is(error, 'unauthenticated')) throw error;
     }
   }
-  const { unlock } = await call('status', {}, signal);
-  return unlock ? { name: 'locked', ways: unlock } : { name: 'signed-out' };
+  const { unlock, passkeys } = await call('status', {}, signal);
+  return unlock ? { name: 'locked', ways: unlock } : { name: 'signed-out', passkeys };
 }
 
 /**

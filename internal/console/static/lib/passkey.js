@@ -77,9 +77,9 @@ async function sign(use, extensions, signal) {
 export const assert = async (purpose, subject, signal) =>
   (await sign({ purpose, subject }, {}, signal)).assertion;
 
-/** Makes a new passkey. */
-export async function create() {
-  const { ticket, options } = await call('challenge', { purpose: 'create' });
+/** Makes a new passkey. @param {string} [passphrase] is checked first, if it is to vouch for it */
+export async function create(passphrase) {
+  const { ticket, options } = await call('challenge', { purpose: 'create', passphrase });
   const publicKey = {
     ...options,
     challenge: toBytes(options.challenge),

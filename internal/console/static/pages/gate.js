@@ -1,9 +1,9 @@
-// The way in: unlocking, signing in, and joining by invite.
+// The way in: unlocking, signing in, recovering, and joining by invite.
 import { call } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { field, form, newPassphrase, passphrase, secret, typedTwice } from '../lib/forms.js';
 import { icon } from '../lib/icons.js';
-import { button, link, notice, prose } from '../lib/parts.js';
+import { button, link, notice, prose, toast } from '../lib/parts.js';
 import { assert, slotProof } from '../lib/passkey.js';
 import { keepToken } from '../lib/token.js';
 
@@ -46,12 +46,15 @@ const signInByPasskey = async () => signInWith({ assertion: await assert('sign-i
 export const waiting = () =>
   gate('Looking for the gateway', 'If this lasts, check that `yett serve` is running.');
 
-export const signIn = () =>
+const forgotten = () =>
+  h('p', 'aside', 'Forgot your passphrase? ', link('recover', 'Use your recovery key'));
+
+/** @param {boolean} [passkeys] whether anyone has one */
+export const signIn = (passkeys) =>
   gate(
     'Sign in',
     'You stay signed in while a Yett tab is open.',
-    touch('Sign in with a passkey', signInByPasskey),
-    h('p', 'or', 'or'),
+    passkeys && [touch('Sign in with a passkey', signInByPasskey), h('p', 'or', 'or')],
     form(
       [
         field('approver', 'Name', {
@@ -61,10 +64,10 @@ export const signIn = () =>
         }),
         passphrase('Passphrase'),
       ],
-      { label: 'Sign in', look: '' },
+      { label: 'Sign in', look: passkeys ? '' : 'primary' },
       (values) => signInWith({ approver: values('approver'), passphrase: values('passphrase') }),
     ),
-    h('p', 'aside', 'Invited? ', link('join', 'Join with your invite')),
+    h('div', '', forgotten(), h('p', 'aside', 'Invited? ', link('join', 'Join with your invite'))),
   );
 
 /**
@@ -107,6 +110,7 @@ export const locked = (ways) =>
     'Vault locked',
     'Nothing runs and nothing is queued until it is unlocked.',
     unlockers(ways, trySignIn),
+    forgotten(),
   );
 
 /** @param {string} invite from the address, if it was there */
@@ -128,3 +132,24 @@ export function join(invite) {
     h('p', 'aside', 'Already joined? ', link('inbox', 'Sign in')),
   );
 }
+
+export const recover = () =>
+  gate(
+    'Recover',
+    'Your recovery key sets a new passphrase for you. It removes your passkeys, signs you out everywhere, and tells the admins.',
+    form([secret('key', 'Recovery key'), newPassphrase()], { label: 'Recover' }, async (values) => {
+      const set = await call('recover', {
+        recovery_key: values('key'),
+        passphrase: typedTwice(values),
+      });
+      keepToken(set.token ?? '');
+      location.replace('#/settings');
+      toast(`Your new passphrase signs you in as ${set.approver}, and opens the vault.`);
+    }),
+    h(
+      'p',
+      'aside',
+      'No recovery key? Another admin can remove you and invite you again. ',
+      link('inbox', 'Back'),
+    ),
+  );

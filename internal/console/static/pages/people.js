@@ -15,22 +15,42 @@ export async function joined() {
   return [me(), ...others].map((person) => person.name);
 }
 
+/** @param {Partial<wire.Approver>} person */
+const personFields = ({ email, admin, keyholder }) => [
+  field('email', 'Email address, if any', {
+    type: 'email',
+    optional: true,
+    value: email,
+    hint: 'On-call calendars name people by it. Yett sends no mail.',
+  }),
+  tick('admin', 'Admin: may change credentials, services and people', admin),
+  tick('keyholder', 'Keyholder: may add vault slots of their own, as an admin can', keyholder),
+];
+
+/** @param {string} name @param {import('../lib/forms.js').Values} values */
+const personFrom = (name, values) => ({
+  name,
+  email: values('email'),
+  admin: Boolean(values('admin')),
+  keyholder: Boolean(values('keyholder')),
+});
+
+/** @param {wire.Approver} person */
+const edit = (person) =>
+  ask(
+    {
+      title: `Edit ${person.name}`,
+      text: 'Someone who stops being an admin or a keyholder, and is left as neither, loses their vault slots.',
+      fields: personFields(person),
+      submit: 'Save',
+    },
+    (values) => call('approvers/edit', personFrom(person.name, values)).then(() => 'Saved.'),
+  );
+
 function invite() {
-  const fields = [
-    field('name', 'Name', { placeholder: 'sre-one' }),
-    field('email', 'Email address, if any', {
-      type: 'email',
-      optional: true,
-      hint: 'On-call calendars name people by it. Yett sends no mail.',
-    }),
-    tick('admin', 'Admin: may change credentials, services and people'),
-  ];
+  const fields = [field('name', 'Name', { placeholder: 'sre-one' }), personFields({})];
   ask({ title: 'Invite someone', fields, submit: 'Invite' }, async (values) => {
-    const made = await call('approvers/add', {
-      name: values('name'),
-      email: values('email'),
-      admin: Boolean(values('admin')),
-    });
+    const made = await call('approvers/add', personFrom(values('name'), values));
     return shownOnce(
       `${location.origin}/#/join/${made.invite}`,
       `Send this link to ${values('name')} in private. It works once, until ${when(made.expires_at)}, and is not shown again.`,
@@ -39,7 +59,8 @@ function invite() {
 }
 
 /** @param {wire.Approver} person */
-function line({ name, email, admin, joined: here, passkeys, route }) {
+function line(person) {
+  const { name, email, admin, keyholder, recovered, joined: here, passkeys, route } = person;
   const self = name === me().name;
   const lost =
     me().admin &&
@@ -63,15 +84,17 @@ function line({ name, email, admin, joined: here, passkeys, route }) {
       ' ',
       self && tag('You', 'good'),
       ' ',
-      admin && tag('Admin'),
+      admin ? tag('Admin') : keyholder && tag('Keyholder'),
       ' ',
       !here && tag('Invited', 'warn'),
     ],
     [
       h('div', '', email),
       here && dotted(count(passkeys.length, 'passkey'), route ?? 'no notifications'),
+      recovered && h('div', '', `Used a recovery key ${when(recovered)}`),
       lost && lost.length > 0 && fold('Passkeys', lost),
     ],
+    me().admin && button('Edit', () => edit(person), { about: name }),
     me().admin &&
       !self &&
       undoing(

@@ -2,7 +2,7 @@
 import { call } from '../lib/api.js';
 import { day } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
-import { ask, choice, field, passphrase, secret, shownOnce, undoing } from '../lib/forms.js';
+import { ask, choice, field, secret, shownOnce, undoing } from '../lib/forms.js';
 import { me, overview } from '../lib/live.js';
 import {
   button,
@@ -17,29 +17,12 @@ import {
   tag,
   toast,
 } from '../lib/parts.js';
-import { assert, create, hasPasskey } from '../lib/passkey.js';
+import { create, hasPasskey } from '../lib/passkey.js';
+import { askWithProof } from '../lib/proof.js';
 import { toBase64 } from '../lib/text.js';
 import { dropToken } from '../lib/token.js';
+import { passphraseView } from './passphrase.js';
 import { slotsView } from './slots.js';
-
-/**
- * Asks for what a sign-in alone must not do: with a passkey from those who have
- * one, and else with the passphrase.
- * @param {{title: string, text?: string, fields?: Child, submit: string, danger?: boolean}} question
- * @param {(proof: wire.FreshProof, values: import('../lib/forms.js').Values) => Promise<string>} task
- */
-function askWithProof(question, task) {
-  const keyed = hasPasskey(me());
-  const proof = keyed
-    ? h('p', 'aside', 'First, a passkey that you already have confirms that this is you.')
-    : passphrase('Your passphrase', 'To confirm that this is you.');
-  ask({ ...question, fields: [question.fields, proof] }, async (values) =>
-    task(
-      keyed ? { assertion: await assert('enrol') } : { passphrase: values('passphrase') },
-      values,
-    ),
-  );
-}
 
 const addPasskey = () =>
   askWithProof(
@@ -49,9 +32,11 @@ const addPasskey = () =>
       submit: 'Add',
     },
     async (proof, values) =>
-      call('passkeys/add', { label: values('label'), proof, created: await create() }).then(
-        () => 'The passkey is enrolled.',
-      ),
+      call('passkeys/add', {
+        label: values('label'),
+        proof,
+        created: await create(proof.passphrase),
+      }).then(() => 'The passkey is enrolled.'),
   );
 
 /** @param {wire.Passkey} key */
@@ -150,17 +135,21 @@ const teamPages = () =>
     ),
   );
 
+/** The tabs forget the token even if the gateway cannot be told. */
+const signOut = () => call('sign-out', {}).finally(() => dropToken());
+
 export const settings = () =>
   fetched(
     'Settings',
     heading(
       'Settings',
       `You are signed in as ${me().name}${me().admin ? ', an admin' : ''}.`,
-      button('Sign out', () => dropToken()),
+      button('Sign out', signOut),
     ),
     async () => ({ slots: await call('slots', {}), person: me(), sensor: overview().sensor }),
     ({ slots, person, sensor }) => [
       sensorView(sensor),
+      passphraseView(),
       section(
         'Your passkeys',
         'Sign in and approve with a touch. Each such approval leaves a receipt.',

@@ -5,6 +5,7 @@ import { ask, newPassphrase, shownOnce, typedTwice, undoing } from '../lib/forms
 import { me } from '../lib/live.js';
 import { button, code, row, rows, section, tag, toast } from '../lib/parts.js';
 import { hasPasskey, newSlot } from '../lib/passkey.js';
+import { askWithProof } from '../lib/proof.js';
 import { capital, dotted } from '../lib/text.js';
 
 async function addPasskey() {
@@ -20,27 +21,30 @@ const addPassphrase = () =>
       fields: newPassphrase(),
       submit: 'Add',
     },
-    (values) =>
-      call('slots/add', { kind: 'passphrase', passphrase: typedTwice(values) }).then(
-        () => 'That passphrase now unlocks the vault.',
-      ),
+    async (values, cancelled) => {
+      await call('slots/add', { kind: 'passphrase', passphrase: typedTwice(values) }, cancelled);
+      return 'That passphrase now unlocks the vault.';
+    },
   );
 
-const addRecoveryKey = () =>
-  ask(
-    {
-      title: 'Make a recovery key',
-      text: 'It opens the vault when every other way is lost.',
-      submit: 'Make the key',
-    },
-    async () => {
-      const slot = await call('slots/add', { kind: 'recovery' });
-      return shownOnce(
-        slot.recovery_key ?? '',
-        'Write it down, and keep it off this machine, where an agent could read it. It is not shown again.',
-      );
-    },
+/** @param {wire.FreshProof} [proof] */
+async function makeRecoveryKey(proof) {
+  const slot = await call('slots/add', { kind: 'recovery', proof });
+  return shownOnce(
+    slot.recovery_key ?? '',
+    'Write it down, and keep it off this machine, where an agent could read it. It is not shown again.',
   );
+}
+
+function addRecoveryKey() {
+  const question = {
+    title: 'Make a recovery key',
+    text: 'It opens the vault, and sets a new passphrase for you if you forget yours.',
+    submit: 'Make the key',
+  };
+  if (me().admin) ask(question, () => makeRecoveryKey());
+  else askWithProof(question, makeRecoveryKey);
+}
 
 /** @param {wire.Slot[]} slots */
 export function slotsView(slots) {
@@ -51,7 +55,7 @@ export function slotsView(slots) {
         dotted(capital(kind), `held by ${holder}`, `since ${day(created)}`),
         recipient && [' ', code(recipient)],
       ],
-      me().admin &&
+      (me().admin || holder === me().name) &&
         slots.length > 1 &&
         undoing('Remove', `the slot ${name}`, 'It will no longer open the vault.', () =>
           call('slots/remove', { name }),
@@ -65,7 +69,7 @@ export function slotsView(slots) {
   return section(
     'Vault slots',
     'Each of these opens the vault, and nothing else does.',
-    me().admin && adders,
+    (me().admin || me().keyholder) && adders,
     rows(slots.map(line)),
   );
 }
