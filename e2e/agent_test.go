@@ -17,9 +17,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
 	"example.com/yett/internal/cli"
-	"example.com/yett/internal/demo"
+	"example.com/yett/internal/cli/demo"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )

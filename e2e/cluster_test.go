@@ -17,8 +17,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )

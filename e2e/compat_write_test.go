@@ -21,15 +21,15 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approver/approvertest"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/gatewaytest"
-	"example.com/yett/internal/notify"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/identity/approver/approvertest"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
-	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
 

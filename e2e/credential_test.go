@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/dotenv"
+	"example.com/yett/internal/cli/dotenv"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )

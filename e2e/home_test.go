@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/yett/internal/audit"
 	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )

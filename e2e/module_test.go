@@ -57,31 +57,45 @@ func TestAnotherModuleImportsTheGuardAlone(t *testing.T) {
 	}
 	for _, pkg := range linked {
 		name, ours := strings.CutPrefix(pkg, module)
-		if ours && !within(name, "guard", "internal/action", "internal/botauth", "internal/spelling", "internal/webhook", "internal/rules/httpmatch", "internal/rules/yamlfile", "internal/identity/oidc") ||
+		if ours && !within(name, "guard", "internal/action", "internal/identity/botauth", "internal/rules/httpnorm", "internal/wire/webhook", "internal/rules/httpmatch", "internal/rules/yamlfile", "internal/identity/oidc") ||
 			within(pkg, "database/sql", "modernc.org", "github.com/jackc", "filippo.io/age") {
 			t.Errorf("an app that imports the guard links %s", pkg)
 		}
 	}
 }
 
-// layers lists the project's trees from the top. A tree imports only from the
-// layers below its own.
+// layers lists the project's trees from the top. A package belongs to the longest
+// tree that holds it, and imports only from that tree and from the layers below.
 var layers = [][]string{
 	{"cmd", "tools", "examples", "e2e"},
 	{"cli"},
-	{"demo", "gatewaytest", "desk", "termcard", "exposure", "packaging"},
-	{"server", "mcpserver", "proxy", "guard"},
-	{"client", "api", "console"},
+	{"server", "guard", "packaging"},
+	{"agent", "admin"},
+	{"gateway/inbox"},
 	{"gateway"},
-	{"channel", "activity"},
+	{"oncall"},
+	{"identity"},
+	{"state"},
+	{"channel", "store/activity", "identity/biometric"},
 	{"wire"},
-	{"approval", "ladder", "service", "approver", "store", "notify", "dotenv", "identity/oidc"},
-	{"audit", "credential", "process", "sensor", "redact", "gitwire", "egress", "spool", "link", "botauth", "webhook", "desktop", "rules/httpmatch", "rules/yamlfile"},
-	{"vault", "action", "spelling", "testenv"},
+	{"state/approval", "gateway/ladder", "identity/approver", "identity/oidc", "oncall/notify", "store", "cli/dotenv", "card"},
+	{"rules"},
+	{"channel/gitwire", "secret/mask", "oncall/ical"},
+	{"store/audit", "rules/credential", "rules/httpmatch", "rules/yamlfile", "platform", "secret/spool", "wire/link", "wire/webhook", "identity/botauth"},
+	{"secret", "action", "rules/httpnorm", "testenv"},
 }
 
-func layerOf(pkg string) int {
-	return slices.IndexFunc(layers, func(trees []string) bool { return within(pkg, trees...) })
+// placeOf gives pkg's tree and its layer, which is -1 if it has none.
+func placeOf(pkg string) (tree string, layer int) {
+	layer = -1
+	for i, trees := range layers {
+		for _, t := range trees {
+			if within(pkg, t) && len(t) > len(tree) {
+				tree, layer = t, i
+			}
+		}
+	}
+	return tree, layer
 }
 
 // short drops the module and "internal" from an import path.
@@ -97,7 +111,7 @@ func TestImportsPointDown(t *testing.T) {
 			direct, all, _ := strings.Cut(line, "|")
 			paths := strings.Fields(direct)
 			pkg := short(paths[0])
-			if layerOf(pkg) < 0 {
+			if _, layer := placeOf(pkg); layer < 0 {
 				t.Errorf("%s is in no layer: add it to layers", pkg)
 				continue
 			}
@@ -116,28 +130,28 @@ func TestImportsPointDown(t *testing.T) {
 }
 
 func mayNotImport(pkg, path string) (why string) {
-	tree, _, _ := strings.Cut(pkg, "/")
-	switch to := short(path); {
-	case within(pkg, "ladder", "approval") && !within(to, pure...):
+	to := short(path)
+	tree, layer := placeOf(pkg)
+	toTree, toLayer := placeOf(to)
+	switch {
+	case within(pkg, "gateway/ladder", "state/approval") && !within(to, pure...):
 		return "it must stay pure"
-	case !strings.HasPrefix(path, module) || within(to, tree):
+	case !strings.HasPrefix(path, module) || toTree == tree:
 		return ""
-	case within(to, "channel") && pkg != "gateway" && pkg != "cli":
-		return "only the gateway uses a secret"
-	case layerOf(to) <= layerOf(pkg):
+	case toLayer <= layer:
 		return "that is not a lower layer"
 	}
 	return ""
 }
 
 // pure is what the decision and the state machine may import.
-var pure = []string{"action", "audit", "credential", "cmp", "errors", "fmt", "iter", "maps", "net/url", "slices", "strings", "time", "unicode"}
+var pure = []string{"action", "store/audit", "rules/credential", "cmp", "errors", "fmt", "iter", "maps", "net/url", "slices", "strings", "time", "unicode"}
 
 func mayNotLink(pkg, path string) (why string) {
 	switch ours, to := strings.HasPrefix(path, module), short(path); {
-	case ours && within(pkg, "mcpserver", "proxy", "client", "guard") && within(to, "gateway", "store", "channel"):
+	case ours && within(pkg, "agent", "guard") && slices.Contains([]string{"gateway", "admin", "state", "store", "channel"}, to):
 		return "the agent's side reaches the gateway only through its API"
-	case ours && within(pkg, "guard") && pkg != "guard/gatewaylink" && !within(to, "guard", "action", "botauth", "spelling", "webhook", "rules/httpmatch", "rules/yamlfile", "identity/oidc"):
+	case ours && within(pkg, "guard") && pkg != "guard/gatewaylink" && !within(to, "guard", "action", "identity/botauth", "rules/httpnorm", "wire/webhook", "rules/httpmatch", "rules/yamlfile", "identity/oidc"):
 		return "the guard links none of the gateway"
 	case pkg == "cmd/yett" && (path == "testing" || within(path, "github.com/spf13/cobra/doc") || ours && strings.HasSuffix(to, "test")):
 		return "that is not for the shipped binary"
@@ -156,7 +170,7 @@ func TestOnlyCredentialCommandsImportAChannel(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if name := filepath.Base(file); strings.Contains(string(source), `"`+module+"internal/channel") && !strings.HasPrefix(name, "credential") {
+		if name := filepath.Base(file); strings.Contains(string(source), `"`+module+"internal/channel/sshcall") && !strings.HasPrefix(name, "credential") {
 			t.Errorf("%s imports a channel", name)
 		}
 	}

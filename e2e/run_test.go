@@ -17,7 +17,7 @@ import (
 	"testing"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )

@@ -20,12 +20,12 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/console/consoletest"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/gatewaytest"
-	"example.com/yett/internal/notify"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/server/console/consoletest"
+	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/identity/botauth"
 )
 
 // An Actor is who or what sent a request, and how that is known.

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"example.com/yett/internal/spelling"
+	"example.com/yett/internal/rules/httpnorm"
 )
 
 // maxPeekBytes is how much of a body is read before the request is judged: to
@@ -24,7 +24,7 @@ var errNoBody = errors.New("the body is too large, was cut short, or stayed with
 // that could matter.
 func (v *visit) bodyMethods() []string {
 	h := v.r.Header
-	if v.r.ContentLength == 0 || !spelling.HasFields(h) {
+	if v.r.ContentLength == 0 || !httpnorm.HasFields(h) {
 		return nil
 	}
 	other := func(r *rule) bool { return r != v.rule && !r.open() }
@@ -36,14 +36,14 @@ func (v *visit) bodyMethods() []string {
 		return v.methodsTo(func(r *rule) bool { return other(r) && (r.sensitive() || !strings.HasPrefix(r.pattern, "/")) })
 	}
 	start, whole := v.readAhead(maxPeekBytes)
-	v.unsearched = !whole || spelling.IsEncoded(h)
-	return spelling.BodyMethods(h, start, whole)
+	v.unsearched = !whole || httpnorm.IsEncoded(h)
+	return httpnorm.BodyMethods(h, start, whole)
 }
 
 // watchBody has the rest of a body searched as the app reads it.
 func (v *visit) watchBody() {
 	if v.unsearched && v.enforcing {
-		v.setBody(spelling.Watch(v.r.Header, v.r.Body, v.r.ContentLength, v.allowsLate))
+		v.setBody(httpnorm.Watch(v.r.Header, v.r.Body, v.r.ContentLength, v.allowsLate))
 	}
 }
 

@@ -21,10 +21,10 @@ import (
 
 	"example.com/yett/guard/internal/hold"
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/identity/oidc"
 	"example.com/yett/internal/rules/httpmatch"
-	"example.com/yett/internal/spelling"
+	"example.com/yett/internal/rules/httpnorm"
 )
 
 // A Guard applies one Config. It is safe for concurrent use.
@@ -137,7 +137,7 @@ func (c Caller) SetHeaders(h http.Header) {
 
 // reserved also knows Yett_Actor, which CGI and its heirs read as Yett-Actor.
 func reserved(name string, _ []string) bool {
-	return len(name) >= 5 && strings.EqualFold(name[:4], "yett") && spelling.Dashed(name[4:5]) == "-"
+	return len(name) >= 5 && strings.EqualFold(name[:4], "yett") && httpnorm.Dashed(name[4:5]) == "-"
 }
 
 func withoutReserved(h http.Header) http.Header {

@@ -21,7 +21,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
-	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/testenv"
 )
 

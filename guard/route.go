@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"example.com/yett/internal/rules/httpmatch"
-	"example.com/yett/internal/spelling"
+	"example.com/yett/internal/rules/httpnorm"
 )
 
 const (
@@ -49,7 +49,7 @@ func readTarget(r *http.Request) (*httpmatch.Request, error) {
 	if r.URL.Opaque != "" || len(r.URL.Path) > maxPathBytes {
 		return nil, errAmbiguousPath
 	}
-	if thrice := spelling.Unescape(spelling.Unescape(r.URL.Path)); spelling.Unescape(thrice) != thrice {
+	if thrice := httpnorm.Unescape(httpnorm.Unescape(r.URL.Path)); httpnorm.Unescape(thrice) != thrice {
 		return nil, errAmbiguousPath
 	}
 	target, err := httpmatch.Read(r.Method, r.URL, r.Header)
@@ -62,7 +62,7 @@ func readTarget(r *http.Request) (*httpmatch.Request, error) {
 // withMethods adds to methods those of names that a server could act on.
 func withMethods(methods []string, names ...string) []string {
 	for _, name := range names {
-		if !slices.Contains(methods, name) && (name == spelling.AnyMethod || slices.Contains(httpMethods, name)) {
+		if !slices.Contains(methods, name) && (name == httpnorm.AnyMethod || slices.Contains(httpMethods, name)) {
 			methods = append(methods, name)
 		}
 	}
@@ -79,7 +79,7 @@ func (v *visit) findRules() {
 	}
 	methods := withMethods(v.target.Methods[:1:1], v.target.Methods[1:]...)
 	v.setMatches(v.matchesOf(methods))
-	if slices.ContainsFunc(methods, func(m string) bool { return m == spelling.AnyMethod || spelling.BodyCounts(m, v.r.Header) }) {
+	if slices.ContainsFunc(methods, func(m string) bool { return m == httpnorm.AnyMethod || httpnorm.BodyCounts(m, v.r.Header) }) {
 		if asked := v.bodyMethods(); len(asked) > 0 {
 			v.setMatches(v.matchesOf(withMethods(methods, asked...)))
 		}

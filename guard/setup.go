@@ -13,10 +13,10 @@ import (
 	"strconv"
 	"time"
 
-	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/identity/oidc"
 	"example.com/yett/internal/rules/httpmatch"
-	"example.com/yett/internal/webhook"
+	"example.com/yett/internal/wire/webhook"
 )
 
 // New checks c and returns its guard. It contacts nothing.

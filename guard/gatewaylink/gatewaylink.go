@@ -14,7 +14,7 @@ import (
 
 	"example.com/yett/guard"
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/client"
+	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/wire"
 )
 

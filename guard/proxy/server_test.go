@@ -17,7 +17,7 @@ import (
 
 	"example.com/yett/guard"
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/testenv"
 )
 

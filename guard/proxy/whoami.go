@@ -13,7 +13,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"example.com/yett/guard"
-	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/identity/botauth"
 )
 
 // whoAmI has the app describe a session or an API key.

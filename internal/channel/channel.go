@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/egress"
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/platform/egress"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/mask"
 )
 
 // ConnectTimeout bounds dialling a target together with its TLS or SSH handshake.
@@ -38,7 +38,7 @@ func Unsent(err error) error { return &NotSentError{err} }
 
 // Masked returns err as it may leave a channel: without m's secrets, and with the
 // same answer to NotSent.
-func Masked(m *redact.Masker, err error) error {
+func Masked(m *mask.Masker, err error) error {
 	if NotSent(err) {
 		return Unsent(m.Error(err))
 	}

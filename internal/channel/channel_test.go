@@ -8,11 +8,11 @@ import (
 	"net/netip"
 	"testing"
 
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/secret/mask"
 )
 
 func TestMaskingKeepsWhetherItWasSent(t *testing.T) {
-	m, cause := redact.New("token-123"), fmt.Errorf("token-123: %w", io.EOF)
+	m, cause := mask.New("token-123"), fmt.Errorf("token-123: %w", io.EOF)
 	for err, unsent := range map[error]bool{cause: false, Unsent(cause): true, fmt.Errorf("%w", Unsent(cause)): true} {
 		got := Masked(m, err)
 		if got.Error() != "*********: EOF" || NotSent(got) != unsent || !errors.Is(got, io.EOF) {

@@ -22,9 +22,9 @@ import (
 	"golang.org/x/term"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/mcpserver"
-	"example.com/yett/internal/proxy"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/agent/mcpserver"
+	"example.com/yett/internal/agent/proxy"
 	"example.com/yett/internal/wire"
 )
 

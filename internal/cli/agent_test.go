@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"example.com/yett/internal/client"
+	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/wire"
 )
 

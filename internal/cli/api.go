@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/client"
+	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/wire"
 )
 

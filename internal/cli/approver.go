@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/notify"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/wire"
 )
 

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/activity"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/client"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/store/activity"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/activity"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/cli/termcard"
 	"example.com/yett/internal/store"
-	"example.com/yett/internal/termcard"
+	"example.com/yett/internal/store/activity"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

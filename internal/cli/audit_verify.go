@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/identity/approver"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 )
 
 // maxReceipt leaves room for the largest body that a record keeps.

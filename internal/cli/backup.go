@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
-	"example.com/yett/internal/vault"
 )
 
 func backupCommand(a *app) *cobra.Command {

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/termcard"
+	"example.com/yett/internal/cli/termcard"
 	"example.com/yett/internal/wire"
 )
 

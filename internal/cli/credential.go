@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/wire"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/wire"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/dotenv"
-	"example.com/yett/internal/exposure"
+	"example.com/yett/internal/cli/dotenv"
+	"example.com/yett/internal/cli/exposure"
 	"example.com/yett/internal/wire"
 )
 

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"example.com/yett/internal/channel/sshcall"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 )
 
 // secretForms has the prompt for each kind of secret.

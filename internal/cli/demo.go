@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/demo"
+	"example.com/yett/internal/cli/demo"
 	"example.com/yett/internal/wire"
 )
 

@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/exposure"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/cli/exposure"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
-	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/desk"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/cli/desk"
 	"example.com/yett/internal/wire"
 )
 

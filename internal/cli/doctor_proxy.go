@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/proxy"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/agent/proxy"
 	"example.com/yett/internal/wire"
 )
 

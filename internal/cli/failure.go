@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/wire"
 )
 

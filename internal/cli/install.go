@@ -19,8 +19,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/egress"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/platform/egress"
 	"example.com/yett/internal/store"
 	"example.com/yett/packaging"
 )

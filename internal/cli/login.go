@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/client"
+	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/wire"
 )
 

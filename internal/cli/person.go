@@ -13,8 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/process"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/platform/process"
 )
 
 var (

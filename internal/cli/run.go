@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/proxy"
-	"example.com/yett/internal/proxy/child"
-	"example.com/yett/internal/proxy/gitssh"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/agent/proxy"
+	"example.com/yett/internal/agent/proxy/child"
+	"example.com/yett/internal/agent/proxy/gitssh"
 	"example.com/yett/internal/wire"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )

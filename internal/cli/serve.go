@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/desktop"
+	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/gateway"
-	"example.com/yett/internal/sensor"
+	"example.com/yett/internal/platform/desktop"
+	"example.com/yett/internal/platform/sensor"
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/wire"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"example.com/yett/internal/notify"
+	"example.com/yett/internal/oncall/notify"
 	"example.com/yett/internal/server"
 )
 

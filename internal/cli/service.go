@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/service"
-	"example.com/yett/internal/termcard"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/cli/termcard"
+	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/wire"
 )
 

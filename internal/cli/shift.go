@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/termcard"
+	"example.com/yett/internal/cli/termcard"
 	"example.com/yett/internal/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/wire"
 )
 

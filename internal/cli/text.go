@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"example.com/yett/internal/termcard"
+	"example.com/yett/internal/cli/termcard"
 )
 
 // list is print for a table.

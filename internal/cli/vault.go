@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
-	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/termcard"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/cli/termcard"
 	"example.com/yett/internal/wire"
 )
 

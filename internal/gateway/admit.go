@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
-	"example.com/yett/internal/audit"
 	"example.com/yett/internal/channel/httpcall"
-	"example.com/yett/internal/ladder"
-	"example.com/yett/internal/service"
-	"example.com/yett/internal/spool"
+	"example.com/yett/internal/gateway/ladder"
+	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/secret/spool"
+	"example.com/yett/internal/state/approval"
+	"example.com/yett/internal/store/audit"
 )
 
 const (

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
-	"example.com/yett/internal/approver"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/store"
-	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
 

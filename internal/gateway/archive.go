@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"example.com/yett/internal/activity"
-	"example.com/yett/internal/audit"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/activity"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/wire"
 )
 

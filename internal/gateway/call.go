@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
-	"example.com/yett/internal/spool"
+	"example.com/yett/internal/secret/spool"
+	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/wire"
 )
 

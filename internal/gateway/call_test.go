@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )

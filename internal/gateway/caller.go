@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/process"
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
+	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/wire"
 )
 

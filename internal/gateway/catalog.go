@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/wire"
 )
 

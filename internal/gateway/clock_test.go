@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/yett/internal/gatewaytest"
-	"example.com/yett/internal/notify"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )

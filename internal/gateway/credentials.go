@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
 	"example.com/yett/internal/channel/sshcall"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/dotenv"
-	"example.com/yett/internal/ladder"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/cli/dotenv"
+	"example.com/yett/internal/gateway/ladder"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

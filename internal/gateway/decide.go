@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/state/approval"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approver"
+	"example.com/yett/internal/identity/approver"
 	"example.com/yett/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/notify"
+	"example.com/yett/internal/oncall/notify"
 	"example.com/yett/internal/wire"
 )
 

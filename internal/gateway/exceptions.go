@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel/httpcall"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/rules/service"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"context"
 	"testing"
 
-	"example.com/yett/internal/sensor"
+	"example.com/yett/internal/platform/sensor"
 )
 
 // A slowSensor answers each probe with what is sent on the channel that it hands out.

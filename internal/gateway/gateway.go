@@ -18,12 +18,12 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/botauth"
 	"example.com/yett/internal/channel/httpcall"
 	"example.com/yett/internal/channel/sshcall"
-	"example.com/yett/internal/notify"
-	"example.com/yett/internal/sensor"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/identity/botauth"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/platform/sensor"
 	"example.com/yett/internal/store"
 )
 

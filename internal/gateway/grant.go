@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/state/approval"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"testing"
 
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/wire"
 )
 

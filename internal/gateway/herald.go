@@ -11,8 +11,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/notify"
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/secret/vault"
 )
 
 // A herald tells people that they are needed. What it sends has a link, and

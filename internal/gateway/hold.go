@@ -6,8 +6,8 @@ import (
 	"io"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/gitwire"
-	"example.com/yett/internal/spool"
+	"example.com/yett/internal/channel/gitwire"
+	"example.com/yett/internal/secret/spool"
 	"example.com/yett/internal/wire"
 )
 

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/notify"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

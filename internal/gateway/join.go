@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store/audit"
 )
 
 // recordJoin records that a front door answers a repeated call with the session's

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/state/approval"
+	"example.com/yett/internal/store/audit"
 )
 
 const (

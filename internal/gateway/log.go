@@ -3,9 +3,9 @@ package gateway
 import (
 	"context"
 
-	"example.com/yett/internal/activity"
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/store/activity"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/wire"
 )
 

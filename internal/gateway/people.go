@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/notify"
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -13,12 +13,12 @@ import (
 	"sync/atomic"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
-	"example.com/yett/internal/botauth"
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/channel/gitwire"
 	"example.com/yett/internal/channel/httpcall"
 	"example.com/yett/internal/channel/sshcall"
-	"example.com/yett/internal/gitwire"
+	"example.com/yett/internal/identity/botauth"
+	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/wire"
 )
 

@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel/gitwire"
 	"example.com/yett/internal/channel/httpcall"
 	"example.com/yett/internal/channel/sshcall"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/gitwire"
-	"example.com/yett/internal/ladder"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/gateway/ladder"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/wire"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/process"
+	"example.com/yett/internal/platform/process"
 	"example.com/yett/internal/wire"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 )
 
 // renewals keeps a rotated refresh token from being lost between the token

@@ -7,10 +7,10 @@ import (
 	"io"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/store"
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/store/audit"
 )
 
 // Restore fills an empty location from a backup, or else leaves it empty. Ask is

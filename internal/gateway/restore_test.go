@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
 	"example.com/yett/internal/gateway"
-	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/storetest"
-	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
 

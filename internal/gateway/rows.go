@@ -4,12 +4,12 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/notify"
-	"example.com/yett/internal/process"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/wire"
 )

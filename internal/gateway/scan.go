@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/sensor"
+	"example.com/yett/internal/platform/sensor"
+	"example.com/yett/internal/state/approval"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

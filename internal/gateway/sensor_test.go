@@ -11,15 +11,15 @@ import (
 	"filippo.io/age"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/gateway"
-	"example.com/yett/internal/gatewaytest"
-	"example.com/yett/internal/sensor"
+	"example.com/yett/internal/platform/sensor"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/server"
+	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
-	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/wire"
 )
 

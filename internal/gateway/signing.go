@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/wire"
 )
 

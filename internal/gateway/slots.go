@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approver"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
-	"example.com/yett/internal/vault"
 	"example.com/yett/internal/wire"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"example.com/yett/internal/audit"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

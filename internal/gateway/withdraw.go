@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approval"
+	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/wire"
 )
 

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/gatewaytest"
+	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
 

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"example.com/yett/internal/audit"
-	"example.com/yett/internal/notify"
+	"example.com/yett/internal/oncall/notify"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 )
 
 // DefaultCheckpointInterval is how often the signed head is sent out.

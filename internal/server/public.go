@@ -13,7 +13,7 @@ import (
 	"slices"
 	"sync"
 
-	"example.com/yett/internal/approver"
+	"example.com/yett/internal/identity/approver"
 	"example.com/yett/internal/wire"
 )
 

@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/yett/internal/api"
-	"example.com/yett/internal/console"
 	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/server/api"
+	"example.com/yett/internal/server/console"
 	"example.com/yett/internal/store"
 )
 

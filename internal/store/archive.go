@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
 )
 

@@ -10,9 +10,9 @@ import (
 	"io"
 	"time"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
-	"example.com/yett/internal/vault"
 )
 
 const (

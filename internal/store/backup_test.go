@@ -7,10 +7,10 @@ import (
 	"regexp"
 	"testing"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/storetest"
-	"example.com/yett/internal/vault"
 )
 
 func (f *fixture) archive(through uint64) (*bytes.Buffer, error) {

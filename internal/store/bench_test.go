@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
 	"example.com/yett/internal/store/storetest"
 )

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
-	"example.com/yett/internal/vault"
 )
 
 // marks holds at most one row, which blocks every unlock until an admin adopts

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/storetest"
 	"example.com/yett/internal/testenv"
-	"example.com/yett/internal/vault"
 )
 
 // An edit is made to a log of 14 signed records, of which keep saw 2.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/yett/internal/audit"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
 	"example.com/yett/internal/store/storetest"
 	"example.com/yett/internal/testenv"

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"testing"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/storetest"
-	"example.com/yett/internal/vault"
 )
 
 type secret struct{ URL, Value string }

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
 )
 

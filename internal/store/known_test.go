@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/storetest"
-	"example.com/yett/internal/vault"
 )
 
 // refusedUntilAdopted checks a closed store that has lost its newest commits.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"io"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
-	"example.com/yett/internal/vault"
 )
 
 // A Log reads a store without changing it or holding up its commits. It is safe

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
-	"example.com/yett/internal/vault"
 )
 
 // A node is what one store knows, and checks the database against. Only the

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
-	"example.com/yett/internal/vault"
 )
 
 // A State is every row, and where the log stands. The one from View never

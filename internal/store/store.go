@@ -19,8 +19,8 @@ import (
 	"syscall"
 	"time"
 
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store/database"
-	"example.com/yett/internal/vault"
 )
 
 // Errors that callers tell apart.

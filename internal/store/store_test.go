@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
 	"example.com/yett/internal/store/storetest"
-	"example.com/yett/internal/vault"
 )
 
 func TestCreateAndOpen(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/secret/vault"
 )
 
 // A Class says how often a table changes. Each has its own digest in the signed

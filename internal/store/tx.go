@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
-	"example.com/yett/internal/vault"
 )
 
 var errNoRecord = errors.New("store: a transaction changed rows without a record")

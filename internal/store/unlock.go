@@ -3,9 +3,9 @@ package store
 import (
 	"context"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
-	"example.com/yett/internal/vault"
 )
 
 // recentRecords is how many records an unlock verifies, so that its cost does

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/approver"
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/store/audit"
 )
 
 // Routes of the log. Admins read all of it; other approvers read what they

@@ -2,8 +2,8 @@ package wire
 
 import (
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/service"
 )
 
 // Routes of credentials. Those that change one, and also RemoveApprover,

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"example.com/yett/internal/notify"
+	"example.com/yett/internal/oncall/notify"
 )
 
 // Routes of people and their machines.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/service"
+	"example.com/yett/internal/rules/service"
 )
 
 // Routes of services, and of who answers for them.

@@ -3,7 +3,7 @@ package wire
 import (
 	"time"
 
-	"example.com/yett/internal/vault"
+	"example.com/yett/internal/secret/vault"
 )
 
 // Routes of the vault.

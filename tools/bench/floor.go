@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/wire"
 )
 

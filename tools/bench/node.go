@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/client"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/wire"
 )
 

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 )
 
 // The limits on what an agent may put in a request's head.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 )
 
 var (

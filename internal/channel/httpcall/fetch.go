@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/mask"
 )
 
 // The limits on fetching a feed.
@@ -29,7 +29,7 @@ func (c *Client) Fetch(ctx context.Context, secretURL credential.Secret, ca stri
 	if err != nil {
 		return nil, err
 	}
-	masker := redact.New(string(secretURL))
+	masker := mask.New(string(secretURL))
 	if len(u.RequestURI()) >= credential.MinSecret {
 		masker = masker.With(u.RequestURI())
 	}

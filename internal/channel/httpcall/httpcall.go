@@ -17,8 +17,8 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/mask"
 )
 
 // A Call is an approved action, with what is needed to perform it.
@@ -80,7 +80,7 @@ type prepared struct {
 	secret   credential.Secret
 	urls     []string
 	prefixes []credential.Prefix
-	masker   *redact.Masker
+	masker   *mask.Masker
 }
 
 // New returns a Client with no connections. From then on the standard logger
@@ -107,7 +107,7 @@ func (c *Client) prepare(cred credential.Credential, secret credential.Secret) *
 	if p != nil && p.kind == cred.Kind && p.secret == secret && slices.Equal(p.urls, cred.URLs) {
 		return p
 	}
-	p = &prepared{kind: cred.Kind, secret: secret, urls: slices.Clone(cred.URLs), masker: redact.New(echoable(cred.Kind, secret)...)}
+	p = &prepared{kind: cred.Kind, secret: secret, urls: slices.Clone(cred.URLs), masker: mask.New(echoable(cred.Kind, secret)...)}
 	for _, raw := range cred.URLs {
 		if prefix, err := credential.ParsePrefix(raw); err == nil {
 			p.prefixes = append(p.prefixes, prefix)
@@ -155,7 +155,7 @@ type exchange struct {
 	request *http.Request
 	body    *requestBody
 	// masker grows as tokens and signatures are derived from the secret.
-	masker  *redact.Masker
+	masker  *mask.Masker
 	upgrade bool
 	window  *window
 }

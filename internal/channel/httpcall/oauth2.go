@@ -15,8 +15,8 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/mask"
 )
 
 const (
@@ -44,7 +44,7 @@ type grant struct {
 	access    string
 	renewAt   time.Time
 	derived   []string // oldest first
-	masker    *redact.Masker
+	masker    *mask.Masker
 	// refreshing is the refresh under way, if there is one.
 	refreshing *refresh
 }
@@ -60,7 +60,7 @@ type refresh struct {
 	// The rest is set before done is closed.
 	issuedFor terms
 	access    string
-	masker    *redact.Masker
+	masker    *mask.Masker
 	err       error
 }
 
@@ -141,7 +141,7 @@ func (c *Client) refresh(ctx context.Context, cred credential.Credential, g *gra
 	g.derived = slices.DeleteFunc(g.derived, func(s string) bool { return slices.Contains(hidden, s) })
 	g.derived = append(g.derived, hidden...)
 	g.derived = g.derived[max(len(g.derived)-maxDerived, 0):]
-	g.masker = redact.New(withUnpadded(g.derived)...)
+	g.masker = mask.New(withUnpadded(g.derived)...)
 	if r.masker, r.err = g.masker, g.masker.Error(err); err != nil {
 		g.access = ""
 		return

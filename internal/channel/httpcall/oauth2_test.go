@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/channel"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/testenv"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/mask"
 )
 
 // receive turns the target's answer into what an agent may see.
@@ -62,7 +62,7 @@ func (x *exchange) content(answer *http.Response) (body io.Reader, unpacked bool
 // maskHeader masks names and values, and leaves behind what belongs to the
 // connection, cookies, which are credentials too, and Alt-Svc, which would lead a
 // client round the gateway.
-func maskHeader(m *redact.Masker, from http.Header) http.Header {
+func maskHeader(m *mask.Masker, from http.Header) http.Header {
 	out := make(http.Header, len(from))
 	for name, list := range from {
 		if credential.HopByHop(name) || name == "Set-Cookie" || name == "Set-Cookie2" || name == "Alt-Svc" ||
@@ -95,7 +95,7 @@ func dropChecksums(h http.Header) {
 type responseBody struct {
 	io.Reader
 	io.Closer
-	masker *redact.Masker
+	masker *mask.Masker
 }
 
 func (b *responseBody) Read(p []byte) (int, error) {

@@ -17,7 +17,7 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 )
 
 // MaxSignedBody is the largest streamed body that is read into memory to be

@@ -14,7 +14,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/testenv"
 )
 

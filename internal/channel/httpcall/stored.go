@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/secret/mask"
 )
 
 // A store returns an object that was saved with a Content-Encoding as it is, and a
@@ -43,7 +43,7 @@ func stored(answer *http.Response) bool {
 
 // asStored returns body's own bytes, or if their start cannot be cleared, their
 // unpacked form.
-func asStored(body io.Reader, step decoder, m *redact.Masker) (_ io.Reader, unpacked bool) {
+func asStored(body io.Reader, step decoder, m *mask.Masker) (_ io.Reader, unpacked bool) {
 	v := &vetter{source: body, search: m.Stream(), buf: make([]byte, piece)}
 	v.plain = newInflater(readerFunc(v.take), step)
 	for v.err == nil && v.held.Len() < lookAhead {
@@ -60,7 +60,7 @@ type vetter struct {
 	source    io.Reader
 	sourceErr error
 	plain     *inflater
-	search    *redact.Stream
+	search    *mask.Stream
 	buf       []byte
 
 	// held has the bytes taken and not yet read. Those before cleared may be read,

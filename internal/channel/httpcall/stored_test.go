@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/secret/mask"
 )
 
 // store serves one object as S3 does, to a tool.
@@ -77,11 +77,11 @@ func TestALargeStoredObjectIsCutBeforeASecret(t *testing.T) {
 	clean := digits(3 * lookAhead)
 	for packer, step := range map[string]decoder{"flate": inflate, "br": decoders["br"], "zstd": decoders["zstd"]} {
 		object := compress(packer, slices.Concat(clean, []byte(token), clean[:100_000]))
-		vetted, _ := asStored(bytes.NewReader(object), step, redact.New("another secret"))
+		vetted, _ := asStored(bytes.NewReader(object), step, mask.New("another secret"))
 		if got, err := io.ReadAll(vetted); err != nil || !bytes.Equal(got, object) {
 			t.Errorf("%s, with no secret: got %d of %d bytes, %v", packer, len(got), len(object), err)
 		}
-		vetted, _ = asStored(bytes.NewReader(object), step, redact.New(token))
+		vetted, _ = asStored(bytes.NewReader(object), step, mask.New(token))
 		got, err := io.ReadAll(vetted)
 		shown, _ := io.ReadAll(newInflater(bytes.NewReader(got), step))
 		if !errors.Is(err, errPackedSecret) || len(shown) < lookAhead || !bytes.HasPrefix(clean, shown) {
@@ -93,7 +93,7 @@ func TestALargeStoredObjectIsCutBeforeASecret(t *testing.T) {
 func TestEndlessPaddingIsNotHeld(t *testing.T) {
 	const emptyBlock = "\x00\x00\x00\xff\xff"
 	padding := strings.NewReader(strings.Repeat(emptyBlock, maxHeld))
-	if _, unpacked := asStored(padding, inflate, redact.New(token)); !unpacked || padding.Len() == 0 {
+	if _, unpacked := asStored(padding, inflate, mask.New(token)); !unpacked || padding.Len() == 0 {
 		t.Errorf("unpacked: %t, with %d bytes unread", unpacked, padding.Len())
 	}
 }

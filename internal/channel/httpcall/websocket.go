@@ -11,7 +11,7 @@ import (
 	"net/http"
 	"strings"
 
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/secret/mask"
 )
 
 func askUpgrade(h http.Header) {
@@ -71,8 +71,8 @@ var errFrame = errors.New("the target sent a WebSocket frame that Yett cannot ma
 // allows when there is no extension.
 type frameReader struct {
 	wire    *bufio.Reader
-	masker  *redact.Masker
-	message *redact.Stream
+	masker  *mask.Masker
+	message *mask.Stream
 
 	inMessage bool
 	opcode    byte   // of the next fragment to write: the message's, then zero

@@ -12,7 +12,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/secret/mask"
 )
 
 // upgrade carries a real WebSocket client's handshake and frames through g.
@@ -103,7 +103,7 @@ func TestCancellingClosesAWebSocket(t *testing.T) {
 }
 
 func readFrames(wire string) (string, error) {
-	m := redact.New("12345678")
+	m := mask.New("12345678")
 	out, err := io.ReadAll(&frameReader{wire: bufio.NewReader(iotest.OneByteReader(strings.NewReader(wire))), masker: m, message: m.Stream()})
 	return string(out), err
 }

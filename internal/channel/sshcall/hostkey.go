@@ -12,7 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"example.com/yett/internal/channel"
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 )
 
 // ErrHostKeyChanged is the cause of a failure in which a server could not show a

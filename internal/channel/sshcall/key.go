@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/testenv"
 )
 

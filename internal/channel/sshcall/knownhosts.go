@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"example.com/yett/internal/credential"
+	"example.com/yett/internal/rules/credential"
 )
 
 // KnownHostKeys returns the keys that a known_hosts file lists for h, less any

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"example.com/yett/internal/channel"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/mask"
 )
 
 const (
@@ -52,7 +52,7 @@ type account struct {
 	host   credential.SSHHost
 	secret credential.Secret
 	config *ssh.ClientConfig
-	masker *redact.Masker
+	masker *mask.Masker
 	// dialling admits one dial at a time, so that a burst of calls shares
 	// connections and stays under the server's MaxStartups.
 	dialling chan struct{}
@@ -90,7 +90,7 @@ func (c *Client) account(cred credential.Credential, secret credential.Secret) (
 		return nil, err
 	}
 	host.HostKeys = slices.Clone(host.HostKeys)
-	a := &account{host: host, secret: secret, config: config, masker: redact.New(hidden...), dialling: make(chan struct{}, 1)}
+	a := &account{host: host, secret: secret, config: config, masker: mask.New(hidden...), dialling: make(chan struct{}, 1)}
 	c.accounts[cred.Name] = a
 	return a, nil
 }

@@ -17,9 +17,9 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/gitwire"
-	"example.com/yett/internal/redact"
+	"example.com/yett/internal/channel/gitwire"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/mask"
 )
 
 // MaxCommand is the length in bytes of the longest command. It fits the smallest
@@ -92,7 +92,7 @@ type outcome struct {
 	err      error
 }
 
-func (s *session) run(ctx context.Context, call Call, masker *redact.Masker) (int, error) {
+func (s *session) run(ctx context.Context, call Call, masker *mask.Masker) (int, error) {
 	if ctx.Err() != nil {
 		return 0, channel.Unsent(context.Cause(ctx))
 	}
@@ -131,7 +131,7 @@ func (s *session) signal(signal ssh.Signal) {
 }
 
 // exec starts the command and returns when the server has closed its channel.
-func (s *session) exec(call Call, masker *redact.Masker, out *outputs) outcome {
+func (s *session) exec(call Call, masker *mask.Masker, out *outputs) outcome {
 	defer s.Close()
 	ended := make(chan outcome, 1)
 	go func() { ended <- awaitExit(s.requests) }()

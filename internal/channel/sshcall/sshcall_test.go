@@ -18,8 +18,8 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
-	"example.com/yett/internal/credential"
-	"example.com/yett/internal/process"
+	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/testenv"
 )
 

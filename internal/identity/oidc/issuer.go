@@ -17,7 +17,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
-	"example.com/yett/internal/botauth"
+	"example.com/yett/internal/identity/botauth"
 )
 
 // Invalid says why a token is no credential, in words that quote none of it and

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/yett/internal/spelling"
+	"example.com/yett/internal/rules/httpnorm"
 )
 
 // A Pattern is a net/http.ServeMux pattern: [METHOD ][HOST]/PATH. ServeMux checks
@@ -74,7 +74,7 @@ func (p *Pattern) parsePath(text string) error {
 		case part[0] == ':' || part[0] == '<' || strings.Contains(part, "*"):
 			return fmt.Errorf("%q would match only itself: write {name} for any one segment, and end with / for everything below a path", part)
 		default:
-			literal := spelling.Unescape(part)
+			literal := httpnorm.Unescape(part)
 			p.segments = append(p.segments, segment{text: literal, folded: foldSegment(literal)})
 		}
 	}
@@ -127,7 +127,7 @@ func (p *Pattern) names(r *reading) bool {
 // a server may divide or end the path at. WSGI servers, for one, decode %2F first.
 func (p *Pattern) wildcardLeaks(r *reading) bool {
 	for i, s := range p.segments {
-		if s.wild() && strings.ContainsAny(spelling.Fold(r.segments[i]), delimiters) {
+		if s.wild() && strings.ContainsAny(httpnorm.Fold(r.segments[i]), delimiters) {
 			return true
 		}
 	}
@@ -146,7 +146,7 @@ const (
 
 func (p *Pattern) likeness(r *reading) likeness {
 	n, last := len(p.segments), len(r.folded)-1
-	if len(r.folded) < n || len(r.folded) > n && !p.subtree && (n == 0 || !spelling.IsScript(p.segments[n-1].folded)) {
+	if len(r.folded) < n || len(r.folded) > n && !p.subtree && (n == 0 || !httpnorm.IsScript(p.segments[n-1].folded)) {
 		return unlike
 	}
 	for i, s := range p.segments {
@@ -189,5 +189,5 @@ func (p *Pattern) outranks(other *Pattern) bool {
 }
 
 func (p *Pattern) namesScript() bool {
-	return slices.ContainsFunc(p.segments, func(s segment) bool { return spelling.IsScript(s.text) })
+	return slices.ContainsFunc(p.segments, func(s segment) bool { return httpnorm.IsScript(s.text) })
 }

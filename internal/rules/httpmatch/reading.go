@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"example.com/yett/internal/spelling"
+	"example.com/yett/internal/rules/httpnorm"
 )
 
 // These bound the work that one path can cause.
@@ -36,7 +36,7 @@ func asSpelt(escaped string) reading {
 		p.segments, p.slash = p.segments[:last], true
 	}
 	for i, s := range p.segments {
-		p.segments[i] = spelling.Unescape(s)
+		p.segments[i] = httpnorm.Unescape(s)
 	}
 	return p
 }
@@ -46,7 +46,7 @@ func asSpelt(escaped string) reading {
 var rereadings = []func([]string) []string{
 	eachSegment(func(s string) []string { return strings.Split(s, "/") }),
 	eachSegment(func(s string) []string { return strings.Split(s, `\`) }),
-	eachSegment(func(s string) []string { return []string{spelling.Unescape(s)} }),
+	eachSegment(func(s string) []string { return []string{httpnorm.Unescape(s)} }),
 	eachSegment(func(s string) []string { return []string{norm.NFKC.String(s)} }),
 	eachSegment(func(s string) []string { return strings.SplitN(s, ";", 2)[:1] }),
 	eachSegment(func(s string) []string { return endAt(";?#\x00")([]string{s}) }),
@@ -60,7 +60,7 @@ var rereadings = []func([]string) []string{
 // are too many.
 func readings(escaped string) []reading {
 	all := []reading{asSpelt(escaped)}
-	if segments, differs := spelling.Undecoded(escaped); differs {
+	if segments, differs := httpnorm.Undecoded(escaped); differs {
 		all = append(all, reading{segments: segments, values: all[0].segments, slash: all[0].slash})
 	}
 	for i := 0; i < len(all); i++ {
@@ -146,7 +146,7 @@ func blank(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
 // foldSegment drops what lenient servers overlook in a segment: letter case,
 // parameters, surrounding blanks and final dots.
 func foldSegment(s string) string {
-	s, _, _ = strings.Cut(spelling.Fold(s), ";")
+	s, _, _ = strings.Cut(httpnorm.Fold(s), ";")
 	return strings.TrimLeftFunc(strings.TrimRightFunc(s, func(r rune) bool { return r == '.' || blank(r) }), blank)
 }
 

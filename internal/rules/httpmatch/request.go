@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/yett/internal/spelling"
+	"example.com/yett/internal/rules/httpnorm"
 )
 
 // MaxVariants bounds the combinations of host and path in a request, and its methods.
@@ -19,7 +19,7 @@ var ErrTooManyReadings = errors.New("the request can be read in too many ways")
 // A Request holds the ways in which servers may read one request.
 type Request struct {
 	// Methods starts with the request's own. The rest are those that its headers or
-	// query ask for, perhaps with spelling.AnyMethod. Callers add those of a body.
+	// query ask for, perhaps with httpnorm.AnyMethod. Callers add those of a body.
 	Methods []string
 	// Irregular is set if a segment may vanish or climb, so that the pattern which
 	// the path seems to fit says nothing of where it leads.
@@ -44,15 +44,15 @@ func Read(method string, u *url.URL, h http.Header) (*Request, error) {
 // already done.
 func ReadOutbound(method string, u *url.URL, h http.Header) (*Request, error) {
 	r := newRequest(method, u, h)
-	for _, target := range spelling.Header(h, "X-Original-Uri", "X-Forwarded-Uri", "X-Forwarded-Path", "X-Envoy-Original-Path") {
+	for _, target := range httpnorm.Header(h, "X-Original-Uri", "X-Forwarded-Uri", "X-Forwarded-Path", "X-Envoy-Original-Path") {
 		r.addTarget(target)
 	}
-	for _, value := range spelling.Header(h, "Host", "X-Host", "X-Forwarded-Host", "X-Original-Host", "X-Http-Host-Override") {
+	for _, value := range httpnorm.Header(h, "Host", "X-Host", "X-Forwarded-Host", "X-Original-Host", "X-Http-Host-Override") {
 		for host := range strings.SplitSeq(value, ",") {
 			add(&r.hosts, foldHost(host))
 		}
 	}
-	for _, value := range spelling.Header(h, "Forwarded") {
+	for _, value := range httpnorm.Header(h, "Forwarded") {
 		for pair := range strings.FieldsFuncSeq(strings.ToLower(value), func(c rune) bool { return strings.ContainsRune(";, ", c) }) {
 			if host, ok := strings.CutPrefix(pair, "host="); ok {
 				add(&r.hosts, foldHost(strings.Trim(host, `"`)))
@@ -65,11 +65,11 @@ func ReadOutbound(method string, u *url.URL, h http.Header) (*Request, error) {
 func newRequest(method string, u *url.URL, h http.Header) *Request {
 	r := &Request{Methods: []string{method}, hosts: []string{foldHost(u.Host)}, paths: []string{escapedPath(u)}}
 	r.AddMethods(strings.ToUpper(method))
-	r.AddMethods(spelling.HeaderMethods(h)...)
-	for _, target := range spelling.Header(h, "X-Original-Url", "X-Rewrite-Url") {
+	r.AddMethods(httpnorm.HeaderMethods(h)...)
+	for _, target := range httpnorm.Header(h, "X-Original-Url", "X-Rewrite-Url") {
 		r.addTarget(target)
 	}
-	r.AddMethods(spelling.FormMethods(u.RawQuery)...)
+	r.AddMethods(httpnorm.FormMethods(u.RawQuery)...)
 	return r
 }
 
@@ -77,7 +77,7 @@ func newRequest(method string, u *url.URL, h http.Header) *Request {
 func (r *Request) AddMethods(methods ...string) {
 	for _, method := range methods {
 		if len(r.Methods) >= MaxVariants && !slices.Contains(r.Methods, method) {
-			method = spelling.AnyMethod
+			method = httpnorm.AnyMethod
 		}
 		add(&r.Methods, method)
 	}
@@ -95,7 +95,7 @@ func add(list *[]string, value string) {
 func (r *Request) addTarget(target string) {
 	path, query, _ := strings.Cut(strings.TrimSpace(target), "?")
 	add(&r.paths, path)
-	r.AddMethods(spelling.FormMethods(query)...)
+	r.AddMethods(httpnorm.FormMethods(query)...)
 	if u, err := url.Parse(path); err == nil && u.Host != "" {
 		add(&r.hosts, foldHost(u.Host))
 		add(&r.paths, escapedPath(u))
@@ -124,7 +124,7 @@ func (r *Request) readPaths() error {
 // escapedPath is the path as it was typed. URL.EscapedPath re-encodes the
 // decoded path, losing each %2F, if any other character was left unescaped.
 func escapedPath(u *url.URL) string {
-	if u.RawPath != "" && spelling.Unescape(u.RawPath) == u.Path {
+	if u.RawPath != "" && httpnorm.Unescape(u.RawPath) == u.Path {
 		return u.RawPath
 	}
 	return u.EscapedPath()

@@ -12,7 +12,7 @@ import (
 	"net/http"
 	"slices"
 
-	"example.com/yett/internal/spelling"
+	"example.com/yett/internal/rules/httpnorm"
 )
 
 // A Set holds patterns, each with a value. The zero Set is empty.
@@ -77,9 +77,9 @@ func (s *Set[T]) Match(r *Request, methods []string) []Match[T] {
 	return found
 }
 
-// Expand returns methods and, if spelling.AnyMethod is among them, those of all patterns.
+// Expand returns methods and, if httpnorm.AnyMethod is among them, those of all patterns.
 func (s *Set[T]) Expand(methods []string) []string {
-	if !slices.Contains(methods, spelling.AnyMethod) {
+	if !slices.Contains(methods, httpnorm.AnyMethod) {
 		return methods
 	}
 	all := slices.Clone(methods)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"example.com/yett/internal/audit"
+	"example.com/yett/internal/store/audit"
 )
 
 // Values are one result row. A value of an unexpected type reads as zero, which

@@ -1,0 +1,106 @@
+// Package ladder decides what becomes of an action. It is pure: the gateway
+// gathers the facts, and records and carries out the verdict.
+package ladder
+
+import (
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/rules/credential"
+)
+
+// Facts are all that a verdict depends on. The zero Facts refuse.
+type Facts struct {
+	VaultOpen bool
+	// NoWayToUnlock: every slot is biometric, and the sensor is locked out.
+	NoWayToUnlock bool
+	SessionLive   bool
+	Bound         bool
+	Terms         action.Terms
+	HasPurpose    bool
+	// Approved: a person approved this very action. Granted: a person granted
+	// this session this service, with this credential.
+	Approved, Granted bool
+	HasOwner          bool
+}
+
+// Step is what the gateway does next.
+type Step int
+
+// The steps.
+const (
+	Refuse Step = iota
+	AskForCall
+	AskForSession
+	Run
+)
+
+// A Verdict is a Step and, for a refusal, what the agent is told.
+type Verdict struct {
+	Step     Step
+	Status   action.Status
+	Reason   action.Reason
+	Next     action.Next
+	Recovery string
+}
+
+// Decide climbs the ladder. Its last step, the durable record, is the gateway's.
+func Decide(f Facts) Verdict {
+	switch {
+	case !f.VaultOpen && f.NoWayToUnlock:
+		return deny(action.VaultAuthUnavailable, action.Resubmit,
+			"The vault is locked, nothing has started, and the fingerprint sensor that opens it is locked out. Ask the user to restore the sensor and unlock the vault, then make a new request.")
+	case !f.VaultOpen:
+		return Verdict{Status: action.AwaitingUnlock, Next: action.Resubmit,
+			Recovery: "The vault is locked. Nothing ran and nothing is queued. Ask the user to run `yett unlock`, then make a new request."}
+	case !f.SessionLive:
+		return deny(action.SessionRevoked, action.Stop, "A person denied or revoked this session, and it stays so. Tell the user; do not try another way.")
+	case !f.Bound:
+		return deny(action.NoCredential, action.Stop, "No credential is bound to this target. A person adds one with `yett credential add`; over MCP, access_list shows what is bound and credential_request asks for one.")
+	case f.Terms.Rule != action.Session && f.Terms.Rule != action.PerCall:
+		return deny(action.IsProhibited, action.Stop, "The service's owners prohibit this action for agents, and nobody can approve it. Tell the user; do not try another way.")
+	case f.Terms.NeedsPurpose && !f.HasPurpose:
+		return deny(action.InvalidRequest, action.Resubmit, "This service needs a purpose: say in at least three words what the action is for (the purpose argument, --purpose, or a Yett-Purpose header).")
+	case f.Terms.Rule == action.PerCall && f.Approved, f.Terms.Rule == action.Session && f.Granted:
+		return Verdict{Step: Run}
+	case !f.HasOwner:
+		return deny(action.NoOwner, action.Stop, "Nobody is on call for this service, so nobody can approve. Tell the user: an admin can fix the service's roles or open an exception.")
+	case f.Terms.Rule == action.PerCall:
+		return Verdict{Step: AskForCall}
+	default:
+		return Verdict{Step: AskForSession}
+	}
+}
+
+func deny(reason action.Reason, next action.Next, recovery string) Verdict {
+	return Verdict{Status: action.Denied, Reason: reason, Next: next, Recovery: recovery}
+}
+
+// Personal returns the terms of an action whose credential is in no service.
+func Personal(git *action.Git) action.Terms {
+	if git.Destructive() {
+		return action.Terms{Rule: action.PerCall, Risk: action.HighImpact, Confirm: action.Click}
+	}
+	return action.Terms{Rule: action.Session, Risk: action.Routine, Confirm: action.Click}
+}
+
+// Tighten adds what a credential demands to a service's terms. It never
+// loosens them. The ref listing before a push is the one action that a per-call
+// credential leaves to a session grant.
+func Tighten(t action.Terms, c credential.Credential, git *action.Git) action.Terms {
+	listing := git != nil && git.Step == action.GitListing
+	if c.PerCall && t.Rule == action.Session && !listing {
+		t.Rule = action.PerCall
+		if t.Risk == action.Routine {
+			t.Risk = action.HighImpact
+		}
+	}
+	if c.Confirm != action.Click {
+		t.Confirm = c.Confirm
+	}
+	return t
+}
+
+// Stops reports whether a request must be asked anew, rather than wait, when
+// the way to approve it is interrupted.
+func Stops(t action.Terms, channel action.Channel, shortLived bool) bool {
+	return t.Risk == action.HighImpact || shortLived || channel == action.SSH && t.Name == ""
+}

@@ -1,0 +1,253 @@
+// Package service reads service files and answers two questions from them: on
+// what terms may an action run, and who is on call to decide.
+//
+// A Service or Role must not be changed or copied once it is in use. Its
+// methods are safe for concurrent use.
+package service
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel/gitwire"
+	"example.com/yett/internal/rules/match"
+)
+
+// Personal is the implicit service of the credentials that no file names.
+const Personal = "personal"
+
+// MaxTimeout is the longest that a service may keep a card open.
+const MaxTimeout = 10 * time.Minute
+
+// A Problem is one mistake in a file. Line is 0 if it concerns the whole file.
+type Problem struct {
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+}
+
+// String is safe to print on a terminal.
+func (p Problem) String() string {
+	switch {
+	case p.File == "":
+		return action.Visible(p.Message)
+	case p.Line == 0:
+		return action.Visible(p.File + ": " + p.Message)
+	default:
+		return action.Visible(fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message))
+	}
+}
+
+// A File is the documents of one service file. Applying it replaces the
+// services and roles that it names, and leaves all others alone.
+type File struct {
+	Services []*Service `json:"services,omitempty"`
+	Roles    []*Role    `json:"roles,omitempty"`
+	// Path and Lines only place Problems.
+	Path  string        `json:"path,omitempty"`
+	Lines map[place]int `json:"lines,omitempty"`
+}
+
+// A Service owns credentials, names its actions and says who decides on them.
+// Each owner is the name of a role or of an approver.
+type Service struct {
+	Name            string        `json:"name"`
+	Team            string        `json:"team,omitempty"`
+	ActiveOwner     string        `json:"active_owner"`
+	BackupOwner     string        `json:"backup_owner,omitempty"`
+	Escalation      string        `json:"escalation,omitempty"`
+	Credentials     []string      `json:"credentials,omitempty"`
+	RequirePurpose  bool          `json:"require_purpose,omitempty"`
+	ApprovalTimeout time.Duration `json:"approval_timeout,omitempty"`
+	Actions         []Action      `json:"actions,omitempty"`
+
+	once     sync.Once
+	patterns *match.Set // nil if they do not compile
+}
+
+// An Action is a named action as the file states it, without defaults.
+type Action struct {
+	Name     string         `json:"name"`
+	Rule     action.Rule    `json:"rule"`
+	Match    []string       `json:"match,omitempty"`
+	Risk     action.Risk    `json:"risk,omitempty"`
+	Confirm  action.Confirm `json:"confirm,omitempty"`
+	Impact   string         `json:"impact,omitempty"`
+	Rollback string         `json:"rollback,omitempty"`
+}
+
+// A Rule is a named action with its defaults filled in.
+type Rule struct {
+	Terms action.Terms `json:"terms"`
+	Match []string     `json:"match"`
+}
+
+// A Subject is an action as the gateway has read it.
+type Subject struct {
+	Action action.Action
+	// URL is the parsed target of an HTTP action.
+	URL *url.URL
+	// Git is set if the action speaks git's protocol.
+	Git *action.Git
+	// Body is the body or standard input, if it is all at hand. A body can override
+	// the method, so one that is not here has to pass through Service.Watch.
+	Body []byte
+}
+
+// Rules lists the named actions in the order of the file.
+func (s *Service) Rules() []Rule {
+	rules := make([]Rule, len(s.Actions))
+	for i, a := range s.Actions {
+		rules[i] = Rule{Terms: s.termsOf(a), Match: slices.Clone(a.Match)}
+	}
+	return rules
+}
+
+// ConfirmStated reports whether the file states confirm for the named action.
+func (s *Service) ConfirmStated(name string) bool {
+	a, _ := s.action(name)
+	return a.Confirm != ""
+}
+
+// Terms returns the strictest terms over every reading of sub.
+func (s *Service) Terms(sub Subject) action.Terms {
+	set := s.compiled()
+	if set == nil {
+		return s.termsOf(Action{Rule: action.Prohibited})
+	}
+	var found match.Result
+	switch {
+	case sub.Action.Channel == action.SSH:
+		found = set.SSH(sub.Action.Operation, sub.Body, sub.whole())
+	case sub.Action.Channel == action.HTTP && sub.URL != nil:
+		found = set.HTTP(sub.Action.Operation, sub.URL, sub.Action.Header, sub.bodyMethods())
+	default:
+		found.Unnamed = true
+	}
+	terms := s.strictest(found)
+	switch {
+	case sub.Git != nil && gitwire.Plain(sub.Action):
+		return s.gitTerms(set, sub.Git, found)
+	case sub.Action.Channel == action.SSH && (sub.Git != nil || match.ReceivesPack(sub.Action.Operation)):
+		return stricter(s.strictest(set.AnyPush()), terms)
+	case sub.Git != nil:
+		return stricter(stricter(s.gitTerms(set, sub.Git, found), terms), s.unnamed())
+	}
+	return terms
+}
+
+// gitTerms combines the git patterns with carrier, which is what the HTTP or
+// ssh patterns make of the same action. Those can only tighten a git rule.
+func (s *Service) gitTerms(set *match.Set, git *action.Git, carrier match.Result) action.Terms {
+	found := set.Git(git)
+	if git.Step == action.GitFetch && found.Unnamed {
+		return s.strictest(carrier)
+	}
+	for _, p := range carrier.Patterns {
+		if found.Unnamed || !p.CatchAll() {
+			found.Patterns = append(found.Patterns, p)
+		}
+	}
+	terms := s.strictest(found)
+	if git.Step == action.GitListing && terms.Rule != action.Prohibited {
+		return action.Terms{Rule: action.Session, Risk: action.Routine, Confirm: action.Click, Timeout: s.ApprovalTimeout}
+	}
+	// A session rule for a ref does not name its deletion or rewriting.
+	for _, ref := range git.Refs {
+		one := &action.Git{Step: action.GitPush, Refs: []action.RefUpdate{ref}}
+		if one.Destructive() && s.strictest(set.Git(one)).Rule == action.Session {
+			return stricter(terms, s.unnamed())
+		}
+	}
+	return terms
+}
+
+func (s *Service) compiled() *match.Set {
+	s.once.Do(func() {
+		set := new(match.Set)
+		for i, a := range s.Actions {
+			for _, text := range a.Match {
+				if set.Add(text, i) != nil {
+					return
+				}
+			}
+		}
+		s.patterns = set
+	})
+	return s.patterns
+}
+
+func (s *Service) action(name string) (Action, bool) {
+	i := slices.IndexFunc(s.Actions, func(a Action) bool { return a.Name == name })
+	if i < 0 {
+		return Action{}, false
+	}
+	return s.Actions[i], true
+}
+
+func (s *Service) unnamed() action.Terms { return s.termsOf(Action{Rule: action.PerCall}) }
+
+func (s *Service) termsOf(a Action) action.Terms {
+	risk, confirm := action.HighImpact, action.Click
+	if a.Rule == action.Session {
+		risk = action.Routine
+	}
+	if risk = cmp.Or(a.Risk, risk); risk == action.HighImpact {
+		confirm = action.Passkey
+	}
+	return action.Terms{
+		Name: a.Name, Rule: a.Rule, Risk: risk, Confirm: cmp.Or(a.Confirm, confirm),
+		Impact: a.Impact, Rollback: a.Rollback,
+		Timeout: s.ApprovalTimeout, NeedsPurpose: s.RequirePurpose,
+	}
+}
+
+func (s *Service) strictest(found match.Result) action.Terms {
+	if len(found.Patterns) == 0 {
+		return s.unnamed()
+	}
+	terms := s.termsOf(s.Actions[found.Patterns[0].ID])
+	for _, p := range found.Patterns[1:] {
+		terms = stricter(terms, s.termsOf(s.Actions[p.ID]))
+	}
+	if found.Unnamed {
+		return stricter(terms, s.unnamed())
+	}
+	return terms
+}
+
+// Each from the loosest to the strictest. Passkey and biometric do not stand in
+// for each other; where readings differ, the one that is never a default wins.
+var (
+	rules    = []action.Rule{action.Session, action.PerCall, action.Prohibited}
+	risks    = []action.Risk{action.Routine, action.Bounded, action.HighImpact}
+	confirms = []action.Confirm{action.Click, action.Passkey, action.Biometric}
+)
+
+func compareIn[T comparable](order []T, a, b T) int {
+	return slices.Index(order, a) - slices.Index(order, b)
+}
+
+func compareTerms(a, b action.Terms) int {
+	return cmp.Or(compareIn(rules, a.Rule, b.Rule), compareIn(risks, a.Risk, b.Risk), compareIn(confirms, a.Confirm, b.Confirm))
+}
+
+// stricter returns the stricter terms (a, if they are level), raised so that
+// they are nowhere looser than the others.
+func stricter(a, b action.Terms) action.Terms {
+	if compareTerms(a, b) < 0 {
+		a, b = b, a
+	}
+	if compareIn(risks, a.Risk, b.Risk) < 0 {
+		a.Risk, a.Rollback = b.Risk, b.Rollback
+	}
+	if compareIn(confirms, a.Confirm, b.Confirm) < 0 {
+		a.Confirm = b.Confirm
+	}
+	return a
+}
