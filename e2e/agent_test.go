@@ -101,7 +101,7 @@ func TestHTTPCommand(t *testing.T) {
 	cmd.Stdin = strings.NewReader("from a pipe")
 	plain := h.start(cmd)
 	h.approveNext()
-	if got, want := plain.succeeds(), "Bearer "+strings.Repeat("*", len(apiToken))+"|7|from a pipe"; got != want {
+	if got, want := plain.succeeds(), "Bearer "+"***YETTMASK"+strings.Repeat("*", len(apiToken)-11)+"|7|from a pipe"; got != want {
 		t.Errorf("printed %q, want %q", got, want)
 	}
 

@@ -82,7 +82,7 @@ var layers = [][]string{
 	{"rules"},
 	{"channel/gitwire", "secret/mask", "oncall/ical"},
 	{"store/audit", "rules/credential", "rules/httpmatch", "rules/yamlfile", "platform", "secret/spool", "wire/link", "wire/webhook", "identity/botauth"},
-	{"secret", "action", "rules/httpnorm", "testenv"},
+	{"secret", "action", "rules/httpnorm", "secret/strength", "testenv"},
 }
 
 // placeOf gives pkg's tree and its layer, which is -1 if it has none.

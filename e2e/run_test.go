@@ -252,7 +252,7 @@ func TestRunMasksHeadersAndKeepsConnections(t *testing.T) {
 		_, _ = io.Copy(w, r.Body)
 	})
 	sh.ok("seq 100 | gzip > object.gz && curl -sS -T object.gz %s/v1/stored | cmp - object.gz", s.url)
-	mentions(t, sh.ok("echo %s | gzip > key.gz && curl -sS -T key.gz %s/v1/stored", runToken, s.url), strings.Repeat("*", len(runToken)))
+	mentions(t, sh.ok("echo %s | gzip > key.gz && curl -sS -T key.gz %s/v1/stored", runToken, s.url), "***YETTMASK"+strings.Repeat("*", len(runToken)-11))
 }
 
 func TestRunSendsNoCredentialElsewhere(t *testing.T) {

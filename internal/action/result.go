@@ -100,6 +100,9 @@ type Response struct {
 	Stdout   *string `json:"stdout,omitempty"`
 	Stderr   *string `json:"stderr,omitempty"`
 
+	// Masked counts the secrets that were replaced by masks, or withheld.
+	Masked int `json:"masked,omitempty"`
+
 	// Encoding is "base64" when the output is not text.
 	Encoding string `json:"encoding,omitempty"`
 	// TotalBytes and NextOffset are set when the output comes in pages.

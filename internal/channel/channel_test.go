@@ -15,7 +15,7 @@ func TestMaskingKeepsWhetherItWasSent(t *testing.T) {
 	m, cause := mask.New("token-123"), fmt.Errorf("token-123: %w", io.EOF)
 	for err, unsent := range map[error]bool{cause: false, Unsent(cause): true, fmt.Errorf("%w", Unsent(cause)): true} {
 		got := Masked(m, err)
-		if got.Error() != "*********: EOF" || NotSent(got) != unsent || !errors.Is(got, io.EOF) {
+		if got.Error() != "*YETTMASK: EOF" || NotSent(got) != unsent || !errors.Is(got, io.EOF) {
 			t.Errorf("got %v, not sent: %v", got, NotSent(got))
 		}
 	}

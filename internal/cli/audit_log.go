@@ -115,6 +115,7 @@ func entryLine(e audit.Entry, id string) string {
 	if e.ExitCode != nil {
 		add(true, fmt.Sprint("exit ", *e.ExitCode))
 	}
+	add(e.Masked > 0, fmt.Sprint(e.Masked, " masked"))
 	add(e.Count > 0, fmt.Sprint(e.Count, " times"))
 	if e.Process != nil && e.RequestID == "" {
 		add(true, program(*e.Process))

@@ -49,6 +49,7 @@ or is asked for:
 			if err := change(ctx, a, wire.AddCredential, in); err != nil {
 				return err
 			}
+			a.noteGuessable(in.Kind, in.Secret)
 			return a.reportCredential(ctx, "Added", in.Name, in.Generate)
 		},
 	}
@@ -105,6 +106,7 @@ func rotateCredentialCommand(a *app) *cobra.Command {
 			if err := change(ctx, a, wire.RotateCredential, in); err != nil {
 				return err
 			}
+			a.noteGuessable(held.Kind, in.Secret)
 			return a.reportCredential(ctx, "Rotated", in.Name, in.Generate)
 		},
 	}
@@ -162,6 +164,12 @@ func (a *app) credential(ctx context.Context, name string) (wire.Credential, err
 
 // reportCredential shows a credential as it now stands. A key that was generated
 // is all that goes to standard output, so that it can be piped to its server.
+func (a *app) noteGuessable(kind credential.Kind, secret credential.Secret) {
+	if credential.Secret(strings.TrimSpace(string(secret))).Guessable(kind) {
+		a.note("That password is easy to guess, so it is masked only as it is sent, together with the user name.\nAn answer that has it alone shows it to the agent. A stronger one is masked everywhere.")
+	}
+}
+
 func (a *app) reportCredential(ctx context.Context, verb, name string, generated bool) error {
 	c, err := a.credential(ctx, name)
 	if err != nil {

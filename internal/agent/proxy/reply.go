@@ -120,6 +120,9 @@ func (p *Proxy) conclude(a *reply, result action.Result) {
 	if !completed && result.Reason != action.ByAgent && p.life.Err() == nil {
 		p.person.Tell(describe(a.r) + ": " + result.Summary())
 	}
+	if completed && result.Response != nil && result.Response.Masked > 0 {
+		p.person.Tell(describe(a.r) + ": " + result.Recovery)
+	}
 	switch {
 	case a.socket != nil:
 		_ = a.socket.Close()

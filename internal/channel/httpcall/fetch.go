@@ -29,10 +29,7 @@ func (c *Client) Fetch(ctx context.Context, secretURL credential.Secret, ca stri
 	if err != nil {
 		return nil, err
 	}
-	masker := mask.New(string(secretURL))
-	if len(u.RequestURI()) >= credential.MinSecret {
-		masker = masker.With(u.RequestURI())
-	}
+	masker := mask.NewIndex([]mask.Secret{{Text: string(secretURL), Wrapper: true}, {Text: u.RequestURI(), Wrapper: true}}).Masker()
 	defer func() { err = masker.Error(err) }()
 	ctx, cancel := context.WithTimeout(ctx, FeedTimeout)
 	defer cancel()

@@ -4,7 +4,6 @@ package httpcall
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +24,9 @@ import (
 type Call struct {
 	Credential credential.Credential
 	Secret     credential.Secret
-	Action     action.Action
+	// Mask must cover Secret. If it is nil, only Secret is masked.
+	Mask   *mask.Masker
+	Action action.Action
 	// Body is nil if there is none. A Read of it may still be under way when the
 	// call has ended. On a WebSocket it carries the client's frames, and is not
 	// read before the target has agreed.
@@ -76,11 +77,8 @@ type Client struct {
 
 // prepared is what is worked out once for a credential and kept for its calls.
 type prepared struct {
-	kind     credential.Kind
-	secret   credential.Secret
 	urls     []string
 	prefixes []credential.Prefix
-	masker   *mask.Masker
 }
 
 // New returns a Client with no connections. From then on the standard logger
@@ -100,14 +98,14 @@ func (c *Client) Reset() {
 	clear(c.prepared)
 }
 
-func (c *Client) prepare(cred credential.Credential, secret credential.Secret) *prepared {
+func (c *Client) prepare(cred credential.Credential) *prepared {
 	c.mu.Lock()
 	p := c.prepared[cred.Name]
 	c.mu.Unlock()
-	if p != nil && p.kind == cred.Kind && p.secret == secret && slices.Equal(p.urls, cred.URLs) {
+	if p != nil && slices.Equal(p.urls, cred.URLs) {
 		return p
 	}
-	p = &prepared{kind: cred.Kind, secret: secret, urls: slices.Clone(cred.URLs), masker: mask.New(echoable(cred.Kind, secret)...)}
+	p = &prepared{urls: slices.Clone(cred.URLs)}
 	for _, raw := range cred.URLs {
 		if prefix, err := credential.ParsePrefix(raw); err == nil {
 			p.prefixes = append(p.prefixes, prefix)
@@ -117,36 +115,6 @@ func (c *Client) prepare(cred credential.Credential, secret credential.Secret) *
 	defer c.mu.Unlock()
 	c.prepared[cred.Name] = p
 	return p
-}
-
-// echoable lists what a target could return of a secret. The form in which it is
-// sent counts as a secret too, since a target may encode the request once more.
-func echoable(kind credential.Kind, secret credential.Secret) []string {
-	parts := secret.Hidden(kind)
-	switch kind {
-	case credential.Basic, credential.GitHub: // GitHub's user name ends on a boundary of base64.
-		parts = append(parts, base64.RawStdEncoding.EncodeToString([]byte(secret)))
-	case credential.Query:
-		parts = append(parts, url.QueryEscape(string(secret)))
-	case credential.SigV4:
-		// S3 answers a signature that does not match with the request's bytes in hex.
-		_, _, token := secret.SigV4()
-		parts = append(parts, fmt.Sprintf("% x", token))
-	}
-	return withUnpadded(parts)
-}
-
-// withUnpadded adds each secret without base64's padding, which a server loses if
-// it splits at = or encodes for a URL.
-func withUnpadded(secrets []string) (all []string) {
-	for _, secret := range secrets {
-		for _, form := range []string{secret, strings.TrimRight(secret, "=")} {
-			if form != "" && (form == secret || len(form) >= credential.MinSecret) && !slices.Contains(all, form) {
-				all = append(all, form)
-			}
-		}
-	}
-	return all
 }
 
 // An exchange is one call under way.
@@ -164,11 +132,13 @@ type exchange struct {
 // are returned, not followed. Cancelling ctx aborts the call and its Body. Use
 // channel.NotSent to learn whether a call that failed may have run.
 func (c *Client) Do(ctx context.Context, call Call) (_ *Response, err error) {
-	p := c.prepare(call.Credential, call.Secret)
-	x := &exchange{Call: call, masker: p.masker, upgrade: IsUpgrade(call.Action)}
+	x := &exchange{Call: call, masker: call.Mask, upgrade: IsUpgrade(call.Action)}
+	if x.masker == nil {
+		x.masker = mask.NewIndex(mask.Of(call.Credential.Kind, call.Secret)).Masker()
+	}
 	defer func() { err = channel.Masked(x.masker, err) }()
 
-	if err := c.build(ctx, x, p.prefixes); err != nil {
+	if err := c.build(ctx, x, c.prepare(call.Credential).prefixes); err != nil {
 		return nil, channel.Unsent(err)
 	}
 	answer, err := c.pools.send(trust{holder: call.Credential.Name, ca: call.Credential.CA}, x.request, x.body)

@@ -19,7 +19,9 @@ import (
 
 const token = "tok-Zx81/kQw7+Lm2Vb5"
 
-var mask = strings.Repeat("*", len(token))
+var maskedToken = masked(len(token))
+
+func masked(size int) string { return "***YETTMASK" + strings.Repeat("*", size-11) }
 
 // A target is an HTTPS server, and a client with a bearer credential for it.
 type target struct {
@@ -105,7 +107,7 @@ func TestEachKindIsInjectedAndItsEchoMasked(t *testing.T) {
 		if got := <-seen; got != tc.want {
 			t.Errorf("%s: the target saw %q, want %q", tc.kind, got, tc.want)
 		}
-		if !strings.Contains(body, mask) || strings.Contains(body, "Zx81") || response.Length != int64(len(body)) {
+		if !strings.Contains(body, maskedToken) || strings.Contains(body, "Zx81") || response.Length != int64(len(body)) {
 			t.Errorf("%s: the agent saw %q, stated as %d bytes", tc.kind, body, response.Length)
 		}
 	}
@@ -135,7 +137,11 @@ func TestARequestThatIsEncodedOnceMoreIsMasked(t *testing.T) {
 		{credential.Bearer, token + "==", "/split"},
 	} {
 		g.cred.Kind, g.secret = tc.kind, credential.Secret(tc.secret)
-		if _, body := g.do(t, g.call("GET", tc.path)); !strings.Contains(body, mask) {
+		_, body := g.do(t, g.call("GET", tc.path))
+		if decoded, err := base64.StdEncoding.DecodeString(body); err == nil {
+			body = string(decoded)
+		}
+		if !strings.Contains(body, "YETTMASK*****") {
 			t.Errorf("%s: the agent saw %q", tc.kind, body)
 		}
 	}
@@ -170,7 +176,7 @@ func TestWhatComesBackInHeaders(t *testing.T) {
 	response, _ := g.do(t, g.call("GET", "/"))
 	response.Header.Del("Date")
 	response.Header.Del("Content-Type")
-	want := "302 map[Location:[/next?key=Bearer+************] X-************:[1]]"
+	want := "302 map[Location:[/next?key=Bearer+***YETTMASK*] X-***YETTMASK*:[1]]"
 	if got := fmt.Sprint(response.StatusCode, response.Header); got != want {
 		t.Errorf("got %s", got)
 	}
@@ -216,7 +222,7 @@ func TestSignComesLast(t *testing.T) {
 		r.Header.Set("Signature", "over "+r.Header.Get("Authorization"))
 		return nil
 	}
-	if _, body := g.do(t, g.call("GET", "/")); body != "over Bearer "+mask {
+	if _, body := g.do(t, g.call("GET", "/")); body != "over Bearer "+maskedToken {
 		t.Errorf("got %q", body)
 	}
 }
@@ -241,7 +247,7 @@ func TestFetch(t *testing.T) {
 	fetch := func(path string) ([]byte, error) {
 		return g.client.Fetch(t.Context(), credential.Secret(strings.Replace(g.URL, "https", "webcal", 1)+path), g.cred.CA)
 	}
-	if got, err := fetch("/private-feed"); err != nil || string(got) != "BEGIN:VCALENDAR *************" {
+	if got, err := fetch("/private-feed"); err != nil || string(got) != "BEGIN:VCALENDAR ***YETTMASK**" {
 		t.Errorf("got %q, %v", got, err)
 	}
 	for path, why := range map[string]string{"/private-huge": "8 MiB", "/private-loop": "5 times", "/private-downgrade": "HTTPS", "/private-gone": "404"} {

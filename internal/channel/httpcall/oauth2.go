@@ -43,8 +43,8 @@ type grant struct {
 	issuedFor terms
 	access    string
 	renewAt   time.Time
-	derived   []string // oldest first
-	masker    *mask.Masker
+	derived   []string    // oldest first
+	index     *mask.Index // of derived
 	// refreshing is the refresh under way, if there is one.
 	refreshing *refresh
 }
@@ -60,7 +60,7 @@ type refresh struct {
 	// The rest is set before done is closed.
 	issuedFor terms
 	access    string
-	masker    *mask.Masker
+	index     *mask.Index
 	err       error
 }
 
@@ -97,7 +97,7 @@ func (c *Client) accessToken(ctx context.Context, x *exchange) (string, error) {
 		if r.err != nil {
 			return "", fmt.Errorf("getting an access token: %w", r.err)
 		}
-		x.masker = r.masker
+		x.masker = x.masker.With(r.index)
 		return r.access, nil
 	}
 }
@@ -121,7 +121,7 @@ func (c *Client) joinRefresh(ctx context.Context, cred credential.Credential, wa
 	}
 	r := &refresh{done: make(chan struct{}), issuedFor: want}
 	if g.access != "" && g.issuedFor == want && time.Now().Before(g.renewAt) {
-		r.access, r.masker = g.access, g.masker
+		r.access, r.index = g.access, g.index
 		close(r.done)
 		return r
 	}
@@ -141,8 +141,9 @@ func (c *Client) refresh(ctx context.Context, cred credential.Credential, g *gra
 	g.derived = slices.DeleteFunc(g.derived, func(s string) bool { return slices.Contains(hidden, s) })
 	g.derived = append(g.derived, hidden...)
 	g.derived = g.derived[max(len(g.derived)-maxDerived, 0):]
-	g.masker = mask.New(withUnpadded(g.derived)...)
-	if r.masker, r.err = g.masker, g.masker.Error(err); err != nil {
+	g.index = mask.NewIndex(mask.Keys(g.derived...))
+	r.index, r.err = g.index, g.index.Masker().Error(err)
+	if err != nil {
 		g.access = ""
 		return
 	}

@@ -152,7 +152,7 @@ func TestATokenEndpointCannotRedirectOrEchoTheSecret(t *testing.T) {
 	})
 	g.cred.Kind, g.cred.TokenURL, g.secret = credential.OAuth2, g.URL+"/token", "id:"+token
 	g.client.config.Keeper = &keeper{secret: g.secret}
-	if _, _, err := g.try(t.Context(), g.call("GET", "/")); !channel.NotSent(err) || !strings.Contains(err.Error(), "bad "+mask) {
+	if _, _, err := g.try(t.Context(), g.call("GET", "/")); !channel.NotSent(err) || !strings.Contains(err.Error(), "bad "+maskedToken) {
 		t.Errorf("got %v", err)
 	}
 }

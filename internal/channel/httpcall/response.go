@@ -36,7 +36,7 @@ func (x *exchange) receive(ctx context.Context, answer *http.Response) (*Respons
 		out.Header.Del("Content-Encoding")
 		dropChecksums(out.Header)
 	}
-	if body, err = x.narrow(out, x.masker.Reader(body), unpacked); err != nil {
+	if body, err = x.narrow(out, x.masker.Reader(x.masker.Archives(body)), unpacked); err != nil {
 		return nil, err
 	}
 	if out.Length >= 0 {
@@ -69,7 +69,7 @@ func maskHeader(m *mask.Masker, from http.Header) http.Header {
 			httpguts.HeaderValuesContainsToken(from["Connection"], name) {
 			continue
 		}
-		name = m.Name(name)
+		name = m.String(name)
 		for _, value := range list {
 			out[name] = append(out[name], m.String(value))
 		}

@@ -57,7 +57,7 @@ func TestACompressedEchoIsMasked(t *testing.T) {
 	} {
 		g := serveEncoded(t, coding, body)
 		response, got := g.do(t, g.call("GET", "/", "Accept-Encoding", "compress"))
-		if h := response.Header; got != "key: "+mask || response.Length != -1 || h.Get("Content-Encoding")+h.Get("Content-Length") != "" {
+		if h := response.Header; got != "key: "+maskedToken || response.Length != -1 || h.Get("Content-Encoding")+h.Get("Content-Length") != "" {
 			t.Errorf("%s: got %q, %+v", coding, got, response)
 		}
 	}
@@ -66,7 +66,7 @@ func TestACompressedEchoIsMasked(t *testing.T) {
 func TestALabelIsNoCompression(t *testing.T) {
 	for _, label := range []string{"none", "UTF-8", "aws-chunked"} {
 		g := serveEncoded(t, label, []byte(token))
-		if _, got := g.do(t, g.call("GET", "/")); got != mask {
+		if _, got := g.do(t, g.call("GET", "/")); got != maskedToken {
 			t.Errorf("%s: got %q", label, got)
 		}
 	}
@@ -95,7 +95,7 @@ func TestACompressionBombIsCutOff(t *testing.T) {
 
 func TestRangesCannotSplitAnEcho(t *testing.T) {
 	padding := strings.Repeat("0123456789", 500)
-	content, masked := padding+token+padding, padding+mask+padding
+	content, masked := padding+token+padding, padding+maskedToken+padding
 	g := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(content))
 	})

@@ -18,6 +18,7 @@ import (
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/mask"
 )
 
 // MaxSignedBody is the largest streamed body that is read into memory to be
@@ -117,7 +118,7 @@ func (x *exchange) signV4(ctx context.Context) error {
 	}
 	// With an echo of the signature, an agent could send the request again itself.
 	_, signature, _ := strings.Cut(signed.Header.Get("Authorization"), "Signature=")
-	x.masker = x.masker.With(signature)
+	x.masker = x.masker.With(mask.NewIndex(mask.Keys(signature)))
 	return nil
 }
 

@@ -93,7 +93,7 @@ func TestSigV4BeyondS3(t *testing.T) {
 	})
 	g.cred.Kind, g.cred.AWSService, g.cred.AWSRegion, g.secret = credential.SigV4, "sqs", "eu-west-1", "AKID:secret-key:"+token
 	_, echo := g.do(t, g.call("POST", "/").with(strings.NewReader("Action=ListQueues"), -1))
-	if !strings.Contains(echo, "/eu-west-1/sqs/aws4_request") || !strings.HasSuffix(echo, "Signature="+strings.Repeat("*", 64)+" "+mask) {
+	if !strings.Contains(echo, "/eu-west-1/sqs/aws4_request") || !strings.HasSuffix(echo, "Signature="+masked(64)+" "+maskedToken) {
 		t.Errorf("got %q", echo)
 	}
 	_, _, err := g.try(t.Context(), g.call("POST", "/").with(strings.NewReader(strings.Repeat("x", MaxSignedBody+1)), -1))

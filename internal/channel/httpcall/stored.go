@@ -44,7 +44,7 @@ func stored(answer *http.Response) bool {
 // asStored returns body's own bytes, or if their start cannot be cleared, their
 // unpacked form.
 func asStored(body io.Reader, step decoder, m *mask.Masker) (_ io.Reader, unpacked bool) {
-	v := &vetter{source: body, search: m.Stream(), buf: make([]byte, piece)}
+	v := &vetter{source: body, search: m.Search(), buf: make([]byte, piece)}
 	v.plain = newInflater(readerFunc(v.take), step)
 	for v.err == nil && v.held.Len() < lookAhead {
 		v.err = v.advance()

@@ -45,7 +45,7 @@ func TestAStoredObjectArrivesAsItWasStored(t *testing.T) {
 			t.Errorf("%s: got %d of %d bytes, %+v, %v", packer, len(body), len(object), response, err)
 		}
 		response, body, err = store(t, coding, compress(packer, []byte("key: "+token)))
-		if err != nil || body != "key: "+mask || response.Header.Get("Content-Encoding")+response.Header.Get("X-Amz-Checksum-Crc32") != "" {
+		if err != nil || body != "key: "+maskedToken || response.Header.Get("Content-Encoding")+response.Header.Get("X-Amz-Checksum-Crc32") != "" {
 			t.Errorf("%s, with a secret: got %q, %+v, %v", packer, body, response, err)
 		}
 	}

@@ -160,7 +160,7 @@ func TestTheGatewaysProxyCarriesOnlyVerifiedTLS(t *testing.T) {
 	g := behindProxy("https://example.com") // the name in the site's certificate
 	testenv.Eventually(t, "a call to reuse a tunnel", func() bool {
 		before := tunnels.Load()
-		if _, body := g.do(t, g.call("GET", "/")); body != "example.com Bearer "+mask || tunnels.Load() == 0 {
+		if _, body := g.do(t, g.call("GET", "/")); body != "example.com Bearer "+maskedToken || tunnels.Load() == 0 {
 			t.Fatalf("got %q, in %d tunnels", body, tunnels.Load())
 		}
 		return tunnels.Load() == before
@@ -223,7 +223,7 @@ func TestBodiesStreamBothWaysUntilCancelled(t *testing.T) {
 	}
 	defer response.Body.Close()
 	events := bufio.NewReader(response.Body)
-	for sent, want := range map[string]string{"ends as the secret starts: t": "ends as the secret starts: t", token: mask} {
+	for sent, want := range map[string]string{"ends as the secret starts: t": "ends as the secret starts: t", token: maskedToken} {
 		_, _ = io.WriteString(send, sent+"\n")
 		if got, err := events.ReadString('\n'); got != "data: "+want+"\n" {
 			t.Errorf("got %q, %v", got, err)

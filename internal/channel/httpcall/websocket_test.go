@@ -65,13 +65,13 @@ func TestAWebSocketIsMaskedAcrossFrames(t *testing.T) {
 	for _, size := range []int{0, 200, maxFragment - 3, 3 * maxFragment} {
 		message := strings.Repeat("t", size)
 		_ = c.Write(ctx, websocket.MessageText, []byte(message))
-		if kind, got, err := c.Read(ctx); err != nil || kind != websocket.MessageText || string(got) != message+mask+" tok-" {
+		if kind, got, err := c.Read(ctx); err != nil || kind != websocket.MessageText || string(got) != message+maskedToken+" tok-" {
 			t.Fatalf("%d bytes: got %.60q, %v", size, got, err)
 		}
 	}
 	_ = c.Write(ctx, websocket.MessageText, []byte("bye"))
 	_, _, err = c.Read(ctx)
-	if closed, _ := errors.AsType[websocket.CloseError](err); closed.Reason != mask {
+	if closed, _ := errors.AsType[websocket.CloseError](err); closed.Reason != maskedToken {
 		t.Errorf("got %v", err)
 	}
 }
@@ -80,7 +80,7 @@ func TestARefusedUpgradeNeverReadsTheBody(t *testing.T) {
 	g := serve(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, token, http.StatusForbidden) })
 	frames := strings.NewReader("GET /smuggled HTTP/1.1\r\n\r\n")
 	_, body := g.do(t, g.call("GET", "/", "Connection", "Upgrade", "Upgrade", "websocket").with(frames, -1))
-	if body != mask+"\n" || int64(frames.Len()) != frames.Size() {
+	if body != maskedToken+"\n" || int64(frames.Len()) != frames.Size() {
 		t.Errorf("got %q, with %d bytes unread", body, frames.Len())
 	}
 }
@@ -109,7 +109,7 @@ func readFrames(wire string) (string, error) {
 }
 
 func TestFrames(t *testing.T) {
-	if got, err := readFrames("\x01\x041234" + "\x89\x01p" + "\x80\x045678"); err != nil || got != "\x89\x01p"+"\x81\x08********" {
+	if got, err := readFrames("\x01\x041234" + "\x89\x01p" + "\x80\x045678"); err != nil || got != "\x89\x01p"+"\x81\x08YETTMASK" {
 		t.Errorf("a ping inside a message gave %q, %v", got, err)
 	}
 	for name, wire := range map[string]string{

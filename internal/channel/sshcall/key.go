@@ -2,11 +2,9 @@ package sshcall
 
 import (
 	"bytes"
-	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/rsa"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -92,37 +90,4 @@ func encodeKey(key any) (credential.Secret, string, error) {
 		return "", "", errKeyType
 	}
 	return credential.Secret(pem.EncodeToMemory(block)), credential.KeyLine(signer.PublicKey()), nil
-}
-
-// readKey returns a stored key's signer and what must be masked: its text, and its
-// private numbers. Their base64 is what any other file of the same key has in
-// common with this one, whatever its format, comment or line length.
-func readKey(secret credential.Secret) (signer ssh.Signer, hidden []string, err error) {
-	key, err := ssh.ParseRawPrivateKey([]byte(secret))
-	if err != nil {
-		return nil, nil, errKeyType
-	}
-	// The armour is public, and would hold back any output that ends in dashes.
-	block, _ := pem.Decode([]byte(secret))
-	hidden = []string{base64.RawStdEncoding.EncodeToString(block.Bytes)}
-	switch k := key.(type) {
-	case *ed25519.PrivateKey:
-		hidden = append(hidden, string(k.Seed()))
-	case ed25519.PrivateKey:
-		hidden = append(hidden, string(k.Seed()))
-	case *ecdsa.PrivateKey:
-		scalar, err := k.Bytes()
-		if err != nil {
-			return nil, nil, errKeyType
-		}
-		hidden = append(hidden, strings.TrimLeft(string(scalar), "\x00"))
-	case *rsa.PrivateKey:
-		for _, n := range append(k.Primes[:2:2], k.D, k.Precomputed.Dp, k.Precomputed.Dq, k.Precomputed.Qinv) {
-			hidden = append(hidden, string(n.Bytes()))
-		}
-	default:
-		return nil, nil, errKeyType
-	}
-	signer, err = ssh.NewSignerFromKey(key)
-	return signer, hidden, err
 }

@@ -12,7 +12,6 @@ import (
 
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/rules/credential"
-	"example.com/yett/internal/secret/mask"
 )
 
 const (
@@ -52,7 +51,6 @@ type account struct {
 	host   credential.SSHHost
 	secret credential.Secret
 	config *ssh.ClientConfig
-	masker *mask.Masker
 	// dialling admits one dial at a time, so that a burst of calls shares
 	// connections and stays under the server's MaxStartups.
 	dialling chan struct{}
@@ -81,16 +79,16 @@ func (c *Client) account(cred credential.Credential, secret credential.Secret) (
 	if old != nil {
 		old.close()
 	}
-	signer, hidden, err := readKey(secret)
+	signer, err := ssh.ParsePrivateKey([]byte(secret))
 	if err != nil {
-		return nil, err
+		return nil, errKeyType
 	}
 	config, err := pinnedConfig(host, signer)
 	if err != nil {
 		return nil, err
 	}
 	host.HostKeys = slices.Clone(host.HostKeys)
-	a := &account{host: host, secret: secret, config: config, masker: mask.New(hidden...), dialling: make(chan struct{}, 1)}
+	a := &account{host: host, secret: secret, config: config, dialling: make(chan struct{}, 1)}
 	c.accounts[cred.Name] = a
 	return a, nil
 }

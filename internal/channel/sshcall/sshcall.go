@@ -33,7 +33,9 @@ const killGrace = time.Second
 type Call struct {
 	Credential credential.Credential
 	Secret     credential.Secret
-	Command    string
+	// Mask must cover Secret. If it is nil, only Secret is masked.
+	Mask    *mask.Masker
+	Command string
 	// GitProtocol, if set, is offered to the server as $GIT_PROTOCOL.
 	GitProtocol string
 	// Stdin is nil if there is none. A Read of it may still be under way when Run
@@ -70,14 +72,17 @@ func (c *Client) Run(ctx context.Context, call Call) (exitCode int, err error) {
 	if err != nil {
 		return 0, channel.Unsent(err)
 	}
+	if call.Mask == nil {
+		call.Mask = mask.NewIndex(mask.Of(call.Credential.Kind, call.Secret)).Masker()
+	}
 	s, err := account.open(ctx)
 	if err != nil {
-		return 0, channel.Unsent(account.masker.Error(err))
+		return 0, channel.Unsent(call.Mask.Error(err))
 	}
-	exitCode, err = s.run(ctx, call, account.masker)
+	exitCode, err = s.run(ctx, call)
 	// After a failure the session may never close, except with its connection.
 	account.release(s.conn, err == nil)
-	return exitCode, channel.Masked(account.masker, err)
+	return exitCode, channel.Masked(call.Mask, err)
 }
 
 // A session is an open channel on which no command has been sent.
@@ -92,17 +97,17 @@ type outcome struct {
 	err      error
 }
 
-func (s *session) run(ctx context.Context, call Call, masker *mask.Masker) (int, error) {
+func (s *session) run(ctx context.Context, call Call) (int, error) {
 	if ctx.Err() != nil {
 		return 0, channel.Unsent(context.Cause(ctx))
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	out := &outputs{fail: cancel}
+	out := &outputs{mask: call.Mask, fail: cancel}
 	defer out.shut()
 
 	done := make(chan outcome, 1)
-	go func() { done <- s.exec(call, masker, out) }()
+	go func() { done <- s.exec(call, out) }()
 	select {
 	case o := <-done:
 		if cause := out.failure(); cause != nil {
@@ -131,7 +136,7 @@ func (s *session) signal(signal ssh.Signal) {
 }
 
 // exec starts the command and returns when the server has closed its channel.
-func (s *session) exec(call Call, masker *mask.Masker, out *outputs) outcome {
+func (s *session) exec(call Call, out *outputs) outcome {
 	defer s.Close()
 	ended := make(chan outcome, 1)
 	go func() { ended <- awaitExit(s.requests) }()
@@ -145,10 +150,11 @@ func (s *session) exec(call Call, masker *mask.Masker, out *outputs) outcome {
 	if !started {
 		return outcome{err: channel.Unsent(errors.New("the server refused to run the command"))}
 	}
+	out.listening.Store(call.Stdin != nil)
 	go s.feed(call.Stdin, out)
 	var copying sync.WaitGroup
-	copying.Go(func() { out.copy(call.Stdout, masker.Dialogue(s.Channel)) })
-	copying.Go(func() { out.copy(call.Stderr, masker.Dialogue(s.Stderr())) })
+	copying.Go(func() { out.copy(call.Stdout, s.Channel) })
+	copying.Go(func() { out.copy(call.Stderr, s.Stderr()) })
 	copying.Wait()
 	return <-ended
 }
@@ -169,6 +175,7 @@ func (s *session) feed(stdin io.Reader, out *outputs) {
 			return
 		}
 	}
+	out.listening.Store(false)
 	_ = s.CloseWrite()
 }
 
@@ -191,48 +198,4 @@ func awaitExit(requests <-chan *ssh.Request) outcome {
 		_ = r.Reply(false, nil)
 	}
 	return o
-}
-
-// outputs passes a command's output on until it is shut or a write fails.
-type outputs struct {
-	fail context.CancelCauseFunc
-
-	mu     sync.Mutex
-	closed bool
-	err    error
-}
-
-// copy reads from to its end whatever happens, so that the channel can close.
-func (o *outputs) copy(to io.Writer, from io.Reader) {
-	for buf := make([]byte, 32<<10); ; {
-		n, err := from.Read(buf)
-		o.write(to, buf[:n])
-		if err != nil {
-			return
-		}
-	}
-}
-
-func (o *outputs) write(to io.Writer, p []byte) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.closed || to == nil || len(p) == 0 {
-		return
-	}
-	if _, err := to.Write(p); err != nil {
-		o.closed, o.err = true, fmt.Errorf("passing on the command's output: %w", err)
-		o.fail(o.err)
-	}
-}
-
-func (o *outputs) failure() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.err
-}
-
-func (o *outputs) shut() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.closed = true
 }

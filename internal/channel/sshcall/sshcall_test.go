@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/platform/process"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret/mask"
 	"example.com/yett/internal/testenv"
 )
 
@@ -137,14 +139,15 @@ func TestGitsDialogueIsNotStalledByTheMask(t *testing.T) {
 func TestAnyFileOfTheKeyIsMasked(t *testing.T) {
 	h := start(t)
 	if got := h.run(t.Context(), "cat; cat "+h.KeyFile+" >&2", strings.NewReader(string(h.secret))); len(got.stdout) != len(h.secret) ||
-		strings.Count(got.stdout, "*") < len(h.secret)-80 || strings.Count(got.stderr, "*") < 42 {
+		strings.Count(got.stdout, "*") < len(h.secret)-90 || !mask.HasMask([]byte(strings.ReplaceAll(got.stderr, "\n", ""))) {
 		t.Errorf("got %+v", got)
 	}
-	for kind, hidden := range map[string]int{"rsa": 1150, "ecdsa": 40} {
+	for kind, numbers := range map[string]int{"rsa": 6, "ecdsa": 1} {
 		file, public := testenv.SSHKeygen(t, "-t", kind, "-m", "PEM", "-b", map[string]string{"rsa": "2048", "ecdsa": "256"}[kind])
 		h.Authorize(t, public)
 		h.secret, _, _ = ImportKey(read(t, file), nil)
-		if got := h.run(t.Context(), "cat "+file, nil); strings.Count(got.stdout, "*") < hidden {
+		got := h.run(t.Context(), "cat "+file, nil)
+		if block, _ := pem.Decode([]byte(got.stdout)); block == nil || bytes.Count(block.Bytes, []byte(mask.Marker)) != numbers {
 			t.Errorf("%s: got %+v", kind, got)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/argon2"
+
+	"example.com/yett/internal/secret/strength"
 )
 
 func must[T any](v T, err error) T {
@@ -113,12 +115,12 @@ func TestAGuessablePassphraseIsRefused(t *testing.T) {
 		"0987654321098765", "iloveyou123", "yett-passphrase", "1qaz2wsx3edc", "drowssap123", strings.Repeat("a", 1024), strings.Repeat("\u00e9", 20),
 	} {
 		if err := CheckNewPassphrase(weak); err == nil || !strings.Contains(err.Error(), "easy to guess") {
-			t.Errorf("%.20q, at %g guesses: %v", weak, guesses(weak), err)
+			t.Errorf("%.20q, at %g guesses: %v", weak, strength.Guesses(weak), err)
 		}
 	}
 	for _, sound := range []string{"correct horse battery", "a second passphrase", "kT9#vQ2xLm", "\u9752\u3044\u9ce5\u304c\u5ddd\u3067\u672c\u3092\u8aad\u3080", GeneratePassphrase()} {
 		if err := CheckNewPassphrase(sound); err != nil {
-			t.Errorf("%q, at %g guesses: %v", sound, guesses(sound), err)
+			t.Errorf("%q, at %g guesses: %v", sound, strength.Guesses(sound), err)
 		}
 	}
 }

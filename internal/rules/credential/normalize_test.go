@@ -97,9 +97,9 @@ func TestCheckSecret(t *testing.T) {
 		hidden      []string
 	}{
 		{Bearer, bom + "\r\n token-123 \r\n\r\n", "token-123", []string{"token-123"}},
-		{Header, "Token abcd1234\n", "Token abcd1234", []string{"Token abcd1234", "abcd1234"}},
-		{Basic, "me:pass: word\n", "me:pass: word", []string{"me:pass: word", "pass: word"}},
-		{Basic, "sk_test_123:", "sk_test_123:", []string{"sk_test_123:", "sk_test_123"}},
+		{Header, "Token abcd1234\n", "Token abcd1234", []string{"Token abcd1234"}},
+		{Basic, "me:pass: word\n", "me:pass: word", []string{"pass: word"}},
+		{Basic, "sk_test_123:", "sk_test_123:", []string{"sk_test_123"}},
 		{OAuth2, "id:secret-1\r\n\r\nrefresh-1\r\n", "id:secret-1\nrefresh-1", []string{"secret-1", "refresh-1"}},
 		{OAuth2, "public:\nrefresh-1", "public:\nrefresh-1", []string{"refresh-1"}},
 		{SigV4, "AKID:key/12345:session=1", "AKID:key/12345:session=1", []string{"key/12345", "session=1"}},

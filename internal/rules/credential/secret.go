@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/crypto/ssh"
+
+	"example.com/yett/internal/secret/strength"
 )
 
 // The limits on a secret's length, in bytes.
@@ -114,27 +116,14 @@ func (s Secret) FeedURL() (*url.URL, error) {
 	return parseDestination(raw)
 }
 
-// keyLength is the length from which a word that is usually public, such as a
-// user name, is taken to be a key.
-const keyLength = 20
-
-// Hidden lists the parts of s that must be masked wherever they appear.
+// Hidden lists the parts of s that are secret by themselves.
 func (s Secret) Hidden(kind Kind) []string {
 	parts := []string{string(s)}
 	switch kind {
-	case Header:
-		// A value such as "Token abc123" is also echoed without its scheme.
-		if _, token, _ := strings.Cut(string(s), " "); len(token) >= MinSecret {
-			parts = append(parts, token)
-		}
 	case Basic:
-		// Some APIs take the key as the user, and nothing or "X" as the password.
 		user, password, _ := strings.Cut(string(s), ":")
-		if len(password) > 1 {
-			parts = append(parts, password)
-		}
-		if len(password) <= 1 || len(user) >= keyLength && !strings.Contains(user, "@") {
-			parts = append(parts, user)
+		if parts = []string{password}; isFiller(password) {
+			parts = []string{user}
 		}
 	case OAuth2:
 		_, secret, refresh := s.OAuth2()
@@ -144,4 +133,36 @@ func (s Secret) Hidden(kind Kind) []string {
 		parts = []string{key, token}
 	}
 	return slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+}
+
+// isFiller reports whether password is what an API asks for when it takes its key
+// as the user name.
+func isFiller(password string) bool {
+	return len(password) <= 1 || slices.Contains([]string{"x-oauth-basic", "api_token", "api_key", "apikey"}, password)
+}
+
+// BasicKeys lists what is masked by itself of a secret of that kind: the password
+// unless it is guessable, and the user name only where that is the key.
+func (s Secret) BasicKeys() []string {
+	if !s.Guessable(Basic) {
+		return s.Hidden(Basic)
+	}
+	user, _, _ := strings.Cut(string(s), ":")
+	if len(user) >= 20 && !strings.Contains(user, "@") && strings.ContainsAny(user, "0123456789") {
+		return []string{user}
+	}
+	return nil
+}
+
+// stockPasswords are those that software comes with.
+var stockPasswords = strings.Fields("postgres postgresql changeme changeit minioadmin rabbitmq keycloak elastic grafana mysql redis")
+
+// Guessable reports whether s has a password that ordinary text could hold by
+// chance. To mask that everywhere would damage the text, and give it away.
+func (s Secret) Guessable(kind Kind) bool {
+	user, password, _ := strings.Cut(string(s), ":")
+	if kind != Basic || isFiller(password) || len(password) > 20 {
+		return false
+	}
+	return strength.Guesses(password, append([]string{strings.ToLower(user)}, stockPasswords...)...) < 1e5
 }

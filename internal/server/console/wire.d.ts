@@ -287,6 +287,7 @@ declare namespace wire {
     status?: string;
     reason?: string;
     status_code?: number;
+    masked?: number;
     exit_code?: number;
     stdout?: string;
     stderr?: string;

@@ -184,9 +184,9 @@ func outcome(last audit.Entry) string {
 	case !last.Event.Terminal():
 		return "It is still open."
 	case last.ExitCode != nil:
-		return fmt.Sprintf("It ran, and exited with %d.", *last.ExitCode)
+		return fmt.Sprintf("It ran, and exited with %d.", *last.ExitCode) + masked(last)
 	case last.Event == audit.ActionFinished && last.StatusCode != 0:
-		return fmt.Sprintf("It ran, and the target answered %d.", last.StatusCode)
+		return fmt.Sprintf("It ran, and the target answered %d.", last.StatusCode) + masked(last)
 	case last.Event == audit.ActionFinished:
 		return "It was done."
 	case last.Event == audit.ActionUnknown:
@@ -241,4 +241,11 @@ func (r Reader) LastBefore(ctx context.Context, t time.Time) (last uint64, err e
 		return true
 	})
 	return last, err
+}
+
+func masked(last audit.Entry) string {
+	if last.Masked == 0 {
+		return ""
+	}
+	return " The answer held a stored secret, which was masked."
 }

@@ -97,6 +97,8 @@ type Entry struct {
 	ExitCode   *int          `json:"exit_code,omitempty"`
 	Stdout     string        `json:"stdout,omitempty"`
 	Stderr     string        `json:"stderr,omitempty"`
+	// Masked counts the secrets that were kept out of the answer.
+	Masked int `json:"masked,omitempty"`
 	// Sent describes a streamed body, once all of it has gone.
 	Sent action.Body `json:"sent,omitzero"`
 
