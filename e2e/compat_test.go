@@ -19,7 +19,9 @@ import (
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/server"
+	"example.com/yett/internal/server/api"
 	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
@@ -163,7 +165,7 @@ func TestStoredAuthorityHoldsAtItsOwnTime(t *testing.T) {
 		clock.Advance(time.Until(f.Made))
 		node, err := server.Start(t.Context(), server.Options{
 			Location: store.Location{Home: h.state}, Socket: client.Socket(h.state), Listen: "127.0.0.1:0",
-			Store: store.Options{Now: clock.Now}, Gateway: gateway.Config{Now: clock.Now},
+			Store: store.Options{Now: clock.Now}, Gateway: state.Config{Now: clock.Now},
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -173,7 +175,7 @@ func TestStoredAuthorityHoldsAtItsOwnTime(t *testing.T) {
 		defer local.Close()
 		gatewaytest.Must(t, local, wire.Unlock, f.Unlocks[0])
 		checkAnswers(t, local, f.Passing)
-		_, result := attachRemote(t, node.Gateway, f.DeviceKey, f.Barred).ask(http.MethodGet, "/bearer", "")
+		_, result := attachRemote(t, node.Parts, f.DeviceKey, f.Barred).ask(http.MethodGet, "/bearer", "")
 		if got := <-result; got.Reason != action.SessionRevoked {
 			t.Errorf("the revoked session got %+v", got)
 		}
@@ -295,8 +297,9 @@ type remoteAgent struct {
 	session *gateway.Session
 }
 
-func attachRemote(t *testing.T, g *gateway.Gateway, deviceKey, instance string) remoteAgent {
-	caller, err := g.Identify(gateway.Caller{Source: "192.0.2.10"}, "", deviceKey, wire.Agents)
+func attachRemote(t *testing.T, node api.Parts, deviceKey, instance string) remoteAgent {
+	g := node.Gateway
+	caller, err := node.People.Identify(state.Caller{Source: "192.0.2.10"}, "", deviceKey, wire.Agents)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -213,7 +213,7 @@ func (m *maker) addMachines() {
 }
 
 func (m *maker) agent(instance string) remoteAgent {
-	return attachRemote(m.t, m.Gateway, m.manifest.DeviceKey, instance)
+	return attachRemote(m.t, m.Parts, m.manifest.DeviceKey, instance)
 }
 
 func (m *maker) want(result <-chan action.Result, status action.Status) {
@@ -283,7 +283,7 @@ func (m *maker) answers(routes ...string) map[string]any {
 
 // checkEveryTable fails when the gateway has gained a table that the maker leaves empty.
 func (m *maker) checkEveryTable(db *sql.DB) {
-	source, err := os.ReadFile(filepath.Join(testenv.Root(), "internal", "gateway", "rows.go"))
+	source, err := os.ReadFile(filepath.Join(testenv.Root(), "internal", "state", "rows.go"))
 	m.check(err)
 	var filled string
 	m.check(db.QueryRow("SELECT group_concat(DISTINCT tbl) FROM yett_rows").Scan(&filled))

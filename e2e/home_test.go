@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/admin"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
@@ -58,7 +58,7 @@ func newHome(t *testing.T, serveArgs ...string) *home {
 func (h *home) createVault(databaseURL string) {
 	h.t.Helper()
 	at := store.Location{Home: h.state, DatabaseURL: databaseURL}
-	if err := gateway.Init(h.t.Context(), at, gateway.Founder{Name: "admin", Passphrase: passphrase}, 10); err != nil {
+	if err := admin.Init(h.t.Context(), at, admin.Founder{Name: "admin", Passphrase: passphrase}, 10); err != nil {
 		h.t.Fatal(err)
 	}
 }

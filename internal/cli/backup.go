@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/admin"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
 )
@@ -75,7 +75,7 @@ backup are ended.`,
 				return err
 			}
 			defer file.Close()
-			records, err := gateway.Restore(cmd.Context(), at, file, func() (vault.Proof, error) {
+			records, err := admin.Restore(cmd.Context(), at, file, func() (vault.Proof, error) {
 				proof, err := a.slotProof(slot)
 				return vault.Proof{Passphrase: proof.Passphrase, Identity: proof.Identity, Plugin: proof.Plugin}, err
 			})

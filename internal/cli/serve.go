@@ -14,11 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/yett/internal/admin"
 	"example.com/yett/internal/agent/client"
-	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/platform/desktop"
 	"example.com/yett/internal/platform/sensor"
 	"example.com/yett/internal/server"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/wire"
 )
@@ -99,7 +100,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	if !served {
 		watching, stopWatching := context.WithCancel(ctx)
 		defer stopWatching()
-		go lockWithDesktop(watching, node.Gateway, f.withScreen, o.Gateway.Log)
+		go lockWithDesktop(watching, node.Admin, f.withScreen, o.Gateway.Log)
 	}
 	if err := a.begin(ctx, node, f, attended, o.Gateway.Log); err != nil {
 		return errors.Join(err, node.Close(ctx))
@@ -149,7 +150,7 @@ func (a *app) startNode(ctx context.Context, o server.Options, attended bool) (*
 		switch {
 		case attended && errors.Is(err, store.ErrNoVault):
 			a.note("There is no vault in %s yet, so one will be made.", placeOf(o.Location))
-			if _, err := a.createVault(ctx, o.Location, gateway.Founder{}); err != nil {
+			if _, err := a.createVault(ctx, o.Location, admin.Founder{}); err != nil {
 				return nil, err
 			}
 			return server.Start(ctx, o)
@@ -177,7 +178,7 @@ func mayPass(err error) bool {
 func (a *app) begin(ctx context.Context, node *server.Server, f serveFlags, attended bool, log *slog.Logger) error {
 	status := wire.VaultStatus{Vault: wire.VaultLocked, Console: node.URL}
 	if f.unlockWith != "" {
-		_, err := node.Gateway.Unlock(ctx, gateway.Caller{Source: "--unlock-with", Local: true}, wire.UnlockProof{Identity: f.identity})
+		_, err := node.Parts.Admin.Unlock(ctx, state.Caller{Source: "--unlock-with", Local: true}, wire.UnlockProof{Identity: f.identity})
 		switch {
 		case err == nil:
 			status.Vault = wire.VaultOpen
@@ -192,7 +193,7 @@ func (a *app) begin(ctx context.Context, node *server.Server, f serveFlags, atte
 		return err
 	}
 	if attended {
-		a.offerUnlock(ctx, node.Gateway)
+		a.offerUnlock(ctx, node.Admin)
 	} else if !a.json {
 		a.note("The vault is locked: open it in the console, or with `yett unlock`.")
 	}
@@ -203,7 +204,7 @@ func (a *app) begin(ctx context.Context, node *server.Server, f serveFlags, atte
 }
 
 // offerUnlock asks until the vault opens, or the person leaves it locked.
-func (a *app) offerUnlock(ctx context.Context, g *gateway.Gateway) {
+func (a *app) offerUnlock(ctx context.Context, g *admin.Admin) {
 	for {
 		passphrase, err := a.passphrase("Passphrase to unlock (or Enter to leave it locked): ")
 		if a.given = ""; errors.Is(err, errInterrupted) {
@@ -215,7 +216,7 @@ func (a *app) offerUnlock(ctx context.Context, g *gateway.Gateway) {
 			a.note("The vault is locked: open it in the console, or with `yett unlock`.")
 			return
 		}
-		if _, err = g.Unlock(ctx, gateway.Caller{Source: "the terminal", Local: true}, wire.UnlockProof{Passphrase: passphrase}); err == nil {
+		if _, err = g.Unlock(ctx, state.Caller{Source: "the terminal", Local: true}, wire.UnlockProof{Passphrase: passphrase}); err == nil {
 			a.note("The vault is open. Leave this running; `yett doctor` shows how to connect an agent.")
 			return
 		}
@@ -225,7 +226,7 @@ func (a *app) offerUnlock(ctx context.Context, g *gateway.Gateway) {
 	}
 }
 
-func lockWithDesktop(ctx context.Context, g *gateway.Gateway, withScreen bool, log *slog.Logger) {
+func lockWithDesktop(ctx context.Context, g *admin.Admin, withScreen bool, log *slog.Logger) {
 	err := desktop.Watch(ctx, func(event desktop.Event) {
 		why := "the machine went to sleep"
 		if event == desktop.ScreenLock {

@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/admin"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/wire"
 )
 
 func initCommand(a *app) *cobra.Command {
-	var founder gateway.Founder
+	var founder admin.Founder
 	cmd := &cobra.Command{
 		Use: "init", Short: "Create the vault and its first admin", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -49,7 +49,7 @@ func placeOf(at store.Location) string {
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 
 // createVault returns the first admin's name.
-func (a *app) createVault(ctx context.Context, at store.Location, f gateway.Founder) (name string, err error) {
+func (a *app) createVault(ctx context.Context, at store.Location, f admin.Founder) (name string, err error) {
 	if log, err := store.OpenLog(ctx, at); err == nil {
 		return "", errors.Join(fmt.Errorf("there is already a vault in %s: `yett serve` starts it", placeOf(at)), log.Close())
 	}
@@ -64,7 +64,7 @@ func (a *app) createVault(ctx context.Context, at store.Location, f gateway.Foun
 	if a.passphraseFile == "" {
 		f.RecoveryKey = vault.NewRecoveryKey()
 	}
-	if err = gateway.Init(ctx, at, f, 0); err == nil && f.RecoveryKey != "" {
+	if err = admin.Init(ctx, at, f, 0); err == nil && f.RecoveryKey != "" {
 		err = showOnce("If you forget the passphrase, `yett recover` takes this recovery key. It is shown\nonly now: keep it on paper, away from any agent.", f.RecoveryKey)
 	}
 	return strings.ToLower(f.Name), err

@@ -7,8 +7,8 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
-	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
@@ -18,7 +18,7 @@ func TestNoWordIsLeftForAnAgentThatHasExited(t *testing.T) {
 	r := newRig(t)
 	key := rand.Text()
 	must(r, r.Admin, wire.ConfirmDevice, wire.DeviceCode{Code: must(r, r.Local, wire.Enrol, wire.Enrolling{Key: key}).Code})
-	caller, err := r.Gateway.Identify(gateway.Caller{}, "", key, wire.Agents)
+	caller, err := r.People.Identify(state.Caller{}, "", key, wire.Agents)
 	if err != nil {
 		t.Fatal(err)
 	}

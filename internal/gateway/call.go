@@ -12,6 +12,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/secret/spool"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/wire"
 )
@@ -22,9 +23,9 @@ const (
 	storePatience = 5 * time.Second
 )
 
-// A Port is a call's way back to its front door. What is written may stay
+// A CallStream is a call's way back to its front door. What is written may stay
 // queued until Flush, or until the call returns.
-type Port interface {
+type CallStream interface {
 	// Body asks for a body that was not inline. It is called once at most.
 	Body() io.Reader
 	Progress(action.Result)
@@ -41,7 +42,7 @@ type Port interface {
 type call struct {
 	ask     wire.Ask
 	session *Session
-	port    Port
+	stream  CallStream
 	cancel  context.CancelCauseFunc
 
 	content []byte
@@ -50,15 +51,15 @@ type call struct {
 	git     *action.Git
 	plan    plan
 	// proposal carries out an approved Change.
-	proposal func(context.Context, Caller) error
+	proposal func(context.Context, state.Caller) error
 	// problem makes the request invalid, whatever the plan says.
 	problem error
 
 	// row is the request as this call last saw it, and refusal its ladder's words.
-	row     request
+	row     state.Request
 	refusal string
 	// running is set from action.started until the channel returns, for enforce.
-	running atomic.Pointer[underWay]
+	running atomic.Pointer[runningAction]
 	cutOnce sync.Once
 	// unrecorded is an ending that the store has yet to take.
 	unrecorded atomic.Pointer[ending]
@@ -86,7 +87,7 @@ var (
 
 // Call takes one request from its ask to its final result. Content is the body
 // if it came inline. Cancelling ctx is the agent's cancellation.
-func (g *Gateway) Call(ctx context.Context, s *Session, ask wire.Ask, content []byte, port Port) action.Result {
+func (g *Gateway) Call(ctx context.Context, s *Session, ask wire.Ask, content []byte, port CallStream) action.Result {
 	if !action.ValidRequestID(ask.ID) {
 		return action.Result{Status: action.Denied, Reason: action.InvalidRequest, Next: action.Stop, Recovery: "The request id is malformed."}
 	}
@@ -95,14 +96,14 @@ func (g *Gateway) Call(ctx context.Context, s *Session, ask wire.Ask, content []
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	c := &call{ask: ask, session: s, port: port, cancel: cancel, content: content}
+	c := &call{ask: ask, session: s, stream: port, cancel: cancel, content: content}
 	c.ask.Action.Body = action.BodyOf(content)
 	if !ask.Inline && ask.Length != 0 {
 		c.ask.Action.Body = action.Body{Streamed: true}
 	}
 	result, isNew := action.Result{}, false
 	if g.register(c) {
-		result, isNew = g.carry(ctx, c)
+		result, isNew = g.run(ctx, c)
 	}
 	if !isNew {
 		return g.recall(ctx, c)
@@ -129,18 +130,18 @@ func (g *Gateway) forget(c *call) {
 	}
 }
 
-// carry takes a registered call to its end, and sees that it is forgotten once
+// run takes a registered call to its end, and sees that it is forgotten once
 // that is on the record. It reports false if the id belongs to an earlier request.
-func (g *Gateway) carry(ctx context.Context, c *call) (_ action.Result, isNew bool) {
+func (g *Gateway) run(ctx context.Context, c *call) (_ action.Result, isNew bool) {
 	defer c.dropSpool()
 	g.prepare(c)
 	err := errNeedsBody
 	for errors.Is(err, errNeedsBody) {
 		// A call that will be refused whatever its body says gets no room for it.
-		if w := g.view(); c.plan.needsBody() && c.problem == nil && w.open() && c.session.live(w) {
+		if snap := g.View(); c.plan.needsBody() && c.problem == nil && snap.Unlocked() && c.session.live(snap) {
 			g.holdBody(ctx, c)
 		}
-		err = g.update(func(t *txn) error { return t.admit(c) })
+		err = g.Update(func(t *state.Txn) error { return g.admit(t, c) })
 	}
 	if errors.Is(err, errKnownID) {
 		g.forget(c)
@@ -164,25 +165,25 @@ func (g *Gateway) carry(ctx context.Context, c *call) (_ action.Result, isNew bo
 // the configuration has not changed meanwhile.
 func (g *Gateway) prepare(c *call) {
 	if c.ask.Action.Channel == action.Change {
-		c.problem = g.readProposal(c)
+		c.problem = g.prepareChange(c)
 	}
-	c.replan(g.view())
+	c.replan(g.View())
 	if !c.ask.Action.Body.Streamed {
 		g.readPush(c, bytes.NewReader(c.content))
 	}
-	if w := g.view(); c.plan.terms.Confirm == action.Biometric || !w.open() && w.onlyBiometricSlots() {
-		g.finger.probe(g.life)
+	if snap := g.View(); c.plan.terms.Confirm == action.Biometric || !snap.Unlocked() && snap.OnlyBiometricSlots() {
+		g.Sensor.Probe(g.Life)
 	}
 }
 
-func (c *call) replan(w world) { c.plan = w.plan(c.ask, c.content, c.git) }
+func (c *call) replan(snap state.Snapshot) { c.plan = makePlan(snap, c.ask, c.content, c.git) }
 
 // rowOf gives c's request while it is open. The id alone does not settle that,
 // since nothing vouches for the stored outcomes that keep an id from being reused.
-func (w world) rowOf(c *call) (request, bool) {
-	r, open := requests.Get(w.State, c.ask.ID)
-	if !open || r.Term != c.row.Term || r.First != c.row.First {
-		return request{}, false
+func rowOf(snap state.Snapshot, c *call) (state.Request, bool) {
+	r, open := state.Requests.Get(snap.State, c.ask.ID)
+	if !open || r.Period != c.row.Period || r.First != c.row.First {
+		return state.Request{}, false
 	}
 	return r, true
 }
@@ -193,19 +194,19 @@ func (g *Gateway) await(ctx context.Context, c *call) error {
 	check := time.NewTicker(time.Second)
 	defer check.Stop()
 	for {
-		changed := g.store.Changed()
-		w := g.view()
-		r, open := w.rowOf(c)
-		if ctx.Err() != nil || !open || !w.Open() || r.State.Phase != approval.Pending || r.State.Overdue(w.now.Add(-storePatience)) {
+		changed := g.Store.Changed()
+		snap := g.View()
+		r, open := rowOf(snap, c)
+		if ctx.Err() != nil || !open || !snap.Open() || r.State.Phase != approval.Pending || r.State.Overdue(snap.Now.Add(-storePatience)) {
 			// A spool that was tampered with would give a true start and then fail.
 			if body := c.spooled.Load(); body != nil && r.State.Phase == approval.Approved {
 				c.problem = body.Check()
 			}
-			return g.update(func(t *txn) error { return t.release(ctx, c) })
+			return g.Update(func(t *state.Txn) error { return g.release(ctx, t, c) })
 		}
 		if now := g.waiting(r); now != told {
 			told = now
-			c.port.Progress(now)
+			c.stream.Progress(now)
 		}
 		select {
 		case <-ctx.Done():
@@ -220,11 +221,11 @@ func (g *Gateway) await(ctx context.Context, c *call) error {
 func (g *Gateway) abandon(c *call, err error) action.Result {
 	end := approval.End{Status: action.Denied, Reason: action.AuditUnavailable, Next: action.Resubmit}
 	recovery := fmt.Sprintf("Yett runs nothing that it cannot record, and this did not run: %v.", err)
-	if reason := g.withdrawals.reason(c.session.asker.SessionID, c.row.Card); reason != "" {
+	if reason := g.Withdrawals.Reason(c.session.asker.SessionID, c.row.Card); reason != "" {
 		end.Reason, end.Next, recovery = reason, action.Stop, ""
 	}
 	g.recordLater(c, &ending{event: approval.Event{Kind: approval.Fail, Reason: action.AuditUnavailable, End: end}})
-	g.limits.dropped.Add(1)
+	g.Refusals.Count()
 	return g.result(c.ask.ID, approval.State{Phase: approval.Ended, End: end}, recovery)
 }
 

@@ -278,7 +278,7 @@ func TestAHeaderInLatin1ArrivesUnchanged(t *testing.T) {
 
 func TestLockRefusesAtOnceAndLetsARunningActionFinish(t *testing.T) {
 	r := newRig(t)
-	r.Gateway.SetLockGrace(time.Hour)
+	r.Gateway.Config.LockGrace = time.Hour
 	r.grant()
 	finish := make(chan struct{})
 	r.handle(func(http.ResponseWriter, *http.Request) { <-finish })

@@ -5,10 +5,11 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/state"
 )
 
-// underWay is what enforce needs to know of a running call.
-type underWay struct {
+// runningAction is what enforce needs to know of a running call.
+type runningAction struct {
 	// since is the log's size with action.started in it, and until the grant's end.
 	since uint64
 	until time.Time
@@ -21,31 +22,31 @@ type underWay struct {
 	judged uint64
 }
 
-// enforce stops the running actions whose authority has ended.
-func (g *Gateway) enforce() {
-	w := g.view()
-	if !w.Open() {
+// Enforce stops the running actions whose authority has ended.
+func (g *Gateway) Enforce() {
+	snap := g.View()
+	if !snap.Open() {
 		return
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for id, c := range g.calls {
 		running := c.running.Load()
-		if running == nil || running.since > w.Size() {
+		if running == nil || running.since > snap.Size() {
 			continue
 		}
-		r, open := requests.Get(w.State, id)
+		r, open := state.Requests.Get(snap.State, id)
 		switch {
 		case r.Cut != "":
 			c.cut(r.Cut)
-		case !open, !running.until.IsZero() && !w.now.Before(running.until):
+		case !open, !running.until.IsZero() && !snap.Now.Before(running.until):
 			// A request is closed over a node's head when the others take it for dead.
 			c.cut(action.BySystem)
 		case r.Inherited && r.Terms.Risk == action.HighImpact && running.unbounded.Load(),
 			r.Inherited && r.Grant != "" && running.endless.Load():
 			c.cut(action.ByHandover)
-		case (running.endless.Load() || running.fed.Load()) && running.judged != w.ConfigStamp():
-			if running.judged = w.ConfigStamp(); !w.stillAllows(c) {
+		case (running.endless.Load() || running.fed.Load()) && running.judged != snap.ConfigStamp():
+			if running.judged = snap.ConfigStamp(); !stillAllows(snap, c) {
 				c.cut(action.BySystem)
 			}
 		}
@@ -54,12 +55,12 @@ func (g *Gateway) enforce() {
 
 // stillAllows reports whether c would go to the same target, with the same
 // credential and service and under no stricter a rule, if it were asked now.
-func (w world) stillAllows(c *call) bool {
+func stillAllows(snap state.Snapshot, c *call) bool {
 	was, ask := c.plan, c.ask
 	if ask.Action.Channel == action.SSH {
 		ask.Action.Target = was.held.Name // Another key for the same host may have been added.
 	}
-	now := w.plan(ask, c.content, c.git)
+	now := makePlan(snap, ask, c.content, c.git)
 	return now.invalid == nil && now.bound && now.held.Name == was.held.Name && now.action.Target == was.action.Target &&
 		now.service == was.service && (now.terms.Rule == was.terms.Rule || now.terms.Rule == action.Session)
 }
@@ -71,6 +72,6 @@ const cutPatience = 5 * time.Second
 func (c *call) cut(reason action.Reason) {
 	c.cutOnce.Do(func() {
 		c.cancel(interruption(reason))
-		time.AfterFunc(cutPatience, c.port.Abort)
+		time.AfterFunc(cutPatience, c.stream.Abort)
 	})
 }

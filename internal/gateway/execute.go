@@ -6,6 +6,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/audit"
@@ -36,21 +37,21 @@ func (g *Gateway) execute(ctx context.Context, c *call, carded bool) action.Resu
 		end.broke(ctx, err)
 	}
 	c.running.Store(nil)
-	state, _, _ := approval.Step(c.row.State, end.event)
+	st, _, _ := approval.Step(c.row.State, end.event)
 
-	if c.row.Grant != "" && state.End.Status == action.Completed {
-		g.store.UpdateSoon(
-			func(tx *store.Tx) error { g.begin(tx).conclude(c, end); return nil },
+	if c.row.Grant != "" && st.End.Status == action.Completed {
+		g.Store.UpdateSoon(
+			func(tx *store.Tx) error { conclude(g.Begin(tx), c, end); return nil },
 			func(err error) { _ = g.concluded(c, end, err) }, // The agent has its answer.
 		)
-	} else if err := g.update(func(t *txn) error { t.conclude(c, end); return nil }); g.concluded(c, end, err) != nil {
-		state.End, end.tail, end.response = approval.End{Status: action.OutcomeUnknown, Next: action.Stop}, nil, nil
+	} else if err := g.Update(func(t *state.Txn) error { conclude(t, c, end); return nil }); g.concluded(c, end, err) != nil {
+		st.End, end.tail, end.response = approval.End{Status: action.OutcomeUnknown, Next: action.Stop}, nil, nil
 		end.recovery = "The action was started, but its end could not be recorded yet. Check the target before trying again."
 	}
 	if len(end.tail) > 0 {
-		_ = c.port.Write(wire.DataFrame, end.tail) // The result that follows meets the same error.
+		_ = c.stream.Write(wire.DataFrame, end.tail) // The result that follows meets the same error.
 	}
-	result := g.result(c.ask.ID, state, end.recovery)
+	result := g.result(c.ask.ID, st, end.recovery)
 	result.Response = end.response
 	return result
 }
@@ -58,15 +59,15 @@ func (g *Gateway) execute(ctx context.Context, c *call, carded bool) action.Resu
 // tellOfStart waits for the agent to take the news. One that is slow to is cut
 // off, or it could keep an approval for a time of its own choosing.
 func (g *Gateway) tellOfStart(c *call) {
-	before := g.now()
-	if c.port.Progress(c.row.State.Result(c.ask.ID)); g.now().Sub(before) > maxStartDelay {
+	before := g.Now()
+	if c.stream.Progress(c.row.State.Result(c.ask.ID)); g.Now().Sub(before) > maxStartDelay {
 		c.cancel(interruption(action.BySystem))
 	}
 }
 
 // broke turns a channel's error into a truthful ending.
 func (e *ending) broke(ctx context.Context, err error) {
-	e.entry.Detail, e.tail = clip(err.Error(), 1000), nil
+	e.entry.Detail, e.tail = action.Clip(err.Error(), 1000), nil
 	if ctx.Err() != nil {
 		e.event.Reason = interruptedBy(ctx)
 	}
@@ -81,8 +82,8 @@ func (e *ending) broke(ctx context.Context, err error) {
 }
 
 // conclude writes c's terminal event, unless the request already has one.
-func (t *txn) conclude(c *call, end *ending) {
-	r, open := t.rowOf(c)
+func conclude(t *state.Txn, c *call, end *ending) {
+	r, open := rowOf(t.Snapshot, c)
 	if !open {
 		return
 	}
@@ -90,7 +91,7 @@ func (t *txn) conclude(c *call, end *ending) {
 	if r.State.Phase != approval.Running {
 		event.Kind = approval.Refuse
 	}
-	_, _ = t.step(r, event, end.entry)
+	_, _ = t.Step(r, event, end.entry)
 }
 
 // concluded forgets c if its end is on the record, and otherwise keeps it to retry.
@@ -106,7 +107,7 @@ func (g *Gateway) concluded(c *call, end *ending, err error) error {
 // recordLater leaves c's ending for reconcile. One that was refused before any
 // commit was tried can have no row, and is simply dropped.
 func (g *Gateway) recordLater(c *call, end *ending) {
-	if c.row.Term == "" {
+	if c.row.Period == "" {
 		g.forget(c)
 		return
 	}

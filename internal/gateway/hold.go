@@ -11,7 +11,7 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// Limits on the bodies that are held for cards: on one, and on all of a node's.
+// limits on the bodies that are held for cards: on one, and on all of a node's.
 // A session may hold as many as it may have cards.
 const (
 	maxSpooled    = 2 << 30
@@ -46,7 +46,7 @@ func (g *Gateway) holdBody(ctx context.Context, c *call) {
 	case err == nil:
 		c.spooled.Store(body)
 		c.ask.Action.Body, c.content = body.Describe(), body.Head(wire.MaxInline)
-		c.replan(g.view())
+		c.replan(g.View())
 		g.readPush(c, body.Open())
 	case ctx.Err() != nil:
 		c.problem = interruption(interruptedBy(ctx))
@@ -65,8 +65,8 @@ func (g *Gateway) spool(c *call) (*spool.Body, error) {
 	if theirs, all := c.session.spools.Add(1), g.limits.heldBodies.Add(1); theirs > maxOpenCards || all > maxHeldBodies {
 		return nil, errNoRoom
 	}
-	c.hold.from = c.port.Body()
-	return spool.Fill(g.cfg.Home, c.hold, maxSpooled)
+	c.hold.from = c.stream.Body()
+	return spool.Fill(g.Config.Home, c.hold, maxSpooled)
 }
 
 func (c *call) dropSpool() {
@@ -93,5 +93,18 @@ func (g *Gateway) readPush(c *call, body io.Reader) {
 		git.Step = action.GitListing
 	}
 	c.git = git
-	c.replan(g.view())
+	c.replan(g.View())
+}
+
+// HeldBody reads the body that this node holds for a card.
+func (g *Gateway) HeldBody(id string) (io.Reader, error) {
+	c := g.callOf(id)
+	if c == nil {
+		return nil, wire.Errorf(wire.Elsewhere, "the rest of this body is on another node: try again")
+	}
+	spooled := c.spooled.Load()
+	if spooled == nil {
+		return nil, wire.Errorf(wire.NotFound, "that card has just closed")
+	}
+	return spooled.Open(), nil
 }

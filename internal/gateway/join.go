@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/store/audit"
 )
 
@@ -11,14 +12,14 @@ import (
 // earlier request. It runs nothing and gives no authority.
 func (g *Gateway) recordJoin(s *Session, id string) action.Result {
 	recorded := false
-	err := g.update(func(t *txn) error {
-		r, _ := requests.Get(t.State, id)
-		outcome, _ := t.tx.Outcome(id)
+	err := g.Update(func(t *state.Txn) error {
+		r, _ := state.Requests.Get(t.State, id)
+		outcome, _ := t.Tx.Outcome(id)
 		session := cmp.Or(r.Session, outcome.Session)
-		recorded = t.open() && session == s.asker.SessionID && g.limits.mayWait(t.now)
+		recorded = t.Unlocked() && session == s.asker.SessionID && g.limits.mayWait(t.Now)
 		if recorded {
-			t.tx.Record(audit.Entry{
-				Event: audit.RequestJoined, RequestID: id, SessionID: session, Service: r.Service, Requester: t.requester(s),
+			t.Tx.Record(audit.Entry{
+				Event: audit.RequestJoined, RequestID: id, SessionID: session, Service: r.Service, Requester: requesterOf(t.Snapshot, s),
 				Detail: "the same action was sent again, and was given this request's result",
 			})
 		}

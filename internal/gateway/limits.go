@@ -9,8 +9,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
-	"example.com/yett/internal/store/audit"
 )
 
 const (
@@ -25,16 +25,11 @@ const (
 
 // limits protect the people from floods of cards, and the disk from floods of records.
 type limits struct {
-	// Refused proofs have an allowance of their own, so that a flood of refused
-	// calls cannot keep them off the record.
-	refusals, refusedProofs, waits, guardBytes *rate.Limiter
-	heldBodies, heldBytes                      atomic.Int64
-	// dropped counts the refusals that have no record of their own.
-	dropped atomic.Int64
+	waits, guardBytes     *rate.Limiter
+	heldBodies, heldBytes atomic.Int64
 
-	mu       sync.Mutex
-	raised   map[string]raisedCard
-	reported time.Time
+	mu     sync.Mutex
+	raised map[string]raisedCard
 }
 
 type raisedCard struct {
@@ -44,21 +39,10 @@ type raisedCard struct {
 
 func newLimits() limits {
 	return limits{
-		refusals:      rate.NewLimiter(rate.Every(10*time.Second), 300),
-		refusedProofs: rate.NewLimiter(rate.Every(10*time.Second), 300),
-		waits:         rate.NewLimiter(1, 4*maxWaiting),
-		guardBytes:    rate.NewLimiter(4<<10, 8<<20),
-		raised:        map[string]raisedCard{},
+		waits:      rate.NewLimiter(1, 4*maxWaiting),
+		guardBytes: rate.NewLimiter(4<<10, 8<<20),
+		raised:     map[string]raisedCard{},
 	}
-}
-
-// mayRecord takes one refusal from an allowance, or else counts it.
-func (l *limits) mayRecord(allowance *rate.Limiter, now time.Time) bool {
-	if allowance.AllowN(now, 1) {
-		return true
-	}
-	l.dropped.Add(1)
-	return false
 }
 
 func (l *limits) mayWait(now time.Time) bool { return l.waits.AllowN(now, 1) }
@@ -84,40 +68,6 @@ func (l *limits) approved(id string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.raised, id)
-}
-
-// recordDropped writes the count of unrecorded refusals, once in a period at most.
-func (t *txn) recordDropped(period time.Duration) {
-	l := &t.g.limits
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.dropped.Load() == 0 || t.now.Sub(l.reported).Abs() < period {
-		return
-	}
-	// Taken now, since the next transaction may begin before this one hears of its commit.
-	n := l.dropped.Swap(0)
-	t.undo = append(t.undo, func() { l.dropped.Add(n) })
-	t.tx.Record(audit.Entry{Event: "refusals.counted", Count: int(n), Executor: t.g.executor(), Detail: "refused in a flood, or while the store was down"})
-	t.then(func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.reported = t.now
-	})
-}
-
-// recordRefusal records a refused proof. It only counts one in a flood, and one
-// that a lock has overtaken and that would not be believed unsigned.
-func (g *Gateway) recordRefusal(e audit.Entry) {
-	record := func(t *txn) error {
-		if !t.Open() && !e.Event.CountsUnsigned() {
-			return errLocked
-		}
-		t.tx.Record(e)
-		return nil
-	}
-	if g.limits.mayRecord(g.limits.refusedProofs, g.now()) && g.update(record) != nil {
-		g.limits.dropped.Add(1)
-	}
 }
 
 // counts tallies this node's results.
@@ -146,13 +96,13 @@ type Stats struct {
 
 // Stats gives the current figures.
 func (g *Gateway) Stats() Stats {
-	w := g.view()
-	s := Stats{Open: w.open(), Records: w.Size()}
-	for range sessions.All(w.State) {
+	snap := g.View()
+	s := Stats{Open: snap.Unlocked(), Records: snap.Size()}
+	for range state.Sessions.All(snap.State) {
 		s.Sessions++
 	}
 	groups := map[string]bool{}
-	for _, r := range requests.All(w.State) {
+	for _, r := range state.Requests.All(snap.State) {
 		if r.State.Phase == approval.Running {
 			s.Running++
 		} else {

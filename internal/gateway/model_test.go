@@ -22,6 +22,7 @@ import (
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
@@ -116,7 +117,7 @@ func (m *model) spawn() *modelProcess {
 	m.t.Cleanup(func() { _ = p.cmd.Process.Kill(); _ = p.cmd.Wait() })
 	id, err := process.Find(p.cmd.Process.Pid)
 	if err == nil {
-		p.session, err = m.Gateway.Attach(gateway.Caller{Local: true, Process: id}, wire.Hello{Door: wire.MCP})
+		p.session, err = m.Gateway.Attach(state.Caller{Local: true, Process: id}, wire.Hello{Door: wire.MCP})
 	}
 	if err != nil {
 		m.t.Fatal(err)

@@ -10,11 +10,11 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
-	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/oncall/notify"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/storetest"
 	"example.com/yett/internal/testenv"
@@ -117,7 +117,7 @@ func TestAStopLeavesTheOtherNodeAlone(t *testing.T) {
 func TestALockDoesNotWaitForAStop(t *testing.T) {
 	t.Parallel()
 	r, peer, _ := twoNodes(t)
-	r.Gateway.SetLockGrace(time.Second)
+	r.Gateway.Config.LockGrace = time.Second
 	running := r.ask("POST /admin/hang")
 	r.ApproveNext()
 	r.awaitSeen(1)
@@ -128,7 +128,7 @@ func TestALockDoesNotWaitForAStop(t *testing.T) {
 	pending.Go(func() { _ = stopping.Close(t.Context()) })
 	testenv.Eventually(t, "the stop to begin", func() bool { return stopping.Gateway.Ready() != nil })
 
-	pending.Go(func() { _, _ = stopping.Gateway.Lock(t.Context(), gateway.Caller{Local: true}, wire.None{}) })
+	pending.Go(func() { _, _ = stopping.Parts.Admin.Lock(t.Context(), state.Caller{Local: true}, wire.None{}) })
 	testenv.Eventually(t, "the other node to lock", func() bool { return peer.Gateway.Ready() != nil })
 	r.want(running, action.OutcomeUnknown, action.ByShutdown)
 	r.Local.Close()
@@ -187,7 +187,7 @@ func TestANodeThatFallsSilentHasItsRequestsClosedTruthfully(t *testing.T) {
 	r.wantEvents(running.ID, audit.RequestCreated, audit.ApprovalPending, audit.ApprovalGranted, audit.ActionStarted, audit.ActionUnknown)
 	r.grant()
 	r.wantSeen("POST /admin/hang", "GET /api/first")
-	testenv.Eventually(t, "the peer to hear from it", func() bool { return peer.Gateway.NodeAlive(r.Gateway.Node()) })
+	testenv.Eventually(t, "the peer to hear from it", func() bool { return peer.Gateway.NodeAlive(r.Gateway.RunID()) })
 	if lost := r.Log(wire.LogQuery{Search: "vault.node_lost"}); len(lost) != 1 {
 		t.Errorf("it was taken for dead %d times", len(lost))
 	}
@@ -199,7 +199,7 @@ func (r *rig) remoteCalls() func(n *gatewaytest.Node, door wire.Door, id, path s
 	code := must(r, r.Local, wire.Enrol, wire.Enrolling{Key: key}).Code
 	must(r, r.Admin, wire.ConfirmDevice, wire.DeviceCode{Code: code})
 	return func(n *gatewaytest.Node, door wire.Door, id, path string) <-chan action.Result {
-		caller, err := n.Gateway.Identify(gateway.Caller{}, "", key, wire.Agents)
+		caller, err := n.People.Identify(state.Caller{}, "", key, wire.Agents)
 		if err != nil {
 			r.t.Fatal(err)
 		}
@@ -268,7 +268,7 @@ func TestANodeWithoutItsStoreLeavesAnothersRequestAlone(t *testing.T) {
 func TestANodeShowsWhatWasJustDoneOnAnother(t *testing.T) {
 	t.Parallel()
 	r, peer, _ := twoNodes(t)
-	if err := peer.Gateway.LockHere("only locked nodes are counted"); err != nil {
+	if err := peer.Parts.Admin.LockHere("only locked nodes are counted"); err != nil {
 		t.Fatal(err)
 	}
 	testenv.Eventually(t, "the peer to be seen", func() bool { return r.Gateway.LockedNodes() == 1 })

@@ -44,7 +44,7 @@ func (g *Gateway) perform(ctx context.Context, c *call, end *ending) error {
 	case action.SSH:
 		return g.performSSH(ctx, c, body, end)
 	case action.Change:
-		if refused := c.proposal(ctx, g.view().callerFor(c.row.By.Name)); refused != nil {
+		if refused := c.proposal(ctx, g.View().CallerFor(c.row.By.Name)); refused != nil {
 			end.event.Kind, end.recovery = approval.Fail, "The change was approved, but could not be made: "+refused.Error()+"."
 			if wire.Is(refused, wire.Unavailable) {
 				end.event.Kind = approval.Interrupt
@@ -63,7 +63,7 @@ func (c *call) body() (io.Reader, int64) {
 	case c.plan.action.Body.Streamed:
 		open := &c.running.Load().fed
 		open.Store(true)
-		return &streamedBody{from: c.port.Body(), open: open, hash: sha256.New()}, c.ask.Length
+		return &streamedBody{from: c.stream.Body(), open: open, hash: sha256.New()}, c.ask.Length
 	case len(c.content) > 0:
 		return bytes.NewReader(c.content), int64(len(c.content))
 	default:
@@ -103,7 +103,7 @@ func (b *streamedBody) describe() action.Body {
 var copyBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
 
 func (g *Gateway) performHTTP(ctx context.Context, c *call, body io.Reader, length int64, end *ending) error {
-	resp, err := g.http.Do(ctx, httpcall.Call{
+	resp, err := g.HTTP.Do(ctx, httpcall.Call{
 		Credential: c.plan.held.Credential, Secret: c.plan.held.Secret, Action: c.plan.action, Body: body, Length: length,
 		AsStored: c.ask.FromTool,
 	})
@@ -117,14 +117,14 @@ func (g *Gateway) performHTTP(ctx context.Context, c *call, body io.Reader, leng
 	running.endless.Store(resp.StatusCode == http.StatusSwitchingProtocols || strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"))
 	running.unbounded.Store(resp.Length < 0)
 
-	if err := c.port.Head(wire.Head{StatusCode: resp.StatusCode, Header: resp.Header, Length: resp.Length}); err != nil {
+	if err := c.stream.Head(wire.Head{StatusCode: resp.StatusCode, Header: resp.Header, Length: resp.Length}); err != nil {
 		return err
 	}
 	buf := copyBuffers.Get().(*[128 << 10]byte)
 	defer copyBuffers.Put(buf)
 	for sent := int64(0); ; {
 		if sent > 0 || resp.Length < 0 || resp.Length > promptBody {
-			if err := c.port.Flush(); err != nil {
+			if err := c.stream.Flush(); err != nil {
 				return err
 			}
 		}
@@ -134,7 +134,7 @@ func (g *Gateway) performHTTP(ctx context.Context, c *call, body io.Reader, leng
 			return nil
 		}
 		if n > 0 {
-			if err := c.port.Write(wire.DataFrame, buf[:n]); err != nil {
+			if err := c.stream.Write(wire.DataFrame, buf[:n]); err != nil {
 				return err
 			}
 		}
@@ -146,8 +146,8 @@ func (g *Gateway) performHTTP(ctx context.Context, c *call, body io.Reader, leng
 
 func (g *Gateway) performSSH(ctx context.Context, c *call, stdin io.Reader, end *ending) error {
 	c.running.Load().unbounded.Store(true)
-	stdout := &commandOutput{port: c.port, frame: wire.DataFrame}
-	stderr := &commandOutput{port: c.port, frame: wire.StderrFrame}
+	stdout := &commandOutput{port: c.stream, frame: wire.DataFrame}
+	stderr := &commandOutput{port: c.stream, frame: wire.StderrFrame}
 	code, err := g.ssh.Run(ctx, sshcall.Call{
 		Credential: c.plan.held.Credential, Secret: c.plan.held.Secret,
 		Command: c.plan.action.Operation, GitProtocol: c.plan.action.Header.Get(gitwire.ProtocolHeader),
@@ -164,7 +164,7 @@ func (g *Gateway) performSSH(ctx context.Context, c *call, stdin io.Reader, end 
 
 // A commandOutput passes output on as it comes, and keeps its start for the log.
 type commandOutput struct {
-	port  Port
+	port  CallStream
 	frame wire.Frame
 
 	mu    sync.Mutex
@@ -184,5 +184,5 @@ func (o *commandOutput) Write(p []byte) (int, error) {
 func (o *commandOutput) kept() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return clip(string(o.start), maxLoggedOutput)
+	return action.Clip(string(o.start), maxLoggedOutput)
 }

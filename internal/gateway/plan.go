@@ -19,6 +19,7 @@ import (
 	"example.com/yett/internal/gateway/ladder"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
 )
 
@@ -38,7 +39,7 @@ type plan struct {
 	body []byte
 	// bound is set when a credential, or for a question a service, fits.
 	bound   bool
-	held    heldCredential
+	held    state.StoredCredential
 	service string
 	terms   action.Terms
 	// rules gave the terms for subject. They are nil for the personal service.
@@ -49,21 +50,21 @@ type plan struct {
 	invalid  error
 }
 
-// plan reads an ask. Content is as much of its body as is at hand, and git what
+// makePlan reads an ask. Content is as much of its body as is at hand, and git what
 // was read from a push's body, once it has been.
-func (w world) plan(ask wire.Ask, content []byte, git *action.Git) plan {
-	p := plan{stamp: w.ConfigStamp(), action: ask.Action, git: git}
+func makePlan(snap state.Snapshot, ask wire.Ask, content []byte, git *action.Git) plan {
+	p := plan{stamp: snap.ConfigStamp(), action: ask.Action, git: git}
 	if int64(len(content)) == ask.Action.Body.Size {
 		p.body = content
 	}
 	p.action.Header = canonical(ask.Action.Header)
 	switch ask.Action.Channel {
 	case action.HTTP:
-		p.invalid = w.planHTTP(&p, ask.FromTool)
+		p.invalid = planHTTP(snap, &p, ask.FromTool)
 	case action.SSH:
-		p.invalid = w.planSSH(&p)
+		p.invalid = planSSH(snap, &p)
 	case action.Provide, action.Change, action.Review:
-		p.invalid = w.planQuestion(&p, ask.Service)
+		p.invalid = planQuestion(snap, &p, ask.Service)
 	default:
 		p.invalid = errors.New("the channel is not one that Yett has")
 	}
@@ -88,13 +89,13 @@ func canonical(h http.Header) http.Header {
 	return out
 }
 
-func (w world) planHTTP(p *plan, fromTool bool) error {
+func planHTTP(snap state.Snapshot, p *plan, fromTool bool) error {
 	u, err := credential.ParseURL(p.action.Target)
 	if err != nil {
 		return err
 	}
 	p.action.Target, p.action.Operation = u.String(), strings.ToUpper(p.action.Operation)
-	index := w.catalog().urls
+	index := snap.Catalog().Urls
 	name, ok := index.Match(u)
 	if !ok {
 		return nil
@@ -102,8 +103,8 @@ func (w world) planHTTP(p *plan, fromTool bool) error {
 	if others := index.Lookalikes(u); len(others) > 0 {
 		return fmt.Errorf("a server could read this path as one that belongs to the credential %s: spell it plainly", others[0])
 	}
-	p.held, p.bound = credentials.Get(w.State, name)
-	if err := httpcall.CheckSigner(p.held.Credential, p.held.hint().AWSKeyHash, p.action); err != nil {
+	p.held, p.bound = state.Credentials.Get(snap.State, name)
+	if err := httpcall.CheckSigner(p.held.Credential, p.held.PublicHint().AWSKeyHash, p.action); err != nil {
 		return err
 	}
 	if fromTool {
@@ -112,31 +113,31 @@ func (w world) planHTTP(p *plan, fromTool bool) error {
 	if err := httpcall.Check(p.held.Credential, p.action); err != nil {
 		return err
 	}
-	w.planTerms(p, u)
+	planTerms(snap, p, u)
 	if p.terms.Rule == action.PerCall && httpcall.IsUpgrade(p.action) {
 		return errors.New("a WebSocket cannot be approved per call, since no card can show what it will carry")
 	}
 	return nil
 }
 
-func (w world) planSSH(p *plan) (err error) {
+func planSSH(snap state.Snapshot, p *plan) (err error) {
 	if err := sshcall.Check(p.action); err != nil {
 		return err
 	}
-	if p.held, p.bound, err = w.sshCredential(p.action.Target); p.bound {
+	if p.held, p.bound, err = snap.SshCredential(p.action.Target); p.bound {
 		p.action.Target = p.held.SSH.String()
-		w.planTerms(p, nil)
+		planTerms(snap, p, nil)
 	}
 	return err
 }
 
-func (w world) planTerms(p *plan, u *url.URL) {
+func planTerms(snap state.Snapshot, p *plan, u *url.URL) {
 	if p.git == nil {
 		p.git = gitwire.Recognise(p.action)
 	}
-	p.service = w.serviceOf(p.held.Name)
+	p.service = snap.ServiceOf(p.held.Name)
 	terms := ladder.Personal(p.git)
-	if s, ok := services.Get(w.State, p.service); ok {
+	if s, ok := state.Services.Get(snap.State, p.service); ok {
 		p.rules, p.subject = s, service.Subject{Action: p.action, URL: u, Git: p.git, Body: p.body}
 		terms = s.Terms(p.subject)
 	}
@@ -144,7 +145,7 @@ func (w world) planTerms(p *plan, u *url.URL) {
 }
 
 // planQuestion plans what asks a person something and uses no credential.
-func (w world) planQuestion(p *plan, reviewer string) error {
+func planQuestion(snap state.Snapshot, p *plan, reviewer string) error {
 	p.bound, p.service = true, service.Personal
 	p.terms = action.Terms{Rule: action.PerCall, Risk: action.Routine, Confirm: action.Click, Timeout: questionTimeout}
 	if len(p.action.Target)+len(p.action.Operation) > 16<<10 || len(p.action.Header) > 0 || p.action.Body.Streamed {
@@ -160,11 +161,11 @@ func (w world) planQuestion(p *plan, reviewer string) error {
 			return err
 		}
 		p.action.Target, p.action.Operation, p.terms.NeedsPurpose = u.String(), "", true
-		_, p.needless = w.catalog().urls.Match(u)
+		_, p.needless = snap.Catalog().Urls.Match(u)
 	case action.Review:
 		p.service, p.terms.Risk, p.terms.Timeout = cmp.Or(reviewer, service.Personal), action.HighImpact, 0
-		if p.service != service.Personal && !services.Has(w.State, p.service) {
-			return fmt.Errorf("there is no service named %s", action.Visible(clip(p.service, 100)))
+		if p.service != service.Personal && !state.Services.Has(snap.State, p.service) {
+			return fmt.Errorf("there is no service named %s", action.Visible(action.Clip(p.service, 100)))
 		}
 	}
 	return nil
@@ -181,9 +182,9 @@ func (p plan) watched(body io.Reader, length int64) io.Reader {
 // line is the plan's action on one line.
 func (p plan) line() string {
 	if p.git != nil && p.git.Step == action.GitPush && len(p.git.Refs) > 0 {
-		return clip(gitwire.Describe(p.git), 1000)
+		return action.Clip(gitwire.Describe(p.git), 1000)
 	}
-	return clip(p.action.Line(), 1000)
+	return action.Clip(p.action.Line(), 1000)
 }
 
 func (p plan) listing() bool { return p.git != nil && p.git.Step == action.GitListing }
@@ -199,4 +200,10 @@ func (p plan) needsBody() bool {
 		return true
 	}
 	return p.terms.Rule == action.PerCall && (p.git == nil || p.action.Channel != action.SSH)
+}
+
+// asAsked reports whether p is still what r's card showed.
+func asAsked(r state.Request, p plan) bool {
+	return p.invalid == nil && p.bound && p.held.Name == r.Credential && p.held.Version == r.Card.Version &&
+		p.service == r.Service && p.terms == r.Terms
 }

@@ -10,6 +10,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
 )
 
@@ -40,17 +41,17 @@ type Session struct {
 // Attach finds or makes the session of a caller who has opened a stream. Its id
 // follows from what the kernel or the device key says, never from the caller's
 // word, so a process that is refused stays refused however often it connects.
-func (g *Gateway) Attach(c Caller, hello wire.Hello) (*Session, error) {
+func (g *Gateway) Attach(c state.Caller, hello wire.Hello) (*Session, error) {
 	if !slices.Contains([]wire.Door{wire.MCP, wire.Run, wire.OneCall, wire.Guard}, hello.Door) {
 		return nil, wire.Errorf(wire.Invalid, "unknown front door")
 	}
-	s := &Session{g: g, local: c.Process, deviceKey: c.deviceKey, asker: wire.Asker{Door: hello.Door}}
-	s.asker.SessionID = "ses_" + fingerprint(fmt.Sprint(c.Process))[:16]
+	s := &Session{g: g, local: c.Process, deviceKey: c.DeviceKey, asker: wire.Asker{Door: hello.Door}}
+	s.asker.SessionID = "ses_" + state.HashKey(fmt.Sprint(c.Process))[:16]
 	if !c.Local {
-		if c.deviceKey == "" || hello.Process == nil || len(hello.Instance) < 16 {
+		if c.DeviceKey == "" || hello.Process == nil || len(hello.Instance) < 16 {
 			return nil, wire.Errorf(wire.Unauthenticated, "a remote agent needs an enrolled machine: run `yett login URL`")
 		}
-		s.asker.SessionID = "ses_" + fingerprint(c.deviceKey + hello.Instance)[:16]
+		s.asker.SessionID = "ses_" + state.HashKey(c.DeviceKey + hello.Instance)[:16]
 		s.asker.Process = declared(*hello.Process)
 	} else if !g.present(s.asker.SessionID) {
 		s.asker.Process = describe(c.Process, hello)
@@ -69,7 +70,7 @@ func (g *Gateway) Attach(c Caller, hello wire.Hello) (*Session, error) {
 		return nil, wire.Errorf(wire.TooMany, "the gateway has %d sessions, which is the limit", maxSessions)
 	}
 	s.streams, g.sessions[s.asker.SessionID] = 1, s
-	s.life, s.end = context.WithCancel(g.life)
+	s.life, s.end = context.WithCancel(g.Life)
 	if c.Local {
 		go func() {
 			_ = s.local.Wait(s.life) // If the process cannot be watched, its session ends.
@@ -100,13 +101,13 @@ func (s *Session) Detach() {
 	})
 }
 
-// leave needs g.mu.
+// leave needs s.g.mu.
 func (s *Session) leave() {
 	if s.g.sessions[s.asker.SessionID] == s {
 		delete(s.g.sessions, s.asker.SessionID)
 	}
 	s.end()
-	s.g.poke()
+	s.g.ReconcileSoon()
 }
 
 func (g *Gateway) present(id string) bool {
@@ -153,10 +154,10 @@ func sameUser(a, b process.ID) bool {
 func declared(p action.Process) action.Process {
 	p.Basis, p.Chain = action.Declared, slices.Clone(p.Chain[:min(len(p.Chain), 16)])
 	for i, name := range p.Chain {
-		p.Chain[i] = clip(name, 64)
+		p.Chain[i] = action.Clip(name, 64)
 	}
 	for _, text := range []*string{&p.User, &p.Executable, &p.Script, &p.SHA256, &p.Supplier} {
-		*text = clip(*text, 256)
+		*text = action.Clip(*text, 256)
 	}
 	return p
 }

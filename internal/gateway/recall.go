@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/store"
 )
@@ -16,10 +17,10 @@ func (g *Gateway) recall(ctx context.Context, c *call) action.Result {
 	for ctx.Err() == nil {
 		var outcome store.Outcome
 		var ended, open bool
-		err := g.update(func(t *txn) error {
-			outcome, ended = t.tx.Outcome(id)
-			r, _ := requests.Get(t.State, id)
-			if open = t.open(); r.ID != "" {
+		err := g.Update(func(t *state.Txn) error {
+			outcome, ended = t.Tx.Outcome(id)
+			r, _ := state.Requests.Get(t.State, id)
+			if open = t.Unlocked(); r.ID != "" {
 				outcome.Session = r.Session
 			}
 			return nil
@@ -36,7 +37,7 @@ func (g *Gateway) recall(ctx context.Context, c *call) action.Result {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(tick):
+		case <-time.After(Tick):
 		}
 	}
 	return g.result(id, unknown, "")

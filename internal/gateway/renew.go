@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/state"
 )
 
 // renewals keeps a rotated refresh token from being lost between the token
@@ -29,25 +30,25 @@ func (k keeper) Renew(ctx context.Context, name string, fn func(credential.Secre
 	g := k.g
 	g.renewals.busy.RLock()
 	defer g.renewals.busy.RUnlock()
-	var held heldCredential
+	var held state.StoredCredential
 	for {
-		changed, busy := g.store.Changed(), false
-		err := g.update(func(t *txn) (err error) {
-			if !t.open() {
-				return errLocked
+		changed, busy := g.Store.Changed(), false
+		err := g.Update(func(t *state.Txn) (err error) {
+			if !t.Unlocked() {
+				return state.ErrLocked
 			}
-			t.storeRenewed()
-			if held, err = t.credential(name); err != nil {
+			g.storeRenewed(t)
+			if held, err = t.FindCredential(name); err != nil {
 				return err
 			}
 			// The channel renews one credential at a time, so a claim of our
 			// own is left from a commit that was reported as failed.
-			if claim, claimed := renewing.Get(t.State, name); claimed && claim != t.term.ID {
+			if claim, claimed := state.Renewals.Get(t.State, name); claimed && claim != t.Period.ID {
 				busy = true
 				return nil
 			}
-			renewing.Put(t.tx, name, t.term.ID)
-			t.note("vault.token_requested", name, "")
+			state.Renewals.Put(t.Tx, name, t.Period.ID)
+			t.Note("vault.token_requested", name, "")
 			return nil
 		})
 		if err != nil {
@@ -56,7 +57,7 @@ func (k keeper) Renew(ctx context.Context, name string, fn func(credential.Secre
 		if !busy {
 			break
 		}
-		if !settle(ctx, changed) {
+		if !state.WaitForChange(ctx, changed) {
 			return errRenewing
 		}
 	}
@@ -66,24 +67,24 @@ func (k keeper) Renew(ctx context.Context, name string, fn func(credential.Secre
 		next = held.Secret
 	}
 	g.renewals.unsaved.Store(name, renewal{held.Secret, next})
-	return errors.Join(err, g.update(func(t *txn) error { t.storeRenewed(); return nil }))
+	return errors.Join(err, g.Update(func(t *state.Txn) error { g.storeRenewed(t); return nil }))
 }
 
 // storeRenewed saves finished renewals and gives up their claims. One whose
 // credential was rotated by hand meanwhile is dropped.
-func (t *txn) storeRenewed() {
-	for key, value := range t.g.renewals.unsaved.Range {
+func (g *Gateway) storeRenewed(t *state.Txn) {
+	for key, value := range g.renewals.unsaved.Range {
 		name, r := key.(string), value.(renewal)
 		detail := ""
-		if held, ok := credentials.Get(t.State, name); ok && held.Secret == r.old && r.next != r.old {
+		if held, ok := state.Credentials.Get(t.State, name); ok && held.Secret == r.old && r.next != r.old {
 			held.Secret, detail = r.next, "the refresh token was rotated"
-			credentials.Put(t.tx, name, held)
-		} else if !renewing.Has(t.State, name) {
-			t.then(func() { t.g.renewals.unsaved.CompareAndDelete(name, r) })
+			state.Credentials.Put(t.Tx, name, held)
+		} else if !state.Renewals.Has(t.State, name) {
+			t.AfterCommit(func() { g.renewals.unsaved.CompareAndDelete(name, r) })
 			continue
 		}
-		renewing.Delete(t.tx, name)
-		t.note("vault.token_request_ended", name, detail)
-		t.then(func() { t.g.renewals.unsaved.CompareAndDelete(name, r) })
+		state.Renewals.Delete(t.Tx, name)
+		t.Note("vault.token_request_ended", name, detail)
+		t.AfterCommit(func() { g.renewals.unsaved.CompareAndDelete(name, r) })
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/admin"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/store"
@@ -39,7 +39,7 @@ func TestARestoreBringsNoAuthorityBack(t *testing.T) {
 	moved := storetest.Postgres(t)
 	moved.Home = m.Home() // The agent's socket stays where it is.
 	restore := func(passphrase string) error {
-		_, err := gateway.Restore(t.Context(), moved, bytes.NewReader(backup.Bytes()), func() (vault.Proof, error) { return vault.Proof{Passphrase: passphrase}, nil })
+		_, err := admin.Restore(t.Context(), moved, bytes.NewReader(backup.Bytes()), func() (vault.Proof, error) { return vault.Proof{Passphrase: passphrase}, nil })
 		return err
 	}
 	if wrong, right, twice := restore("not the passphrase"), restore(gatewaytest.Passphrase), restore(gatewaytest.Passphrase); wrong == nil || right != nil || !errors.Is(twice, store.ErrExists) {

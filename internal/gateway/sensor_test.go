@@ -12,12 +12,12 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
-	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/platform/sensor"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
@@ -205,7 +205,7 @@ func TestAnAbandonedProbeDoesNotLoseTheSensor(t *testing.T) {
 	r.awaitProgress(r.ask("DELETE /finger-each/x"), action.AwaitingHuman, "")
 	gone, leave := context.WithCancel(t.Context())
 	leave()
-	if health, err := r.Gateway.Doctor(gone, gateway.Caller{}, wire.None{}); err != nil || !health.Sensor.Ready {
+	if health, err := r.Parts.Admin.Doctor(gone, state.Caller{}, wire.None{}); err != nil || !health.Sensor.Ready {
 		t.Errorf("the sensor is %+v: %v", health.Sensor, err)
 	}
 }

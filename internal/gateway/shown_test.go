@@ -11,10 +11,10 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
-	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/storetest"
@@ -176,13 +176,13 @@ func TestAnAdminCannotDropTheirOwnPasskeyWithoutIt(t *testing.T) {
 func TestACallerAdmittedBeforeALockIsSignedOutByIt(t *testing.T) {
 	r := newRig(t)
 	token := must(r, r.Local, wire.SignIn, wire.SignInProof{Passphrase: gatewaytest.Passphrase}).Token
-	caller, err := r.Gateway.Identify(gateway.Caller{}, token, "", wire.Admins)
+	caller, err := r.People.Identify(state.Caller{}, token, "", wire.Admins)
 	if err != nil {
 		t.Fatal(err)
 	}
 	must(r, r.Local, wire.Lock, wire.None{})
 	r.Unlock()
-	if _, err := r.Gateway.RemoveCredential(t.Context(), caller, wire.Named{Name: "api"}); !wire.Is(err, wire.Unauthenticated) {
+	if _, err := r.Parts.Admin.RemoveCredential(t.Context(), caller, wire.Named{Name: "api"}); !wire.Is(err, wire.Unauthenticated) {
 		t.Errorf("a change whose body arrived after the next unlock gave %v", err)
 	}
 }

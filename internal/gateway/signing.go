@@ -7,20 +7,21 @@ import (
 	"net/http"
 
 	"example.com/yett/internal/identity/botauth"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
 )
 
-// newSigner keeps to the first generation of the vault's key, since sites may
+// LoadSigner derives the key with which calls are signed. It keeps to the first generation of the vault's key, since sites may
 // have pinned the public half.
-func (g *Gateway) newSigner() *botauth.Signer {
-	first := g.store.Key().Generations()[0]
-	return botauth.NewSigner(ed25519.NewKeyFromSeed(first.Derive("web bot auth key")), g.cfg.URL)
+func (g *Gateway) LoadSigner() {
+	first := g.Store.Key().Generations()[0]
+	g.signer.Store(botauth.NewSigner(ed25519.NewKeyFromSeed(first.Derive("web bot auth key")), g.Config.URL))
 }
 
 func (g *Gateway) sign(req *http.Request) error {
 	signer := g.signer.Load()
 	if signer == nil {
-		return errLocked
+		return state.ErrLocked
 	}
 	return signer.Sign(req)
 }
@@ -29,16 +30,16 @@ func (g *Gateway) sign(req *http.Request) error {
 func (g *Gateway) KeyDirectory(w http.ResponseWriter, r *http.Request) {
 	signer := g.signer.Load()
 	if signer == nil {
-		http.Error(w, errLocked.Error(), http.StatusServiceUnavailable)
+		http.Error(w, state.ErrLocked.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	signer.ServeHTTP(w, r)
 }
 
 // SigningKey gives the public key of the gateway's Web Bot Auth signatures.
-func (g *Gateway) SigningKey(context.Context, Caller, wire.None) (json.RawMessage, error) {
+func (g *Gateway) SigningKey(context.Context, state.Caller, wire.None) (json.RawMessage, error) {
 	if signer := g.signer.Load(); signer != nil {
 		return signer.JWKS(), nil
 	}
-	return nil, errLocked
+	return nil, state.ErrLocked
 }

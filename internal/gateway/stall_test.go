@@ -18,6 +18,7 @@ import (
 	"example.com/yett/internal/platform/process"
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/storetest"
 	"example.com/yett/internal/testenv"
@@ -52,7 +53,7 @@ func (r *rig) attach(pid int) *gateway.Session {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	session, err := r.Gateway.Attach(gateway.Caller{Local: true, Process: id}, wire.Hello{Door: wire.MCP})
+	session, err := r.Gateway.Attach(state.Caller{Local: true, Process: id}, wire.Hello{Door: wire.MCP})
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -90,7 +91,7 @@ func TestAnApprovalCannotBeKeptForLater(t *testing.T) {
 func TestAChangeThatALockCutIsNotMadeAfterTheUnlock(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.Gateway.SetLockGrace(0)
+	r.Gateway.Config.LockGrace = 0
 	ask := wire.Ask{ID: action.NewRequestID(), Action: action.Action{Channel: action.Change, Target: wire.RemoveCredential.Name}}
 	agent := r.askSlowly(action.Running, ask, `{"name": "api"}`)
 	r.ApproveNext()

@@ -1,33 +1,33 @@
 package gateway
 
 import (
-	"context"
 	"slices"
 	"sync"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/wire"
 )
 
-// A withdrawal is a deny or a revoke. It takes hold on this node even when the
+// A Withdrawal is a deny or a revoke. It takes hold on this node even when the
 // store cannot record it: what it names is stopped at once, and it then comes
 // first in every transaction until one commits.
-type withdrawal struct {
-	// card is the Group of a card to deny.
-	card string
-	// session is a session to bar, and state is sessionDenied or sessionRevoked.
-	session, state string
+type Withdrawal struct {
+	// Card is the Group of a card to deny.
+	Card string
+	// Session is a session to bar, and state is sessionDenied or sessionRevoked.
+	Session, State string
 	by, detail     string
 }
 
-// withdrawals are those that have yet to be recorded.
-type withdrawals struct {
+// Withdrawals are those that have yet to be recorded.
+type Withdrawals struct {
 	mu   sync.Mutex
-	list []withdrawal
+	list []Withdrawal
 }
 
-func (u *withdrawals) add(w withdrawal) {
+func (u *Withdrawals) add(w Withdrawal) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if !slices.Contains(u.list, w) {
@@ -35,124 +35,100 @@ func (u *withdrawals) add(w withdrawal) {
 	}
 }
 
-func (u *withdrawals) remove(w withdrawal) {
+func (u *Withdrawals) remove(w Withdrawal) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.list = slices.DeleteFunc(u.list, func(other withdrawal) bool { return other == w })
+	u.list = slices.DeleteFunc(u.list, func(other Withdrawal) bool { return other == w })
 }
 
-func (u *withdrawals) all() []withdrawal {
+func (u *Withdrawals) all() []Withdrawal {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return slices.Clone(u.list)
 }
 
-// reason says why a request of the given session may not go on, if it may not.
-func (u *withdrawals) reason(session string, c *card) action.Reason {
+// Reason says why a request of the given session may not go on, if it may not.
+func (u *Withdrawals) Reason(session string, c *state.Card) action.Reason {
 	for _, w := range u.all() {
-		if c != nil && w.card == c.Group {
+		if c != nil && w.Card == c.Group {
 			return action.Rejected
-		} else if w.session == session {
+		} else if w.Session == session {
 			return action.SessionRevoked
 		}
 	}
 	return ""
 }
 
-// stateOf gives the state of s once these are recorded.
-func (u *withdrawals) stateOf(s session) string {
+// StateOf gives the state of s once these are recorded.
+func (u *Withdrawals) StateOf(s state.Session) string {
 	for _, w := range u.all() {
-		if w.session == s.SessionID && s.State == sessionLive {
-			return w.state
+		if w.Session == s.SessionID && s.State == state.SessionLive {
+			return w.State
 		}
 	}
 	return s.State
 }
 
-// Deny refuses a card. Denying a session card bars the session. It always works.
-func (g *Gateway) Deny(_ context.Context, c Caller, in wire.Named) (wire.Withdrawn, error) {
-	return g.withdraw(c, func(w world) (withdrawal, error) {
-		r, err := w.openCard(in.Name)
-		if err != nil {
-			return withdrawal{}, err
-		}
-		if r.Card.Offer == nil {
-			return withdrawal{card: r.Card.Group}, nil
-		}
-		return withdrawal{card: r.Card.Group, session: r.Session, state: sessionDenied}, nil
-	})
-}
-
-// Revoke bars a session.
-func (g *Gateway) Revoke(_ context.Context, c Caller, in wire.Named) (wire.Withdrawn, error) {
-	return g.withdraw(c, func(w world) (withdrawal, error) {
-		if _, ok := sessions.Get(w.State, in.Name); !ok {
-			return withdrawal{}, wire.Errorf(wire.NotFound, "there is no session %s: `yett sessions` lists them", action.Visible(in.Name))
-		}
-		return withdrawal{session: in.Name, state: sessionRevoked}, nil
-	})
-}
-
-// withdraw carries out the withdrawal that find gives, recorded or not.
-func (g *Gateway) withdraw(c Caller, find func(world) (withdrawal, error)) (wire.Withdrawn, error) {
-	signed := func(w world) (withdrawal, error) {
-		found, err := find(w)
-		found.by, found.detail = c.Approver, c.unsigned()
+// Withdraw carries out the withdrawal that find gives, recorded or not.
+func (g *Gateway) Withdraw(c state.Caller, find func(state.Snapshot) (Withdrawal, error)) (wire.Withdrawn, error) {
+	signed := func(snap state.Snapshot) (Withdrawal, error) {
+		found, err := find(snap)
+		found.by, found.detail = c.Approver, c.NoProofNote()
 		return found, err
 	}
-	unrecorded := g.change(c, func(t *txn) error {
-		found, err := signed(t.world)
+	unrecorded := g.Change(c, func(t *state.Txn) error {
+		found, err := signed(t.Snapshot)
 		if err == nil {
-			t.withdraw(found)
+			applyWithdrawal(t, found)
 		}
 		return err
 	})
 	if !wire.Is(unrecorded, wire.Unavailable) {
 		return wire.Withdrawn{}, unrecorded
 	}
-	found, err := signed(g.view())
+	found, err := signed(g.View())
 	if err != nil {
 		return wire.Withdrawn{}, unrecorded // Another node may know of it.
 	}
-	g.withdrawals.add(found)
+	g.Withdrawals.add(found)
 	g.cutWithdrawn()
 	return wire.Withdrawn{Warning: "It holds on this gateway, and goes on the record as soon as it can. For now, " + unrecorded.Error() + "."}, nil
 }
 
 // cutWithdrawn stops the calls, waiting or running, that a withdrawal names.
 func (g *Gateway) cutWithdrawn() {
-	w := g.view()
+	snap := g.View()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for id, c := range g.calls {
-		if r, _ := requests.Get(w.State, id); g.withdrawals.reason(c.session.asker.SessionID, r.Card) != "" {
+		if r, _ := state.Requests.Get(snap.State, id); g.Withdrawals.Reason(c.session.asker.SessionID, r.Card) != "" {
 			c.cut(action.ByApprover)
 		}
 	}
 }
 
-// withdraw does whatever of w is still to do.
-func (t *txn) withdraw(w withdrawal) {
-	defer func(by person) { t.by = by }(t.by)
-	t.by = person{}
-	t.by.Name = w.by
-	for _, r := range requests.All(t.State) {
-		if r.State.Phase != approval.Running && r.Card.Group == w.card {
-			t.deny(r, action.Rejected, action.Stop, w.detail)
+// applyWithdrawal does whatever of w is still to do.
+func applyWithdrawal(t *state.Txn, w Withdrawal) {
+	defer func(by state.Person) { t.By = by }(t.By)
+	t.By = state.Person{}
+	t.By.Name = w.by
+	for _, r := range state.Requests.All(t.State) {
+		if r.State.Phase != approval.Running && r.Card.Group == w.Card {
+			t.Deny(r, action.Rejected, action.Stop, w.detail)
 		}
 	}
-	if s, ok := sessions.Get(t.State, w.session); ok && s.State == sessionLive {
-		t.bar(s, w.state, w.detail)
+	if s, ok := state.Sessions.Get(t.State, w.Session); ok && s.State == state.SessionLive {
+		barSession(t, s, w.State, w.detail)
 	}
 }
 
 // recordWithdrawals comes before anything else in a transaction.
-func (t *txn) recordWithdrawals() {
+func (g *Gateway) recordWithdrawals(t *state.Txn) {
 	if !t.Open() {
 		return
 	}
-	for _, w := range t.g.withdrawals.all() {
-		t.withdraw(w)
-		t.then(func() { t.g.withdrawals.remove(w) })
+	for _, w := range g.Withdrawals.all() {
+		applyWithdrawal(t, w)
+		t.AfterCommit(func() { g.Withdrawals.remove(w) })
 	}
 }

@@ -11,9 +11,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/yett/internal/admin"
 	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/gateway/inbox"
+	"example.com/yett/internal/identity"
+	"example.com/yett/internal/oncall"
 	"example.com/yett/internal/server/api"
 	"example.com/yett/internal/server/console"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/store"
 )
 
@@ -22,7 +27,7 @@ type Options struct {
 	Location store.Location
 	Store    store.Options
 	// Gateway's Home and URL are filled in.
-	Gateway gateway.Config
+	Gateway state.Config
 	Socket  string
 	// Listen is the console's address. If it is empty the usual port is used,
 	// or on localhost a free one when that is taken.
@@ -35,7 +40,7 @@ type Options struct {
 
 // A Server is a running node.
 type Server struct {
-	Gateway *gateway.Gateway
+	api.Parts
 	// URL is the console's.
 	URL string
 
@@ -79,20 +84,34 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 	cfg := o.Gateway
 	s.URL = on.origin.String()
 	cfg.Home, cfg.URL, cfg.Log = o.Location.Home, s.URL, s.log
-	if s.Gateway, err = gateway.New(s.store, cfg); err != nil {
+	if s.Parts, err = assemble(s.store, cfg); err != nil {
 		return nil, err
 	}
-	network := api.Network(s.Gateway, api.Site{URL: on.origin, Proxies: o.Public.Proxies, Console: console.Handler()}, s.log)
+	network := api.Network(s.Parts, api.Site{URL: on.origin, Proxies: o.Public.Proxies, Console: console.Handler()}, s.log)
 	network.TLSConfig = secure
-	s.serve(api.Socket(s.Gateway, s.log), on.socket)
+	s.serve(api.Socket(s.Parts, s.log), on.socket)
 	s.serve(network, on.ports)
 	s.serve(api.Metrics(s.Gateway, s.log), on.metrics)
 	s.witness.start()
 	var watching context.Context
 	watching, s.stopWatching = context.WithCancel(context.Background())
 	go s.watchStore(watching)
-	s.log.Info("listening", "url", s.URL, "address", on.ports[0].Addr().String(), "socket", o.Socket, "node", s.Gateway.Node()[:6])
+	s.log.Info("listening", "url", s.URL, "address", on.ports[0].Addr().String(), "socket", o.Socket, "node", s.Gateway.RunID()[:6])
 	return s, nil
+}
+
+// assemble wires the parts of a node together, and starts their background work.
+func assemble(s *store.Store, cfg state.Config) (p api.Parts, err error) {
+	node, err := state.NewNode(s, cfg)
+	if err != nil {
+		return p, err
+	}
+	p.Gateway = gateway.New(node)
+	p.People = identity.New(node)
+	p.Roster = oncall.New(node, p.Gateway.HTTP)
+	p.Inbox = inbox.New(p.Gateway, p.People)
+	p.Admin = admin.New(p.Gateway, p.People, p.Roster)
+	return p, nil
 }
 
 func (s *Server) serve(server *http.Server, listeners []net.Listener) {
@@ -138,7 +157,7 @@ func (s *Server) watchStore(ctx context.Context) {
 func (s *Server) Close(ctx context.Context) error {
 	s.log.Info("stopping")
 	s.stopWatching()
-	err := s.Gateway.Close(ctx)
+	err := s.Admin.Close(ctx)
 	answers, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
 	defer cancel()
 	for _, server := range s.servers {

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"example.com/yett/internal/admin"
 	"example.com/yett/internal/agent/client"
-	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/store"
@@ -101,7 +101,7 @@ func (t *tour) start(ctx context.Context) (err error) {
 	if t.api, err = startSampleAPI(); err != nil {
 		return err
 	}
-	if err := gateway.Init(ctx, t.at, gateway.Founder{Name: "you", Passphrase: t.passphrase}, workFactor); err != nil {
+	if err := admin.Init(ctx, t.at, admin.Founder{Name: "you", Passphrase: t.passphrase}, workFactor); err != nil {
 		return err
 	}
 	socket := filepath.Join(t.at.Home, "yett.sock")

@@ -13,7 +13,12 @@ import (
 	"strings"
 	"time"
 
+	"example.com/yett/internal/admin"
 	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/gateway/inbox"
+	"example.com/yett/internal/identity"
+	"example.com/yett/internal/oncall"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
 )
 
@@ -24,107 +29,115 @@ const (
 	bodyTimeout   = 30 * time.Second
 )
 
+// Parts are the parts of a node that answer routes.
+type Parts struct {
+	Gateway *gateway.Gateway
+	Inbox   *inbox.Inbox
+	People  *identity.Directory
+	Roster  *oncall.Roster
+	Admin   *admin.Admin
+}
+
 // A server routes the calls that arrive one way.
 type server struct {
-	gateway *gateway.Gateway
-	mux     *http.ServeMux
-	log     *slog.Logger
+	Parts
+	mux *http.ServeMux
+	log *slog.Logger
 	// caller says what a request's connection shows of its sender.
-	caller func(*http.Request) (gateway.Caller, error)
+	caller func(*http.Request) (state.Caller, error)
 	// admit limits those who have shown no proof.
 	admit func(r *http.Request, source string, proven bool) bool
 }
 
 // routes adds the routes that are served alike on the socket and the network.
 func (s *server) routes() {
-	g := s.gateway
-	handle(s, wire.Status, g.Status)
-	handle(s, wire.Lock, g.Lock)
-	handle(s, wire.Doctor, g.Doctor)
-	handle(s, wire.Slots, g.Slots)
-	handle(s, wire.AddSlot, g.AddSlot)
-	handle(s, wire.RemoveSlot, g.RemoveSlot)
+	handle(s, wire.Status, s.Admin.Status)
+	handle(s, wire.Lock, s.Admin.Lock)
+	handle(s, wire.Doctor, s.Admin.Doctor)
+	handle(s, wire.Slots, s.Admin.Slots)
+	handle(s, wire.AddSlot, s.Admin.AddSlot)
+	handle(s, wire.RemoveSlot, s.Admin.RemoveSlot)
 
-	handle(s, wire.SignIn, g.SignIn)
-	handle(s, wire.SignOut, g.SignOut)
-	handle(s, wire.ChangePassphrase, g.ChangePassphrase)
-	handle(s, wire.GeneratePassphrase, g.GeneratePassphrase)
-	handle(s, wire.Recover, g.Recover)
-	handle(s, wire.Join, g.Join)
-	handle(s, wire.NewChallenge, g.NewChallenge)
-	handle(s, wire.ListApprovers, g.ListApprovers)
-	handle(s, wire.AddApprover, g.AddApprover)
-	handle(s, wire.EditApprover, g.EditApprover)
-	handle(s, wire.RemoveApprover, g.RemoveApprover)
-	handle(s, wire.AddPasskey, g.AddPasskey)
-	handle(s, wire.RemovePasskey, g.RemovePasskey)
-	handle(s, wire.SetRoute, g.SetRoute)
-	handle(s, wire.ConfirmRoute, g.ConfirmRoute)
-	handle(s, wire.Enrol, g.Enrol)
-	handle(s, wire.ConfirmDevice, g.ConfirmDevice)
-	handle(s, wire.ListDevices, g.ListDevices)
-	handle(s, wire.RevokeDevice, g.RevokeDevice)
-	handle(s, wire.LeaveDevice, g.LeaveDevice)
-	handle(s, wire.AddRunner, g.AddRunner)
+	handle(s, wire.SignIn, s.People.SignIn)
+	handle(s, wire.SignOut, s.People.SignOut)
+	handle(s, wire.ChangePassphrase, s.Admin.ChangePassphrase)
+	handle(s, wire.GeneratePassphrase, s.Admin.GeneratePassphrase)
+	handle(s, wire.Recover, s.Admin.Recover)
+	handle(s, wire.Join, s.People.Join)
+	handle(s, wire.NewChallenge, s.People.NewChallenge)
+	handle(s, wire.ListApprovers, s.People.ListApprovers)
+	handle(s, wire.AddApprover, s.People.AddApprover)
+	handle(s, wire.EditApprover, s.Admin.EditApprover)
+	handle(s, wire.RemoveApprover, s.Admin.RemoveApprover)
+	handle(s, wire.AddPasskey, s.People.AddPasskey)
+	handle(s, wire.RemovePasskey, s.Admin.RemovePasskey)
+	handle(s, wire.SetRoute, s.People.SetRoute)
+	handle(s, wire.ConfirmRoute, s.People.ConfirmRoute)
+	handle(s, wire.Enrol, s.People.Enrol)
+	handle(s, wire.ConfirmDevice, s.People.ConfirmDevice)
+	handle(s, wire.ListDevices, s.People.ListDevices)
+	handle(s, wire.RevokeDevice, s.People.RevokeDevice)
+	handle(s, wire.LeaveDevice, s.People.LeaveDevice)
+	handle(s, wire.AddRunner, s.People.AddRunner)
 
-	handle(s, wire.Pending, g.Pending)
-	handle(s, wire.Live, g.Live)
-	handle(s, wire.CardBody, g.CardBody)
-	handle(s, wire.Approve, g.Approve)
-	handle(s, wire.Deny, g.Deny)
-	handle(s, wire.Pass, g.Pass)
-	handle(s, wire.Scan, g.Scan)
-	handle(s, wire.CancelScan, g.CancelScan)
-	handle(s, wire.RestoreSensor, g.RestoreSensor)
-	handle(s, wire.Fate, g.Fate)
-	handle(s, wire.AskAgain, g.AskAgain)
-	handle(s, wire.Nudges, g.Nudges)
-	handle(s, wire.Sessions, g.Sessions)
-	handle(s, wire.Revoke, g.Revoke)
+	handle(s, wire.Pending, s.Inbox.Pending)
+	handle(s, wire.Live, s.Inbox.Live)
+	handle(s, wire.CardBody, s.Inbox.CardBody)
+	handle(s, wire.Approve, s.Inbox.Approve)
+	handle(s, wire.Deny, s.Inbox.Deny)
+	handle(s, wire.Pass, s.Inbox.Pass)
+	handle(s, wire.Scan, s.Inbox.Scan)
+	handle(s, wire.CancelScan, s.Inbox.CancelScan)
+	handle(s, wire.RestoreSensor, s.Inbox.RestoreSensor)
+	handle(s, wire.Fate, s.Inbox.RequestStatus)
+	handle(s, wire.AskAgain, s.Inbox.AskAgain)
+	handle(s, wire.Nudges, s.Inbox.Nudges)
+	handle(s, wire.Sessions, s.Inbox.Sessions)
+	handle(s, wire.Revoke, s.Inbox.Revoke)
 
-	handle(s, wire.ListCredentials, g.ListCredentials)
-	handle(s, wire.AddCredential, g.AddCredential)
-	handle(s, wire.EditCredential, g.EditCredential)
-	handle(s, wire.RotateCredential, g.RotateCredential)
-	handle(s, wire.RemoveCredential, g.RemoveCredential)
-	handle(s, wire.Hints, g.Hints)
-	handle(s, wire.AccessList, g.AccessList)
+	handle(s, wire.ListCredentials, s.Admin.ListCredentials)
+	handle(s, wire.AddCredential, s.Admin.AddCredential)
+	handle(s, wire.EditCredential, s.Admin.EditCredential)
+	handle(s, wire.RotateCredential, s.Admin.RotateCredential)
+	handle(s, wire.RemoveCredential, s.Admin.RemoveCredential)
+	handle(s, wire.Hints, s.Gateway.Hints)
+	handle(s, wire.AccessList, s.Gateway.AccessList)
 
-	handle(s, wire.ListServices, g.ListServices)
-	handle(s, wire.PlanServices, g.PlanServices)
-	handle(s, wire.ApplyServices, g.ApplyServices)
-	handle(s, wire.RemoveService, g.RemoveService)
-	handle(s, wire.OnCall, g.OnCall)
-	handle(s, wire.Explain, g.Explain)
-	handle(s, wire.Shifts, g.Shifts)
-	handle(s, wire.OfferShift, g.OfferShift)
-	handle(s, wire.AcceptShift, g.AcceptShift)
-	handle(s, wire.AdoptGrant, g.AdoptGrant)
-	handle(s, wire.ListIncidents, g.ListIncidents)
-	handle(s, wire.OpenIncident, g.OpenIncident)
-	handle(s, wire.DelegateIncident, g.DelegateIncident)
-	handle(s, wire.CloseIncident, g.CloseIncident)
-	handle(s, wire.ListExceptions, g.ListExceptions)
-	handle(s, wire.OpenException, g.OpenException)
-	handle(s, wire.EndException, g.EndException)
-	handle(s, wire.ReviewException, g.ReviewException)
+	handle(s, wire.ListServices, s.Roster.ListServices)
+	handle(s, wire.PlanServices, s.Admin.PlanServices)
+	handle(s, wire.ApplyServices, s.Admin.ApplyServices)
+	handle(s, wire.RemoveService, s.Admin.RemoveService)
+	handle(s, wire.OnCall, s.Roster.OnCall)
+	handle(s, wire.Explain, s.Gateway.Explain)
+	handle(s, wire.Shifts, s.Inbox.Shifts)
+	handle(s, wire.OfferShift, s.Roster.OfferShift)
+	handle(s, wire.AcceptShift, s.Roster.AcceptShift)
+	handle(s, wire.AdoptGrant, s.Inbox.AdoptGrant)
+	handle(s, wire.ListIncidents, s.Roster.ListIncidents)
+	handle(s, wire.OpenIncident, s.Roster.OpenIncident)
+	handle(s, wire.DelegateIncident, s.Roster.DelegateIncident)
+	handle(s, wire.CloseIncident, s.Roster.CloseIncident)
+	handle(s, wire.ListExceptions, s.Roster.ListExceptions)
+	handle(s, wire.OpenException, s.Roster.OpenException)
+	handle(s, wire.EndException, s.Roster.EndException)
+	handle(s, wire.ReviewException, s.Roster.ReviewException)
 
-	handle(s, wire.ReadLog, g.ReadLog)
-	handle(s, wire.TellStory, g.TellStory)
-	handle(s, wire.Receipt, g.Receipt)
-	handle(s, wire.Verify, g.Verify)
-	handle(s, wire.Checkpoint, g.Checkpoint)
-	handle(s, wire.AdoptLog, g.AdoptLog)
-	handle(s, wire.Archive, g.Archive)
-	handle(s, wire.RecordGuard, g.RecordGuard)
-	handle(s, wire.SigningKey, g.SigningKey)
+	handle(s, wire.ReadLog, s.Admin.ReadLog)
+	handle(s, wire.TellStory, s.Admin.TellStory)
+	handle(s, wire.Receipt, s.Admin.Receipt)
+	handle(s, wire.Verify, s.Admin.Verify)
+	handle(s, wire.Checkpoint, s.Admin.Checkpoint)
+	handle(s, wire.AdoptLog, s.Admin.AdoptLog)
+	handle(s, wire.Archive, s.Admin.Archive)
+	handle(s, wire.RecordGuard, s.Gateway.RecordGuard)
+	handle(s, wire.SigningKey, s.Gateway.SigningKey)
 
 	s.mux.HandleFunc("POST /v1/", func(w http.ResponseWriter, _ *http.Request) {
 		s.refuse(w, wire.Errorf(wire.Invalid, "this gateway has no such route: use the same version of yett on both sides, and restart the gateway after an upgrade"))
 	})
 }
 
-func handle[In, Out any](s *server, route wire.Route[In, Out], fn func(context.Context, gateway.Caller, In) (Out, error)) {
+func handle[In, Out any](s *server, route wire.Route[In, Out], fn func(context.Context, state.Caller, In) (Out, error)) {
 	s.mux.HandleFunc("POST "+route.Path(), func(w http.ResponseWriter, r *http.Request) {
 		var in In
 		caller, err := s.identify(r, route.Access)
@@ -147,13 +160,13 @@ func handle[In, Out any](s *server, route wire.Route[In, Out], fn func(context.C
 	})
 }
 
-func (s *server) identify(r *http.Request, access wire.Access) (gateway.Caller, error) {
+func (s *server) identify(r *http.Request, access wire.Access) (state.Caller, error) {
 	caller, err := s.caller(r)
 	if err != nil {
 		return caller, err
 	}
 	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	caller, err = s.gateway.Identify(caller, token, r.Header.Get(wire.DeviceHeader), access)
+	caller, err = s.People.Identify(caller, token, r.Header.Get(wire.DeviceHeader), access)
 	if !s.admit(r, caller.Source, err == nil && (access != wire.Anyone || caller.Approver != "")) {
 		return caller, errTooMany
 	}

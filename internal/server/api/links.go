@@ -27,7 +27,7 @@ func (n *network) stream(w http.ResponseWriter, r *http.Request) {
 		n.resume(w, device, name)
 		return
 	}
-	name = n.api.gateway.Node() + "." + rand.Text()
+	name = n.api.Gateway.RunID() + "." + rand.Text()
 	if !n.links.put(device, name, nil) {
 		n.api.refuse(w, wire.Errorf(wire.TooMany, "this machine has %d streams open, which is the limit", maxLinks))
 		return
@@ -45,13 +45,13 @@ func (n *network) stream(w http.ResponseWriter, r *http.Request) {
 }
 
 func (n *network) resume(w http.ResponseWriter, device, name string) {
-	g := n.api.gateway
+	g := n.api.Gateway
 	node, _, _ := strings.Cut(name, ".")
 	if conn := n.links.get(device, name); conn != nil {
 		if next := n.api.upgrade(w, http.Header{}); next != nil {
 			_ = conn.Resume(next) // If the link has just ended, the agent's next try hears so.
 		}
-	} else if node != g.Node() && len(node) == len(g.Node()) && g.NodeAlive(node) {
+	} else if node != g.RunID() && len(node) == len(g.RunID()) && g.NodeAlive(node) {
 		n.api.refuse(w, wire.Errorf(wire.Elsewhere, "another node holds this stream: try again"))
 	} else {
 		n.api.refuse(w, wire.Errorf(wire.NotFound, "this stream has ended, or its node has stopped"))

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
 )
 
@@ -35,13 +35,13 @@ type network struct {
 
 // Network returns the server for the console's port. Being able to reach it,
 // even from the same machine, proves nothing.
-func Network(g *gateway.Gateway, site Site, log *slog.Logger) *http.Server {
+func Network(parts Parts, site Site, log *slog.Logger) *http.Server {
 	n := &network{site: site, strangers: newStrangers(site.trusts), links: newLinks()}
-	n.api = &server{gateway: g, mux: http.NewServeMux(), log: log, admit: n.strangers.admit, caller: n.caller}
+	n.api = &server{Parts: parts, mux: http.NewServeMux(), log: log, admit: n.strangers.admit, caller: n.caller}
 	n.api.routes()
 	handle(n.api, wire.Unlock, n.unlock)
 	n.api.mux.HandleFunc("GET "+wire.StreamPath, n.stream)
-	n.api.mux.Handle("GET /.well-known/http-message-signatures-directory", n.page(http.HandlerFunc(g.KeyDirectory)))
+	n.api.mux.Handle("GET /.well-known/http-message-signatures-directory", n.page(http.HandlerFunc(parts.Gateway.KeyDirectory)))
 	n.api.mux.Handle("GET /", n.page(site.Console))
 	port := httpServer(http.HandlerFunc(n.serve), log)
 	port.ConnContext, port.ConnState = n.strangers.arrive, n.strangers.changed
@@ -73,16 +73,16 @@ func (n *network) serve(w http.ResponseWriter, r *http.Request) {
 		n.api.refuse(w, err)
 	case retries && r.URL.Path == wire.Unlock.Path():
 		n.api.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), willRetry{}, true)))
-	case retries && n.api.gateway.OtherIsReady():
+	case retries && n.api.Gateway.OtherIsReady():
 		n.api.refuse(w, errNotReady)
 	default:
 		n.api.mux.ServeHTTP(w, r)
 	}
 }
 
-func (n *network) caller(r *http.Request) (gateway.Caller, error) {
+func (n *network) caller(r *http.Request) (state.Caller, error) {
 	source := n.site.source(r)
-	return gateway.Caller{Source: source, Flooding: n.strangers.calls.exhausted(source)}, nil
+	return state.Caller{Source: source, Flooding: n.strangers.calls.exhausted(source)}, nil
 }
 
 // page limits the rate of a handler that asks for no proof.
@@ -98,8 +98,8 @@ func (n *network) page(next http.Handler) http.Handler {
 
 // unlock opens this node, and sends the caller on while another is locked. The
 // vault's key never passes between nodes.
-func (n *network) unlock(ctx context.Context, c gateway.Caller, proof wire.UnlockProof) (wire.None, error) {
-	g, retries := n.api.gateway, ctx.Value(willRetry{}) != nil
+func (n *network) unlock(ctx context.Context, c state.Caller, proof wire.UnlockProof) (wire.None, error) {
+	g, retries := n.api.Admin, ctx.Value(willRetry{}) != nil
 	if retries && g.Serving() != nil {
 		return wire.None{}, errNotReady
 	}
@@ -114,8 +114,8 @@ func (n *network) unlock(ctx context.Context, c gateway.Caller, proof wire.Unloc
 func (n *network) health(w http.ResponseWriter, r *http.Request) {
 	var err error
 	if r.URL.Path == "/readyz" {
-		if err = n.api.gateway.Serving(); err == nil && r.URL.Query().Get("locked") != "ok" {
-			err = n.api.gateway.Ready()
+		if err = n.api.Gateway.Serving(); err == nil && r.URL.Query().Get("locked") != "ok" {
+			err = n.api.Gateway.Ready()
 		}
 	}
 	w.Header().Set("Cache-Control", "no-store")

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
 )
 
@@ -25,34 +25,34 @@ type peerKey struct{}
 
 // Socket returns the server for the gateway's Unix socket, on which the kernel
 // says who is calling.
-func Socket(g *gateway.Gateway, log *slog.Logger) *http.Server {
-	s := &server{gateway: g, mux: http.NewServeMux(), log: log, admit: func(*http.Request, string, bool) bool { return true }}
-	s.caller = func(r *http.Request) (gateway.Caller, error) {
-		return r.Context().Value(peerKey{}).(func() (gateway.Caller, error))()
+func Socket(parts Parts, log *slog.Logger) *http.Server {
+	s := &server{Parts: parts, mux: http.NewServeMux(), log: log, admit: func(*http.Request, string, bool) bool { return true }}
+	s.caller = func(r *http.Request) (state.Caller, error) {
+		return r.Context().Value(peerKey{}).(func() (state.Caller, error))()
 	}
 	s.routes()
-	handle(s, wire.Unlock, g.Unlock)
+	handle(s, wire.Unlock, s.Admin.Unlock)
 	s.mux.HandleFunc("GET "+wire.StreamPath, s.stream)
 	server := httpServer(s.mux, log)
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-		return context.WithValue(ctx, peerKey{}, sync.OnceValues(func() (gateway.Caller, error) { return peer(conn) }))
+		return context.WithValue(ctx, peerKey{}, sync.OnceValues(func() (state.Caller, error) { return peer(conn) }))
 	}
 	return server
 }
 
-func peer(conn net.Conn) (gateway.Caller, error) {
+func peer(conn net.Conn) (state.Caller, error) {
 	unix, ok := conn.(*net.UnixConn)
 	if !ok {
-		return gateway.Caller{}, wire.Errorf(wire.Forbidden, "this is not a Unix socket")
+		return state.Caller{}, wire.Errorf(wire.Forbidden, "this is not a Unix socket")
 	}
 	id, err := process.Peer(unix)
 	if err != nil {
-		return gateway.Caller{}, wire.Errorf(wire.Forbidden, "the kernel does not say who is calling: %v", err)
+		return state.Caller{}, wire.Errorf(wire.Forbidden, "the kernel does not say who is calling: %v", err)
 	}
 	// Each guess is a new process, so it is their parent that is slowed.
 	source := fmt.Sprintf("process %d", id.PID)
 	if parent, err := id.Parent(); err == nil {
 		source = fmt.Sprintf("a child of process %d", parent.PID)
 	}
-	return gateway.Caller{Source: source, Local: true, Process: id}, nil
+	return state.Caller{Source: source, Local: true, Process: id}, nil
 }

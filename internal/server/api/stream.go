@@ -15,6 +15,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
 )
 
@@ -39,7 +40,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request) {
 }
 
 // agent identifies the sender of a request for a stream.
-func (s *server) agent(r *http.Request) (gateway.Caller, error) {
+func (s *server) agent(r *http.Request) (state.Caller, error) {
 	caller, err := s.identify(r, wire.Agents)
 	if err == nil && !strings.EqualFold(r.Header.Get("Upgrade"), wire.StreamProtocol) {
 		err = wire.Errorf(wire.Invalid, "this gateway speaks %s: use the same version of yett on both sides, and have any proxy pass on the Upgrade header", wire.StreamProtocol)
@@ -66,7 +67,7 @@ func (s *server) upgrade(w http.ResponseWriter, header http.Header) net.Conn {
 }
 
 // converse greets an agent and serves its calls, until either side goes.
-func (s *server) converse(caller gateway.Caller, stream *wire.Stream) {
+func (s *server) converse(caller state.Caller, stream *wire.Stream) {
 	session, err := s.greet(caller, stream)
 	var welcome wire.Welcome
 	if err != nil {
@@ -97,7 +98,7 @@ func (s *server) converse(caller gateway.Caller, stream *wire.Stream) {
 			if !more {
 				return
 			}
-			if ended == nil || reused && !caller.Local && s.gateway.OtherIsReady() {
+			if ended == nil || reused && !caller.Local && s.Gateway.OtherIsReady() {
 				s.decline(p)
 			} else if s.answer(session, p) != nil {
 				_ = stream.Close()
@@ -115,18 +116,18 @@ func (s *server) decline(p *port) {
 
 func (s *server) answer(session *gateway.Session, p *port) error {
 	defer context.AfterFunc(session.Life(), p.hangUp)()
-	result := s.gateway.Call(p.ctx, session, p.ask, p.content, p)
+	result := s.Gateway.Call(p.ctx, session, p.ask, p.content, p)
 	p.finish()
 	return errors.Join(p.stream.WriteJSON(wire.DoneFrame, result), p.stream.Flush())
 }
 
-func (s *server) greet(caller gateway.Caller, stream *wire.Stream) (*gateway.Session, error) {
+func (s *server) greet(caller state.Caller, stream *wire.Stream) (*gateway.Session, error) {
 	defer time.AfterFunc(helloTimeout, func() { _ = stream.Close() }).Stop()
 	var hello wire.Hello
 	if frame, payload, err := stream.Read(); err != nil || frame != wire.HelloFrame || json.Unmarshal(payload, &hello) != nil {
 		return nil, wire.Errorf(wire.Invalid, "a stream starts with a hello")
 	}
-	return s.gateway.Attach(caller, hello)
+	return s.Gateway.Attach(caller, hello)
 }
 
 // read hands on each ask, and feeds the call under way. It returns when the

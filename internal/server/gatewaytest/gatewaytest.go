@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/admin"
 	"example.com/yett/internal/agent/client"
-	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/server"
 	"example.com/yett/internal/store/audit"
@@ -58,7 +58,7 @@ func Start(t testing.TB, adjust ...func(*server.Options)) *Node {
 		fn(&n.Options)
 	}
 	n.Options.Store.Now, n.Options.Gateway.Now, n.Options.Gateway.WorkFactor = n.Clock.Now, n.Clock.Now, workFactor
-	if err := gateway.Init(t.Context(), n.Options.Location, gateway.Founder{Name: Admin, Passphrase: Passphrase}, workFactor); err != nil {
+	if err := admin.Init(t.Context(), n.Options.Location, admin.Founder{Name: Admin, Passphrase: Passphrase}, workFactor); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(n.Stop)

@@ -1,0 +1,61 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/oncall"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/state"
+	"example.com/yett/internal/wire"
+)
+
+// replaced reports whether a person has set another route since, as on another node.
+func replaced(snap state.Snapshot, h notify.Health) bool {
+	p, known := state.People.Get(snap.State, h.To)
+	return known && (p.Route == nil || p.Route.String() != h.Route)
+}
+
+// Doctor lists what would keep an agent's request from reaching a person.
+func (adm *Admin) Doctor(ctx context.Context, _ state.Caller, _ wire.None) (wire.Health, error) {
+	adm.Sensor.Probe(ctx)
+	snap := adm.View()
+	h := wire.Health{Vault: wire.VaultLocked, Sensor: adm.Sensor.Status(), Problems: []string{}}
+	problem := func(format string, args ...any) { h.Problems = append(h.Problems, fmt.Sprintf(format, args...)) }
+	if err := adm.Store.Healthy(); err != nil {
+		problem("The store refuses actions: %v.", adm.StoreError(err))
+	}
+	for _, route := range adm.Notifier.Sender.Health() {
+		if route.LastError != "" && !replaced(snap, route) {
+			problem("Notifications to %s by %s fail: %s. Set the route again with `yett approver notify`.", route.To, route.Route, route.LastError)
+		}
+	}
+	if !snap.Unlocked() {
+		return h, nil
+	}
+	h.Vault, h.LocksAt = wire.VaultOpen, snap.Period.LocksAt
+	for name, f := range state.Feeds.All(snap.State) {
+		if f.Problem != "" {
+			problem("The schedule of %s cannot be read: %s.", name, f.Problem)
+		}
+	}
+	for name := range state.Services.All(snap.State) {
+		if a := oncall.Rota(snap, name); a.Owner == "" {
+			problem("Nobody at all is on call for %s, so its requests are denied. %s.", name, action.Visible(a.Why))
+		} else if a.Why != "" {
+			problem("%s decides for %s. %s.", a.Owner, name, action.Visible(a.Why))
+		}
+	}
+	for _, e := range state.Exceptions.All(snap.State) {
+		if snap.Now.After(e.ReviewBy) {
+			problem("The exception %s is past its review date: `yett exception review %s`.", e.ID, e.ID)
+		}
+	}
+	for name, held := range state.Credentials.All(snap.State) {
+		if held.Confirm == action.Biometric && !h.Sensor.Ready {
+			problem("%s needs a fingerprint. %s", name, h.Sensor.Advice)
+		}
+	}
+	return h, nil
+}

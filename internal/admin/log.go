@@ -1,0 +1,70 @@
+package admin
+
+import (
+	"context"
+
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/oncall"
+	"example.com/yett/internal/state"
+	"example.com/yett/internal/store/activity"
+	"example.com/yett/internal/store/audit"
+	"example.com/yett/internal/wire"
+)
+
+// read puts a question to the log as c may see it. A lock meanwhile wipes the
+// key that it reads with, and so voids the answer.
+func read[In, Out any](
+	ctx context.Context, adm *Admin, c state.Caller, in In, ask func(activity.Reader, context.Context, In) (Out, error),
+) (none Out, _ error) {
+	snap, key := adm.View(), adm.Store.Key()
+	if key == nil {
+		return none, state.ErrLocked
+	}
+	reader := activity.Reader{Log: adm.Store.Log(), Key: key}
+	if !c.Admin {
+		theirs := map[string]bool{}
+		for name := range state.Services.All(snap.State) {
+			theirs[name] = oncall.Concerned(snap, c.Approver, name)
+		}
+		me := snap.PersonNamed(c.Approver)
+		reader.Allow = func(e audit.Entry) bool { return theirs[e.Service] || isNamedIn(me, e) }
+	}
+	out, err := ask(reader, ctx, in)
+	if !adm.View().Unlocked() || adm.Store.Key() != key {
+		return none, state.ErrLocked
+	}
+	return out, err
+}
+
+// isNamedIn reports whether e is about p, and not an earlier person of that name.
+func isNamedIn(p state.Person, e audit.Entry) bool {
+	if e.Index < p.FirstRecord || p.FirstRecord == 0 && e.Time.Before(p.Added) {
+		return false
+	}
+	return e.Requester == p.Name || e.Approver == p.Name || e.Owner == p.Name
+}
+
+// ReadLog gives a page of the log.
+func (adm *Admin) ReadLog(ctx context.Context, c state.Caller, q wire.LogQuery) (wire.LogPage, error) {
+	return read(ctx, adm, c, q, activity.Reader.Page)
+}
+
+// TellStory gathers all that the log says of one request.
+func (adm *Admin) TellStory(ctx context.Context, c state.Caller, in wire.Named) (wire.Story, error) {
+	return read(ctx, adm, c, in.Name, activity.Reader.Story)
+}
+
+// Receipt gives the proof that a passkey approved a request.
+func (adm *Admin) Receipt(ctx context.Context, c state.Caller, in wire.Named) (approver.ReceiptFile, error) {
+	return read(ctx, adm, c, in.Name, activity.Reader.Receipt)
+}
+
+// Verify verifies the whole log.
+func (adm *Admin) Verify(ctx context.Context, _ state.Caller, _ wire.None) (audit.Report, error) {
+	return adm.Store.Log().Verify(ctx, nil)
+}
+
+// Checkpoint gives the latest signed head.
+func (adm *Admin) Checkpoint(ctx context.Context, _ state.Caller, _ wire.None) (audit.Checkpoint, error) {
+	return adm.Store.Log().Checkpoint(ctx)
+}

@@ -1,0 +1,113 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/identity"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/secret/vault"
+	"example.com/yett/internal/state"
+	"example.com/yett/internal/wire"
+)
+
+// RemovePasskey removes a passkey, and the vault slot that it opens.
+func (adm *Admin) RemovePasskey(ctx context.Context, c state.Caller, in wire.PasskeyRemoval) (wire.None, error) {
+	if name := state.TypedName(in.Approver); name == "" || name == c.Approver {
+		return wire.None{}, adm.people.WithFreshProof(ctx, c, in.Proof, func(t *state.Txn) error { return removePasskey(t, t.By, in.ID) })
+	}
+	return wire.None{}, adm.Change(c, func(t *state.Txn) error {
+		if !t.By.Admin {
+			return wire.Errorf(wire.Forbidden, "only an admin can remove another person's passkey")
+		}
+		p, err := t.FindApprover(in.Approver)
+		if err != nil {
+			return err
+		}
+		return removePasskey(t, p, in.ID)
+	})
+}
+
+func removePasskey(t *state.Txn, p state.Person, id []byte) error {
+	i := slices.IndexFunc(p.Passkeys, func(k approver.Passkey) bool { return slices.Equal(k.ID, id) })
+	if i < 0 {
+		return wire.Errorf(wire.NotFound, "%s has no such passkey", p.Name)
+	}
+	t.Note("config.passkey_removed", p.Name, p.Passkeys[i].Label)
+	p.Passkeys = slices.Delete(slices.Clone(p.Passkeys), i, i+1)
+	state.People.Put(t.Tx, p.Name, p)
+	return removeSlots(t, func(s vault.Slot) bool { return s.Kind == vault.Passkey && slices.Equal(s.PasskeyID, id) })
+}
+
+// checkOtherAdmins refuses to take the last admin away.
+func checkOtherAdmins(snap state.Snapshot, name string) error {
+	if slices.Equal(snap.Catalog().Admins, []string{name}) {
+		return wire.Errorf(wire.Conflict, "%s is the last admin: add another first", name)
+	}
+	return nil
+}
+
+// EditApprover changes a person's role, or the address by which calendars name
+// them. Whoever stops being an admin or a keyholder loses their slots.
+func (adm *Admin) EditApprover(_ context.Context, c state.Caller, in wire.ApproverEdit) (wire.Approver, error) {
+	return state.ChangeTo(adm.Node, c, func(t *state.Txn) (wire.Approver, error) {
+		old, ok := state.People.Get(t.State, state.TypedName(in.Name))
+		if !ok {
+			return wire.Approver{}, wire.Errorf(wire.NotFound, "there is no approver named %s", action.Visible(in.Name))
+		}
+		p := old
+		p.Admin, p.Keyholder = *cmp.Or(in.Admin, &p.Admin), *cmp.Or(in.Keyholder, &p.Keyholder)
+		checked, err := approver.New(p.Name, *cmp.Or(in.Email, &p.Email), p.Admin)
+		if err != nil {
+			return wire.Approver{}, state.Invalid(err)
+		}
+		p.Email = checked.Email
+		return adm.people.ApproverView(p), replacePerson(t, old, p)
+	})
+}
+
+func replacePerson(t *state.Txn, old, p state.Person) error {
+	if err := identity.CheckEmail(t.Snapshot, p.Approver); err != nil {
+		return err
+	}
+	if err := checkOtherAdmins(t.Snapshot, p.Name); err != nil && !p.Admin {
+		return err
+	}
+	if p.Email != old.Email {
+		t.Note("config.approver_email_set", p.Name, "from "+cmp.Or(old.Email, "none")+" to "+cmp.Or(p.Email, "none"))
+		state.People.Put(t.Tx, p.Name, p)
+	}
+	if p.Admin != old.Admin || p.Keyholder != old.Keyholder {
+		t.Note("config.approver_role_set", p.Name, "from "+identity.Role(old)+" to "+identity.Role(p))
+		state.People.Put(t.Tx, p.Name, p)
+	}
+	if old.MayAddSlots() && !p.MayAddSlots() {
+		return removeSlots(t, func(s vault.Slot) bool { return s.Holder == p.Name })
+	}
+	return nil
+}
+
+// RemoveApprover ends a person's sign-ins, grants, devices, slots, incidents
+// and exceptions along with them.
+func (adm *Admin) RemoveApprover(_ context.Context, c state.Caller, in wire.Named) (wire.None, error) {
+	name := state.TypedName(in.Name)
+	return wire.None{}, adm.Change(c, func(t *state.Txn) error {
+		if !state.People.Has(t.State, name) {
+			return wire.Errorf(wire.NotFound, "there is no approver named %s", action.Visible(in.Name))
+		}
+		if err := checkOtherAdmins(t.Snapshot, name); err != nil {
+			return err
+		}
+		state.People.Delete(t.Tx, name)
+		t.Note("config.approver_removed", name, "")
+		t.AfterCommit(func() { adm.Notifier.Sender.Forget(name) })
+		for key, d := range state.Devices.All(t.State) {
+			if d.Requester == name {
+				identity.DropDevice(t, key, d)
+			}
+		}
+		return removeSlots(t, func(s vault.Slot) bool { return s.Holder == name })
+	})
+}

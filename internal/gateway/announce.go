@@ -1,0 +1,57 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/oncall"
+	"example.com/yett/internal/oncall/notify"
+	"example.com/yett/internal/state"
+)
+
+// announce tells those above the level told that r's card is theirs to decide.
+func announce(t *state.Txn, r state.Request, a oncall.Authority, told int) {
+	title := "Approval needed: " + r.Service
+	deciders := a.Between(told, r.Card.LevelAt(t.Now))
+	// A route may be a channel that a whole team reads, so the text says who is meant.
+	text := fmt.Sprintf("An agent of %s asks for %s. It is for %s to decide, by %s.",
+		action.Visible(r.Requester), gist(r), action.OrList(deciders), r.State.Expires.Format("15:04:05 UTC"))
+	t.Send(deciders, notify.Message{Event: "approval.pending", Title: title, Text: text, Link: t.Node.CardURL(r.ID), Urgent: true})
+	if a.Incident.Reference != "" && !slices.Contains(deciders, a.Owner) {
+		t.Tell([]string{a.Owner}, "incident.card", "Incident "+a.Incident.Reference+": "+action.OrList(deciders)+" is being asked", text, t.Node.CardURL(r.ID))
+	}
+	if told < 0 {
+		here := fmt.Sprintf("An agent of %s asks for %s. Decide by %s, at %s or with `yett watch`.",
+			action.Visible(r.Requester), gist(r), r.State.Expires.Local().Format(time.TimeOnly), t.Node.Config.URL)
+		t.AfterCommit(func() { t.Node.Notifier.Desktop(t.Node.Notifier.Cards, title, here) })
+	}
+}
+
+// gist says what a card is about in words that are safe to send out: the
+// service's name for the action and where it goes, but no path or command.
+func gist(r state.Request) string {
+	a := r.Card.Action
+	where := a.Target
+	if u, err := url.Parse(a.Target); err == nil && a.Channel != action.SSH {
+		where = u.Host
+	}
+	where = action.Visible(action.Clip(where, 200))
+	switch {
+	case r.Card.Offer != nil:
+		return "a session"
+	case a.Channel == action.Change:
+		return "a change to Yett's configuration"
+	case a.Channel == action.Provide:
+		return "a credential for " + where
+	case a.Channel == action.Review:
+		return "a review of a call to " + where
+	case a.Channel == action.SSH:
+		return cmp.Or(r.Terms.Name, "a command") + " on " + where
+	default:
+		return cmp.Or(r.Terms.Name, "one "+action.Clip(a.Operation, 20)) + " on " + where
+	}
+}

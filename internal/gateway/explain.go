@@ -1,0 +1,109 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/gateway/ladder"
+	"example.com/yett/internal/oncall"
+	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/state"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/wire"
+)
+
+// hints leaves out feeds, which no agent can use.
+func hints(snap state.Snapshot) (hints []wire.Hint) {
+	for _, hint := range store.Hints[wire.Hint](state.Credentials, snap.State) {
+		if held, open := state.Credentials.Get(snap.State, hint.Name); open {
+			hint = held.PublicHint() // A hint that was stored in version 1 has no AWSKeyHash.
+		}
+		if len(hint.URLs) > 0 || hint.SSH != "" {
+			hints = append(hints, hint)
+		}
+	}
+	return hints
+}
+
+// Hints tells a front door which targets have a credential.
+func (g *Gateway) Hints(_ context.Context, _ state.Caller, in wire.Named) (wire.RoutingHints, error) {
+	snap := g.View()
+	c := snap.Catalog()
+	c.HintsOnce.Do(func() {
+		c.Hints.Hints = hints(snap)
+		content, _ := json.Marshal(c.Hints.Hints) // Hints are plain data.
+		c.Hints.Version = state.HashKey(string(content))[:16]
+	})
+	if in.Name == c.Hints.Version {
+		return wire.RoutingHints{Version: in.Name}, nil
+	}
+	return c.Hints, nil
+}
+
+// AccessList tells an agent what it can ask for, and on which terms.
+func (g *Gateway) AccessList(context.Context, state.Caller, wire.None) (wire.Accessible, error) {
+	snap := g.View()
+	list := wire.Accessible{Vault: wire.VaultLocked, Credentials: []wire.AccessibleEntry{}}
+	if snap.Unlocked() {
+		list.Vault = wire.VaultOpen
+	}
+	for _, hint := range hints(snap) {
+		entry := wire.AccessibleEntry{Hint: hint}
+		if held, ok := state.Credentials.Get(snap.State, hint.Name); ok {
+			entry.Service, entry.Default = snap.ServiceOf(held.Name), ladder.Tighten(ladder.Personal(nil), held.Credential, nil).Rule
+			if s, ok := state.Services.Get(snap.State, entry.Service); ok {
+				entry.Default, entry.Rules = action.PerCall, slices.Clone(s.Rules())
+				for i, rule := range entry.Rules {
+					entry.Rules[i].Terms = ladder.Tighten(rule.Terms, held.Credential, nil)
+				}
+			}
+		}
+		list.Credentials = append(list.Credentials, entry)
+	}
+	return list, nil
+}
+
+// Explain says which rule an action meets, and who would be asked.
+func (g *Gateway) Explain(_ context.Context, _ state.Caller, in action.Action) (wire.Explanation, error) {
+	snap := g.View()
+	if !snap.Unlocked() {
+		return wire.Explanation{}, state.ErrLocked
+	}
+	p := makePlan(snap, wire.Ask{Action: in}, nil, nil)
+	line := action.Visible(p.line())
+	if p.invalid != nil {
+		return wire.Explanation{Sentence: fmt.Sprintf("%s would be refused: %v.", line, p.invalid)}, nil //nolint:nilerr // The refusal is the answer.
+	}
+	if !p.bound {
+		return wire.Explanation{Sentence: line + " has no credential, so the gateway would refuse it and `yett run` would send it on untouched."}, nil
+	}
+	a := oncall.Who(snap, p.service, p.terms.Name)
+	out := wire.Explanation{Credential: p.held.Name, Service: p.service, Terms: &p.terms}
+	out.Deciders, _ = a.Split(state.TopLevel, snap.Now, 0)
+
+	what := "is " + p.terms.Name + " in " + p.service
+	if p.service == service.Personal {
+		what = "is in personal"
+	} else if p.terms.Name == "" {
+		what = "is not named by " + p.service
+	}
+	asked := a.InOrder()
+	switch {
+	case p.terms.Rule == action.Prohibited:
+		asked = "prohibited, so nobody is asked"
+	case asked == "":
+		asked = string(p.terms.Rule) + ", but nobody is on call, so it would be denied"
+	case p.terms.Rule == action.Session:
+		asked = fmt.Sprintf("session, so %s would be asked once for the session, by %s", asked, p.terms.Confirm)
+	default:
+		asked = fmt.Sprintf("per_call, so %s would be asked each time, by %s", asked, p.terms.Confirm)
+	}
+	out.Sentence = fmt.Sprintf("%s uses %s and %s: its rule is %s.", line, p.held.Name, what, asked)
+	if a.Why != "" {
+		out.Sentence += " " + action.Visible(a.Why) + "."
+	}
+	return out, nil
+}

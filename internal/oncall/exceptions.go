@@ -1,0 +1,120 @@
+package oncall
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/state"
+	"example.com/yett/internal/store/audit"
+	"example.com/yett/internal/wire"
+)
+
+const maxException = 7 * 24 * time.Hour
+
+func noteException(t *state.Txn, event audit.Event, e wire.Exception, emergency bool, detail string) {
+	recordIntervention(t, audit.Entry{Event: event, Service: e.Service, Exception: e.ID, Name: e.Approver, ExpiresAt: e.Until, Detail: detail}, emergency, e.Approver)
+}
+
+// ListExceptions lists the exceptions that last, or await their review.
+func (ro *Roster) ListExceptions(context.Context, state.Caller, wire.None) ([]wire.Exception, error) {
+	list := []wire.Exception{}
+	for _, e := range state.Exceptions.All(ro.Store.View()) {
+		list = append(list, e)
+	}
+	slices.SortStableFunc(list, func(a, b wire.Exception) int { return a.ReviewBy.Compare(b.ReviewBy) })
+	return list, nil
+}
+
+// OpenException lets one more person decide for a service. It changes no rule.
+func (ro *Roster) OpenException(_ context.Context, c state.Caller, in wire.NewException) (wire.Exception, error) {
+	return state.ChangeTo(ro.Node, c, func(t *state.Txn) (wire.Exception, error) {
+		e := in.Exception
+		e.ID, e.OpenedBy, e.Ended, e.Reason = state.NewID("exc"), t.By.Name, false, action.Visible(strings.TrimSpace(e.Reason))
+		switch {
+		case e.Service == "" || e.Approver == "" || e.Reason == "" || e.Until.IsZero() || e.ReviewBy.IsZero():
+			return e, wire.Errorf(wire.Invalid, "an exception needs a service, an approver, a reason, an end time and a review date")
+		case len(e.Reason) > 1000:
+			return e, wire.Errorf(wire.Invalid, "the reason is over the limit of 1,000 bytes")
+		case e.ReviewBy.Before(t.Now):
+			return e, wire.Errorf(wire.Invalid, "the review date is in the past")
+		}
+		p, err := t.FindApprover(e.Approver)
+		if err != nil {
+			return e, err
+		}
+		e.Approver = p.Name
+		if e.Until, err = endWithin(t.Snapshot, e.Until, maxException, "an exception ends within 7 days"); err != nil {
+			return e, err
+		}
+		emergency, err := mayIntervene(t, []string{e.Service}, in.Assertion)
+		if err != nil {
+			return e, err
+		}
+		state.Exceptions.Put(t.Tx, e.ID, e)
+		noteException(t, "exception.opened", e, emergency, e.Approver+" may decide: "+e.Reason+" (review by "+e.ReviewBy.Format(time.DateOnly)+")")
+		return e, nil
+	})
+}
+
+// findException finds one that the transaction's approver has a say in.
+func findException(t *state.Txn, id string) (wire.Exception, error) {
+	e, ok := state.Exceptions.Get(t.State, id)
+	if !ok {
+		return e, wire.Errorf(wire.NotFound, "there is no exception %s: `yett exception list` shows them", action.Visible(action.Clip(id, 64)))
+	}
+	if !t.By.Admin && !hasRole(t.Snapshot, t.By.Name, e.Service) && e.Approver != t.By.Name && e.OpenedBy != t.By.Name {
+		return e, wire.Errorf(wire.Forbidden, "you have no part in that exception")
+	}
+	return e, nil
+}
+
+// EndException ends an exception early, and what was granted under it.
+func (ro *Roster) EndException(_ context.Context, c state.Caller, in wire.Named) (wire.None, error) {
+	return wire.None{}, ro.Change(c, func(t *state.Txn) error {
+		e, err := findException(t, in.Name)
+		if err == nil && !e.Ended {
+			endException(t, e, "ended early")
+		}
+		return err
+	})
+}
+
+func endException(t *state.Txn, e wire.Exception, why string) {
+	e.Ended = true
+	state.Exceptions.Put(t.Tx, e.ID, e)
+	noteException(t, "exception.ended", e, false, "the exception for "+e.Approver+" "+why)
+}
+
+// ReviewException takes an ended exception off the list.
+func (ro *Roster) ReviewException(_ context.Context, c state.Caller, in wire.ExceptionReview) (wire.None, error) {
+	return wire.None{}, ro.Change(c, func(t *state.Txn) error {
+		e, err := findException(t, in.ID)
+		switch {
+		case err != nil:
+			return err
+		case !t.By.Admin && !hasRole(t.Snapshot, t.By.Name, e.Service):
+			return wire.Errorf(wire.Forbidden, "an exception is reviewed by an admin, or by someone with a role in %s", e.Service)
+		case !e.Ended:
+			return wire.Errorf(wire.Conflict, "that exception still lasts: end it first")
+		}
+		state.Exceptions.Delete(t.Tx, e.ID)
+		noteException(t, "exception.reviewed", e, false, action.Clip(in.Note, 1000))
+		return nil
+	})
+}
+
+// ReconcileExceptions ends the exceptions whose time is up, or whose person is gone.
+func ReconcileExceptions(t *state.Txn) {
+	for _, e := range state.Exceptions.All(t.State) {
+		switch {
+		case e.Ended:
+		case !t.Now.Before(e.Until):
+			endException(t, e, "ran out")
+		case !state.People.Has(t.State, e.Approver):
+			endException(t, e, "ended with their removal")
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/wire"
+)
+
+// A Catalog indexes one version of the configuration, so that a call costs the
+// same however many credentials and services there are.
+type Catalog struct {
+	stamp uint64
+	Urls  *credential.Index
+	// sshNames maps each way to name an SSH host to the credentials that fit.
+	sshNames  map[string][]string
+	serviceOf map[string]string
+	People    []service.Person
+	// Admins have joined, and the first admin is first.
+	Admins []string
+
+	HintsOnce sync.Once
+	Hints     wire.RoutingHints
+
+	mu     sync.Mutex
+	duties map[string]knownDuty
+}
+
+// dutyLife bounds how long a calendar's answer is reused, since a feed goes
+// stale with no change to any row.
+const dutyLife = 10 * time.Second
+
+type knownDuty struct {
+	service.Duty
+	from, to time.Time
+}
+
+// Catalog gives the catalog of the snapshot's configuration, building it if need be.
+func (snap Snapshot) Catalog() *Catalog {
+	if c := snap.Node.catalog.Load(); c != nil && c.stamp == snap.ConfigStamp() {
+		return c
+	}
+	c := &Catalog{
+		stamp: snap.ConfigStamp(), sshNames: map[string][]string{},
+		serviceOf: map[string]string{}, duties: map[string]knownDuty{},
+	}
+	urls := map[string][]string{}
+	for name, held := range Credentials.All(snap.State) {
+		urls[name] = held.URLs
+		if h := held.SSH; h != nil {
+			for _, alias := range []string{h.String(), h.User + "@" + h.Host, h.Host} {
+				c.sshNames[strings.ToLower(alias)] = append(c.sshNames[strings.ToLower(alias)], name)
+			}
+		}
+	}
+	c.Urls = credential.NewIndex(urls)
+	for name, s := range Services.All(snap.State) {
+		for _, owned := range s.Credentials {
+			c.serviceOf[owned] = name
+		}
+	}
+	var joined []Person
+	for _, p := range People.All(snap.State) {
+		if p.Joined() {
+			joined = append(joined, p)
+		}
+	}
+	slices.SortStableFunc(joined, func(a, b Person) int { return a.Added.Compare(b.Added) })
+	for _, p := range joined {
+		c.People = append(c.People, service.Person{Name: p.Name, Email: p.Email})
+		if p.Admin {
+			c.Admins = append(c.Admins, p.Name)
+		}
+	}
+	snap.Node.catalog.Store(c)
+	return c
+}
+
+// ServiceOf names the service that owns a credential.
+func (snap Snapshot) ServiceOf(credential string) string {
+	return cmp.Or(snap.Catalog().serviceOf[credential], service.Personal)
+}
+
+// SshCredential finds the key for a credential's name, or for [USER@]HOST[:PORT].
+func (snap Snapshot) SshCredential(target string) (StoredCredential, bool, error) {
+	if held, ok := Credentials.Get(snap.State, target); ok && held.SSH != nil {
+		return held, true, nil
+	}
+	names := snap.Catalog().sshNames[strings.ToLower(target)]
+	if len(names) > 1 {
+		return StoredCredential{}, false, fmt.Errorf("%s fits several credentials: name one of %s", action.Visible(target), strings.Join(names, ", "))
+	}
+	if len(names) == 0 {
+		return StoredCredential{}, false, nil
+	}
+	held, ok := Credentials.Get(snap.State, names[0])
+	return held, ok, nil
+}
+
+// Holder says who holds a role at a time. A role may be an approver's name.
+func (snap Snapshot) Holder(role string, at time.Time) service.Duty {
+	c := snap.Catalog()
+	r, ok := Roles.Get(snap.State, role)
+	if !ok {
+		if p, ok := People.Get(snap.State, strings.ToLower(role)); ok && p.Joined() {
+			return service.Duty{Person: p.Name}
+		}
+		return service.Duty{Why: role + " is not an approver who has joined"}
+	}
+	f, _ := Feeds.Get(snap.State, role)
+	if !at.Equal(snap.Now) {
+		return r.At(at, f.Schedule, snap.Now, c.People)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known, ok := c.duties[role]
+	if !ok || at.Before(known.from) || !at.Before(known.to) {
+		known = knownDuty{r.At(at, f.Schedule, at, c.People), at, at.Add(dutyLife)}
+		if !known.Until.IsZero() && known.Until.Before(known.to) {
+			known.to = known.Until
+		}
+		c.duties[role] = known
+	}
+	return known.Duty
+}

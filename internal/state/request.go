@@ -1,0 +1,181 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/state/approval"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
+	"example.com/yett/internal/wire"
+)
+
+// TopLevel is the escalation's. Each level opens after a third of a card's time.
+const TopLevel = 2
+
+// LevelAt is how far up a card has gone: by being passed on, or with time.
+func (c *Card) LevelAt(now time.Time) int {
+	return max(c.Level, min(TopLevel, int(now.Sub(c.Created)*3/c.Lasts)))
+}
+
+// OpenCard finds a request that is waiting for a decision.
+func (snap Snapshot) OpenCard(id string) (Request, error) {
+	r, ok := Requests.Get(snap.State, id)
+	if !ok || r.State.Phase != approval.Pending || r.State.Overdue(snap.Now) {
+		return r, wire.Errorf(wire.NotFound, "there is no open card for %s: it may have expired, or been decided", action.Visible(action.Clip(id, 64)))
+	}
+	return r, nil
+}
+
+// FreshCard is openCard with whatever other nodes have just written.
+func (n *Node) FreshCard(id string) (r Request, err error) {
+	err = n.Update(func(t *Txn) (err error) {
+		r, err = t.OpenCard(id)
+		return err
+	})
+	return r, err
+}
+
+// words say what g allows, for its digest, its records and the sensor's prompt.
+func (g *Grant) words() string {
+	var may []string
+	if len(g.Credentials) > 0 {
+		may = append(may, "use "+action.JoinList(g.Credentials, "and"))
+	}
+	if len(g.ListingOnly) > 0 {
+		may = append(may, "list git refs with "+action.JoinList(g.ListingOnly, "and"))
+	}
+	return fmt.Sprintf("let the session %s, in %s, until %s", strings.Join(may, ", and "), g.Service, g.Until.UTC().Format("2006-01-02 15:04 MST"))
+}
+
+// GrantEntry starts a record about one of s's grants.
+func (s Session) GrantEntry(event audit.Event, g Grant, detail string) audit.Entry {
+	e := s.Entry(event, detail)
+	e.Name, e.Service, e.Owner, e.RequesterIsOwner, e.ExpiresAt = g.ID, g.Service, g.Owner, g.Owner == s.Requester, g.Until
+	e.Approver, e.Role, e.Incident, e.Exception = g.Approver, g.Role, g.Incident, g.Exception
+	return e
+}
+
+// lapseLife is how long an expired card's escalation carries over.
+const expiredCardLife = 30 * time.Minute
+
+// Entry starts one of r's records.
+func (r Request) Entry(event audit.Event) audit.Entry { return r.Fill(audit.Entry{Event: event}) }
+
+// Fill adds to e what all of r's records say.
+func (r Request) Fill(e audit.Entry) audit.Entry {
+	e.RequestID, e.SessionID, e.Service, e.Incident = r.ID, r.Session, r.Service, r.Incident
+	e.Requester, e.Owner, e.Executor, e.RequesterIsOwner = r.Requester, r.Owner, r.Executor, r.Requester == r.Owner
+	if e.Approver == "" {
+		e.Approver, e.Role, e.Exception = r.By.Name, r.By.Role, r.By.Exception
+	}
+	return e
+}
+
+// Step is the only way in which a request changes phase: it moves r's row and
+// writes the record together. Extra holds what else the record should say.
+func (t *Txn) Step(r Request, e approval.Event, extra audit.Entry) (Request, error) {
+	e.At = t.Now
+	next, event, err := approval.Step(r.State, e)
+	if err != nil {
+		return r, err
+	}
+	r.State, extra.Event = next, cmp.Or(event, extra.Event)
+	if next.Phase != approval.Ended {
+		t.Tx.Record(r.Fill(extra))
+		Requests.Put(t.Tx, r.ID, r)
+		return r, nil
+	}
+	extra.Status, extra.Reason, extra.Action, extra.Credential = next.End.Status, next.End.Reason, r.Line, r.Credential
+	outcome := store.Outcome{
+		Session: r.Session, Status: next.End.Status, Reason: next.End.Reason, Next: next.End.Next,
+		Started: next.Result(r.ID).ActionStarted, Records: audit.Range{First: r.First, Last: t.Tx.Record(r.Fill(extra))},
+	}
+	if next.End.Status == action.PathUnavailable {
+		outcome.Recovery = extra.Detail + " Nothing ran. Make a new request once that is put right."
+	}
+	t.Tx.SetOutcome(r.ID, outcome)
+	if Requests.Has(t.State, r.ID) {
+		Requests.Delete(t.Tx, r.ID)
+	}
+	return r, nil
+}
+
+// Interrupt cancels r, or if it has started, leaves its outcome unknown.
+func (t *Txn) Interrupt(r Request, reason action.Reason, detail string) Request {
+	r, _ = t.Step(r, approval.Event{Kind: approval.Interrupt, Reason: reason}, audit.Entry{Detail: detail})
+	return r
+}
+
+// Deny refuses r, which has not started, in the name of the transaction's approver.
+func (t *Txn) Deny(r Request, reason action.Reason, next action.Next, detail string) {
+	end := approval.End{Status: action.Denied, Reason: reason, Next: next}
+	r.By = Decider{}
+	_, _ = t.Step(r, approval.Event{Kind: approval.Refuse, End: end}, audit.Entry{Approver: t.By.Name, Detail: detail})
+}
+
+// Expire ends r, whose card is overdue, and remembers how far that had been passed up.
+func (t *Txn) Expire(r Request) {
+	ExpiredCards.Put(t.Tx, r.ID, ExpiredCard{
+		Action: r.SameAction(), Service: r.Service, Name: r.Terms.Name,
+		Level: r.Card.LevelAt(t.Now), Until: t.Now.Add(expiredCardLife),
+	})
+	_, _ = t.Step(r, approval.Event{Kind: approval.Expire}, audit.Entry{})
+}
+
+// SameAction is equal for the same action by the same requester, in any session.
+func (r Request) SameAction() string { return r.Card.Action.Digest(r.Requester, r.Credential, 0) }
+
+// Scope says how much approving r's card covers.
+func (r Request) Scope() wire.Scope {
+	if r.Card.Offer != nil {
+		return wire.SessionScope
+	}
+	return wire.CallScope
+}
+
+// A Subject is what approving a card approves: its action, or the grant that a
+// session card offers. A passkey signs its digest.
+type Subject struct {
+	Action     action.Action
+	Credential string
+	Version    int
+	Digest     string
+}
+
+// Subject gives what approving r's card approves.
+func (r Request) Subject() Subject {
+	s := Subject{Action: r.Card.Action, Credential: r.Credential, Version: r.Card.Version}
+	if g := r.Card.Offer; g != nil {
+		s = Subject{Action: action.Action{Channel: action.Grant, Target: g.Service, Operation: g.words()}}
+	}
+	s.Digest = s.Action.Digest(r.Session, s.Credential, s.Version)
+	return s
+}
+
+// CardGroup gives the pending requests that share a card, oldest first.
+func (snap Snapshot) CardGroup(id string) (group []Request) {
+	for _, r := range Requests.All(snap.State) {
+		if r.State.Phase == approval.Pending && r.Card.Group == id {
+			group = append(group, r)
+		}
+	}
+	slices.SortFunc(group, func(a, b Request) int { return cmp.Compare(a.First, b.First) })
+	return group
+}
+
+// Entry starts one of s's records.
+func (s Session) Entry(event audit.Event, detail string) audit.Entry {
+	return audit.Entry{Event: event, SessionID: s.SessionID, Requester: s.Requester, Detail: detail}
+}
+
+// Cut has the executing node stop r. The caller has recorded why.
+func (t *Txn) Cut(r Request, reason action.Reason) {
+	r.Cut = reason
+	Requests.Put(t.Tx, r.ID, r)
+	t.AfterCommit(t.Node.Hooks.Enforce)
+}
