@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
 
 	"example.com/yett/internal/action"
@@ -16,7 +17,7 @@ import (
 
 // guardedApp runs `yett guard` before an app that says who the guard took its
 // caller for. The app knows one API key, and any cookie as a session.
-func (h *home) guardedApp(extra string) (url string) {
+func (h *home) guardedApp(extra string) (url string, restart func(syscall.Signal)) {
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path != "/whoami":
@@ -40,20 +41,28 @@ routes:
   GET /projects: medium
   POST /exports: {tier: high, scope: "export:bulk", review: true}
 %s`, addr, app.URL, extra))
-	guard := h.start(h.command("guard", file))
-	testenv.Eventually(h.t, "the guard", func() bool { return guard.ended() || strings.Contains(guard.output(), "listening") })
-	if guard.ended() || !strings.Contains(guard.output(), "go to the gateway at "+h.console) {
-		h.t.Fatal(guard.output())
+	start := func() *running {
+		guard := h.start(h.command("guard", file))
+		testenv.Eventually(h.t, "the guard", func() bool { return guard.ended() || strings.Contains(guard.output(), "listening") })
+		if guard.ended() || !strings.Contains(guard.output(), "go to the gateway at "+h.console) {
+			h.t.Fatal(guard.output())
+		}
+		return guard
 	}
-	return "http://" + addr
+	guard := start()
+	return "http://" + addr, func(signal syscall.Signal) {
+		guard.stop(signal)
+		guard = start()
+	}
 }
 
 func TestAGuardsReviewIsACardOnTheGateway(t *testing.T) {
 	t.Parallel()
 	h := newHome(t)
-	url := h.guardedApp("") // a file need not name the gateway
+	url, restart := h.guardedApp("") // a file need not name the gateway
 	send := func(method, url string) (int, string) {
 		req, _ := http.NewRequest(method, url, strings.NewReader(map[string]string{"POST": `{"all": true}`}[method]))
+		req.Close = true // the guard restarts
 		req.Header.Set("Cookie", "session=never-on-a-card")
 		resp, err := http.DefaultClient.Do(req)
 		if err != nil {
@@ -66,21 +75,25 @@ func TestAGuardsReviewIsACardOnTheGateway(t *testing.T) {
 	status, body := send("POST", url+"/exports")
 	held := decode[struct {
 		Status  action.Status
+		ID      string `json:"request_id"`
 		WaitURL string `json:"wait_url"`
 	}](t, body)
 	if status != http.StatusForbidden || held.Status != action.AwaitingHuman {
 		t.Fatalf("the guard answered %d: %s", status, body)
 	}
-	shown := h.ok("pending", "--json", h.cards(1)[0].RequestID)
+	shown := h.ok("pending", "--json", held.ID)
 	card := decode[wire.Card](t, shown)
 	if evidence := decode[map[string]json.RawMessage](t, card.Body.Text); card.Channel != action.Review || card.Terms.Risk != action.HighImpact ||
 		!strings.HasPrefix(card.Body.Text, "{\n  \"actor\"") || evidence["credential"] == nil || !strings.Contains(string(evidence["body"]), "all") || strings.Contains(shown, "never-on") {
 		t.Errorf("the card is %s", shown)
 	}
+	restart(syscall.SIGTERM)
+	send("GET", held.WaitURL+"?wait_seconds=0") // which raises the card again
 	h.approveNext()
 	if _, body := send("GET", held.WaitURL); !strings.Contains(body, `"approved"`) {
 		t.Fatalf("the wait gave %s", body)
 	}
+	restart(syscall.SIGKILL)
 	for _, want := range []int{http.StatusOK, http.StatusForbidden} {
 		if status, body := send("POST", url+"/exports"); status != want {
 			t.Errorf("sent again, it got %d, want %d: %s", status, want, body)
@@ -100,7 +113,7 @@ func TestAGuardedAppSeesTheGatewayAsAVerifiedAgent(t *testing.T) {
 	for _, source := range []string{"keys", "directory"} {
 		h := newHome(t)
 		where := map[string]string{"keys": h.write("gateway.jwks", h.ok("guard", "key")), "directory": h.console}[source]
-		url := h.guardedApp(fmt.Sprintf("gateway: {service: personal}\nagents:\n  - {name: our-gateway, %s: %q}\n", source, where))
+		url, _ := h.guardedApp(fmt.Sprintf("gateway: {service: personal}\nagents:\n  - {name: our-gateway, %s: %q}\n", source, where))
 		h.feed(apiToken, "credential", "add", "app", "--kind", "header", "--url", url, "--sign")
 
 		allowed := h.start(h.command("http", "GET", url+"/projects"))

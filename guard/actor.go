@@ -51,7 +51,7 @@ func (v *visit) findActor() Actor {
 		return Actor{AgentClass, Verified, name}
 	}
 	if err != nil {
-		v.remark = err.Error()
+		v.badSignature, v.remark = err, err.Error()
 	}
 	if name := v.delegate(); name != "" {
 		return Actor{AgentClass, Verified, name}
@@ -72,30 +72,6 @@ func (v *visit) findActor() Actor {
 		return Actor{Class: marked, Basis: Declared}
 	}
 	return infer(v.r.Header)
-}
-
-func (v *visit) signer() (string, error) {
-	if len(v.r.Header["Signature-Input"]) == 0 {
-		return "", nil
-	}
-	scheme, ok := v.addressed(v.r)
-	if !ok {
-		return "", errors.New("the signed request's host is not this app's url")
-	}
-	terms := botauth.Terms{Scheme: scheme, Now: time.Now(), Patience: v.config.ActorTimeout}
-	if v.rule.Tier == High {
-		if v.rerouted() {
-			return "", errors.New("the signature is for another route than the one that an override leads to")
-		}
-		// Another node may have seen the signature. So it counts no longer than the
-		// sign-in that it stands in for, which a captured request also carries.
-		terms.Route, terms.Since = true, terms.Now.Add(-max(v.config.Reauth.MaxAge, time.Minute))
-		if v.started.After(terms.Since) {
-			terms.Since = v.started
-		}
-		terms.Body = func() ([]byte, error) { return v.peek(maxPeekBytes) }
-	}
-	return v.signers.Verify(v.r, terms)
 }
 
 // delegate names the agent that the issuer gave the token to, if it is one.

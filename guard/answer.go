@@ -1,14 +1,16 @@
 package guard
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 
-	"example.com/yett/guard/internal/hold"
 	"example.com/yett/guard/internal/page"
+	"example.com/yett/guard/internal/state"
+	"example.com/yett/guard/internal/toolcall"
 	"example.com/yett/internal/action"
 )
 
@@ -21,6 +23,7 @@ const (
 	wrongSubject          action.Reason = "wrong_subject"
 	reauthRequired        action.Reason = "reauthentication_required"
 	credentialUnavailable action.Reason = "credential_check_unavailable"
+	storeUnavailable      action.Reason = "store_unavailable"
 )
 
 // A refusal is the answer to a request that does not go ahead now.
@@ -28,13 +31,16 @@ type refusal struct {
 	Result
 	WaitURL   string `json:"wait_url,omitempty"`
 	ReauthURL string `json:"reauth_url,omitempty"`
+	// SignatureError says why the request's signature was no evidence.
+	SignatureError string `json:"signature_error,omitempty"`
 
-	code      int
-	challenge string // the value of WWW-Authenticate
+	code       int
+	challenge  string // the value of WWW-Authenticate
+	confirmURL string // for an MCP client to show its user
 }
 
-// byPerson stands for the answer of a person who has not been asked.
-var byPerson = &refusal{Result: Result{Status: action.AwaitingHuman, Next: action.Wait}}
+// needsPerson stands for the answer of a person who has not been asked.
+var needsPerson = &refusal{Result: Result{Status: action.AwaitingHuman, Next: action.Wait}}
 
 func denied(code int, reason action.Reason, next action.Next, recovery string) *refusal {
 	return &refusal{code: code, Result: Result{
@@ -69,7 +75,7 @@ func (v *visit) unmet() *refusal {
 	case NeedReauth:
 		return v.needsReauth()
 	}
-	return byPerson
+	return needsPerson
 }
 
 func (v *visit) lacksScope(scope string) *refusal {
@@ -105,39 +111,36 @@ func (v *visit) challenge(params ...string) string {
 	return text + `resource_metadata="` + v.originFor(v.r) + v.metadata.EscapedPath() + `"`
 }
 
-// reauthURL leads back to the page asked for or, from a form, to the form.
-func (v *visit) reauthURL() string {
-	if v.config.Reauth.URL == "" {
-		return ""
-	}
-	u, _ := url.Parse(v.config.Reauth.URL)
-	if u.Path == v.r.URL.Path && (u.Host == "" || u.Host == v.r.Host) {
-		v.config.Log.Error("guard: the sign-in page needs a sign-in itself: list it as a low route", "reauth.url", v.config.Reauth.URL)
-		return ""
-	}
-	back := v.r.URL
-	if v.r.Method != http.MethodGet {
-		if back, _ = url.Parse(v.r.Referer()); back == nil || back.Host != v.r.Host {
-			back = &url.URL{}
+// describeTicket is describeResult for the request itself. An MCP client cannot use wait_url.
+func (v *visit) describeTicket(result Result) *refusal {
+	r := v.describeResult(v.r, result)
+	if v.call != nil && !result.Final() {
+		r.Recovery = "Nothing has been done yet: a person must approve this call, and has been asked. Once they have, call the tool again with the same arguments."
+		if v.need == NeedConfirmation && v.config.Confirm.Notify == nil {
+			r.Recovery = "Nothing has been done yet: the user must confirm this call, at a link that their MCP client shows. Once they have, call the tool again with the same arguments."
 		}
 	}
-	q := u.Query()
-	q.Set("return_to", "/"+strings.TrimLeft(back.RequestURI(), "/"))
-	u.RawQuery = q.Encode()
-	return u.String()
+	return r
 }
 
-// standing words the state of a held request for the agent that sent it.
-func (g *Guard) standing(r *http.Request, result Result) *refusal {
+// describeResult words the state of a held request for the agent that sent it.
+func (g *Guard) describeResult(r *http.Request, result Result) *refusal {
 	answer := &refusal{Result: result, code: http.StatusForbidden}
 	switch {
+	case result.Status == action.Running:
+		answer.WaitURL = g.originFor(r) + waitPath + result.RequestID
+		answer.Recovery = "The approved request was passed to the app, which has not finished answering."
 	case !result.Final():
 		answer.WaitURL = g.originFor(r) + waitPath + result.RequestID
 		answer.Recovery = "Nothing has been done yet: a person has been asked. GET wait_url until they decide, then send the same request again."
-	case result.Status == hold.Approved:
+	case result.Status == state.Approved:
 		answer.Recovery = "A person approved it. Send exactly the same request again, with a new signature if it was signed."
 	case result.Status == action.Completed:
 		answer.Recovery = "The approved request was passed to the app. Sending it again needs a new approval."
+	case result.Status == action.OutcomeUnknown:
+		answer.Recovery = "The approved request was sent on, and no whole answer came back. Check whether it took effect before asking again."
+	case result.Reason == action.ByApprover:
+		answer.Recovery = "Nothing was done: the approval was withdrawn before it was used. Sending the request again asks afresh."
 	case result.Reason == action.Rejected:
 		answer.Recovery = "A person refused this request. Do not send it again."
 	case result.Status == action.Expired:
@@ -153,7 +156,7 @@ func (g *Guard) standing(r *http.Request, result Result) *refusal {
 }
 
 func (v *visit) navigating() bool {
-	return strings.Contains(v.r.Header.Get("Accept"), "text/html") && v.actor.Basis != Verified
+	return strings.Contains(v.r.Header.Get("Accept"), "text/html") && v.actor.Basis != Verified && v.badSignature == nil
 }
 
 // write answers a browser with a page or a redirect, and all else with JSON.
@@ -164,18 +167,60 @@ func (v *visit) write(w http.ResponseWriter, r *refusal) {
 	if r.RetryAfterMS > 0 {
 		w.Header().Set("Retry-After", fmt.Sprint(r.RetryAfterMS/1000))
 	}
-	switch browser := v.navigating() && !v.blind; {
+	if v.badSignature != nil {
+		v.explainSignature(w.Header(), r)
+	}
+	if v.call == nil && errors.Is(v.ambiguous, toolcall.ErrHeaderMismatch) {
+		v.call = new(toolcall.Call)
+	}
+	switch browser := v.navigating() && !v.authRequest; {
+	case v.call != nil:
+		v.writeToMCPClient(w, r)
 	case browser && r.ReauthURL != "":
-		w.Header().Set("Cache-Control", "no-store")
-		http.Redirect(w, v.r, r.ReauthURL, http.StatusSeeOther)
-	case browser && !r.Final():
-		v.show(w, r.code, page.Page{Mark: page.Question, Title: "Waiting for approval",
-			Text: "Nothing has been done yet: a person has been asked. Once they approve, reload this page to send the request again."})
+		v.sendToSignIn(w, r)
 	case browser:
-		v.show(w, r.code, page.Page{Mark: page.Stopped, Title: "This did not go through", Text: r.Recovery})
+		p := refusalPage(r.Result)
+		p.Back = v.wayBack()
+		v.show(w, r.code, p)
 	default:
 		writeJSON(w, r.code, r)
 	}
+}
+
+func (v *visit) wayBack() *page.Link {
+	if from := v.referrer(); from != "" {
+		return &page.Link{Text: "Go back", URL: from}
+	}
+	return &page.Link{Text: "Go to the home page", URL: "/"}
+}
+
+// reasonsForPeople words each refusal for the app's own users.
+var reasonsForPeople = map[action.Reason]string{
+	action.NoCredential:       "You need to sign in first.",
+	reauthRequired:            "This needs a recent sign-in. Sign out, sign in, and try again.",
+	insufficientScope:         "Your account does not have permission to do this.",
+	wrongSubject:              "This belongs to another account.",
+	action.Rejected:           "The request was declined.",
+	action.RateLimited:        "Too many of your requests are waiting for approval. Try again in a few minutes.",
+	action.InvalidRequest:     "The site could not accept the request as it was sent. It may be too large, or its address may be wrong.",
+	action.GatewayUnavailable: "This needs approval, and nobody can be asked just now. Try again later.",
+	credentialUnavailable:     temporaryProblem,
+	storeUnavailable:          temporaryProblem,
+	action.AuditUnavailable:   temporaryProblem,
+}
+
+const temporaryProblem = "The site is having a problem. Try again in a moment."
+
+func refusalPage(r Result) page.Page {
+	switch {
+	case !r.Final():
+		return page.Page{Mark: page.Question, Title: "Waiting for approval",
+			Text: "Nothing has been done yet: a person has been asked. Once they approve, reload this page to send the request again."}
+	case r.Status == state.Approved:
+		return page.Page{Mark: page.Done, Title: "Approved", Text: "Nothing has been done yet. Reload this page to send the request again."}
+	}
+	why := cmp.Or(reasonsForPeople[r.Reason], "This needs an approval that could not be asked for.")
+	return page.Page{Mark: page.Stopped, Title: "This did not go through", Text: why + " Nothing has changed."}
 }
 
 func (g *Guard) show(w http.ResponseWriter, code int, p page.Page) {

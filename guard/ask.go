@@ -6,47 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
-	"example.com/yett/guard/internal/hold"
+	"example.com/yett/guard/internal/state"
 	"example.com/yett/internal/action"
 )
 
-const (
-	// maxHeldBytes bounds what a person is asked to read: URL, headers and body.
-	maxHeldBytes = 64 << 10
-	// reviewTimeout only outlasts the gateway's longest card.
-	reviewTimeout = 11 * time.Minute
-)
-
-// A Review is a request for a person to decide on. All that came from the
-// caller is as it was sent: make it visible before showing it.
-type Review struct {
-	RequestID string `json:"request_id"` // as the caller and the records know it
-	Route     string `json:"route"`
-	Scope     string `json:"scope,omitempty"` // which the credential lacks
-	// Consequential means that an inferred Actor is no ground for refusing.
-	Consequential bool `json:"consequential,omitempty"`
-
-	Method string      `json:"method"`
-	URL    string      `json:"url"`
-	Header http.Header `json:"headers,omitempty"` // those that the approval covers
-	Body   []byte      `json:"body,omitempty"`
-
-	Actor      Actor      `json:"actor"`
-	Credential Credential `json:"credential"`
-	// Similar holds up to ten past records of the route, the newest first, with
-	// this subject's before others'.
-	Similar []Record `json:"similar,omitempty"`
-}
-
-// held is a request that waits for its user or for a reviewer.
-type held struct {
-	Review
-	rule   *rule
-	record Record // of its arrival; Requirement says who decides
-}
+// maxHeldBytes bounds what a person is asked to read: URL, headers and body.
+const maxHeldBytes = 64 << 10
 
 // askPerson returns nil if a person has approved this very request. Otherwise
 // it has one asked, unless that has been done.
@@ -70,33 +37,80 @@ func (v *visit) hold() *refusal {
 	if r := v.nobodyToAsk(); r != nil {
 		return r
 	}
-	h, digest, err := v.exactRequest()
+	h, asked, err := v.exactRequest()
 	if err != nil {
 		return invalid(http.StatusRequestEntityTooLarge, "a request for a person to approve must arrive whole, and be 64 KiB at most")
 	}
-	lifetime := v.config.Confirm.Timeout
-	if v.need == NeedReview {
-		lifetime = reviewTimeout
+	if v.call != nil && v.call.Accepted { // the user is on the way to the page
+		_, _ = v.await(v.inbound, h.subject(), v.call.Resumes, longestWait) // present finds out what became of it
 	}
-	t, result, opened, err := v.tickets.Present(digest, v.credential.Subject, h, lifetime)
+	t, ahead, err := v.present(h, asked)
 	switch {
-	case err != nil:
+	case errors.Is(err, state.ErrFull):
 		r := denied(http.StatusTooManyRequests, action.RateLimited, action.Resubmit, "Nothing was done, because "+err.Error()+". Try again later.")
 		r.RetryAfterMS = 60_000
 		return r
-	case result.Status == hold.Approved:
-		v.spent = t
+	case err != nil:
+		return v.storeFailed(err)
+	case ahead:
+		v.spend(t)
 		return nil
-	case opened && v.need == NeedReview:
-		v.startReview(t)
-	case opened:
-		v.notifyUser(t, result.ExpiresAt)
 	}
-	r := v.standing(v.r, v.tickets.State(t))
+	r := v.describeTicket(t.State())
 	if r.Reason == action.GatewayUnavailable {
 		v.suggestScope(r)
 	}
+	if t.Waiting() && !t.Review && v.canElicit() {
+		if r.confirmURL, err = v.confirmURL(v.inbound, t.ID); err != nil {
+			return v.storeFailed(err)
+		}
+	}
 	return r
+}
+
+// present uses an approval of the request, or joins the ticket that answers for
+// it, or else opens asked and has a person asked.
+func (v *visit) present(h *heldRequest, asked state.Ticket) (t *state.Ticket, ahead bool, err error) {
+	ctx := context.WithoutCancel(v.inbound)
+	var dropped string
+	var full error
+	err = state.UpdateAccount(ctx, v.store, h.subject(), func(a *state.Account) {
+		dropped, full = "", nil
+		if t, ahead = a.Redeem(asked); t == nil && !ahead {
+			t = new(asked)
+			dropped, full = a.Open(t)
+		}
+	})
+	if err != nil || full != nil {
+		return nil, false, errors.Join(err, full)
+	}
+	if ahead || t.ID != asked.ID {
+		v.resumeReview(ctx, h.subject(), t)
+		return t, ahead, nil
+	}
+	if dropped != "" {
+		v.logStore(state.Delete(ctx, v.store, requestKey(dropped)))
+	}
+	if err := v.saveRequest(ctx, h, t.Until); err != nil {
+		v.abandon(h)
+		return nil, false, err
+	}
+	if t.Review {
+		v.startReview(v.inbound, h, t.Owner)
+	} else {
+		v.notifyUser(h, t.Until)
+	}
+	t, err = v.loadTicket(ctx, h.subject(), t.ID)
+	return t, false, err
+}
+
+// abandon ends the ticket of a request that reached nobody, so that a repeat asks again.
+func (v *visit) abandon(h *heldRequest) {
+	_ = v.updateTicket(v.inbound, h.subject(), h.id(), func(t *state.Ticket) { // if this fails too, it expires
+		if t.Waiting() {
+			t.Set(Result{Status: action.PathUnavailable, Next: action.Resubmit})
+		}
+	})
 }
 
 // nobodyToAsk fails closed where the person who would decide cannot be reached.
@@ -105,7 +119,7 @@ func (v *visit) nobodyToAsk() *refusal {
 	switch review := v.need == NeedReview; {
 	case review && v.config.Gateway.Review == nil:
 		r = denied(r.code, action.GatewayUnavailable, action.Stop, "This needs a person's review, and the app has no gateway to ask one through.")
-	case v.blind:
+	case v.authRequest:
 		r = denied(r.code, "", action.Stop, "This needs a person's approval, which this app's proxy is not set up to ask for.")
 		r.Status = action.PathUnavailable
 	case review:
@@ -116,6 +130,11 @@ func (v *visit) nobodyToAsk() *refusal {
 		return nil
 	case !v.credential.holds(v.rule.Scope):
 		return v.lacksScope(v.rule.Scope)
+	case v.canElicit() && v.credential.hasUser():
+		return nil
+	case !v.credential.hasUser():
+		r = denied(r.code, "", action.Stop, "This needs a user's confirmation, and the token acts for no user.")
+		r.Status = action.PathUnavailable
 	default:
 		r = denied(r.code, "", action.Stop, "This needs the user's confirmation, and the app has no way to ask for it. The user must do this themselves.")
 		r.Status = action.PathUnavailable
@@ -132,125 +151,78 @@ func (v *visit) suggestScope(r *refusal) {
 	}
 }
 
-// useGrant returns nil if a request that a grant covers may go ahead. A denial of
-// this very request outranks the grant, and an approval of it is used up.
-func (v *visit) useGrant() *refusal {
-	if !v.tickets.Any(v.credential.Subject) {
-		return nil
-	}
-	_, digest, err := v.exactRequest()
+// exactRequest returns what a person is shown, and a new ticket whose digest
+// covers that and who asks.
+func (v *visit) exactRequest() (*heldRequest, state.Ticket, error) {
+	body, err := v.exactBody()
 	if err != nil {
-		return nil // too large to have been put before anyone
-	}
-	t, result := v.tickets.Redeem(digest, v.credential.Subject)
-	if result.Reason == action.Rejected {
-		return v.standing(v.r, result)
-	}
-	v.spent = t
-	return nil
-}
-
-// exactRequest returns what a person is shown, and a digest of that and of who asks.
-func (v *visit) exactRequest() (*held, [32]byte, error) {
-	body, err := v.peek(maxHeldBytes)
-	if err != nil {
-		return nil, [32]byte{}, err
-	}
-	h := &held{rule: v.rule, record: v.record(byPerson, true), Review: Review{
-		Route: v.rule.pattern, Scope: v.rule.Scope, Consequential: v.rule.Consequential,
-		Method: v.r.Method, URL: v.r.URL.RequestURI(), Header: v.coveredHeaders(v.r.Header), Body: body,
-		Actor: v.actor, Credential: *v.credential,
-	}}
-	if scheme, ok := v.addressed(v.r); ok {
-		h.URL = scheme + "://" + v.r.Host + h.URL
-	} else {
-		h.URL = "//" + v.r.Host + h.URL
+		return nil, state.Ticket{}, err
 	}
 	c := v.credential
-	head := fmt.Appendf(nil, "%q %q\n", []string{string(v.need), string(c.Type), c.Subject, c.Client, c.Act, v.actor.Name, h.Method, h.URL}, h.Header)
-	if len(head)+len(body) > maxHeldBytes {
-		return nil, [32]byte{}, errNoBody
+	r := Review{
+		RequestID: action.NewRequestID(), Route: v.rule.pattern, Scope: v.rule.Scope, Consequential: v.rule.Consequential,
+		Method: v.r.Method, URL: "//" + v.r.Host + v.r.URL.RequestURI(), Header: v.coveredHeaders(v.r.Header), Body: body,
+		Actor: v.actor, Credential: *c,
 	}
-	hideSecrets(h.Header)
-	return h, sha256.Sum256(append(head, body...)), nil
+	if scheme, ok := v.addressed(v.r); ok {
+		r.URL = scheme + ":" + r.URL
+	}
+	if v.call != nil {
+		r.Header.Del("Content-Digest") // it covers the message's id
+	}
+	t := state.Ticket{
+		ID: r.RequestID, Client: c.Client, Scope: r.Scope, Review: v.need == NeedReview,
+		Result: Result{Status: action.AwaitingHuman, Next: action.Wait}, Until: time.Now().Add(v.config.Confirm.Timeout),
+	}
+	if t.Review {
+		t.Until = time.Now().Add(reviewTimeout)
+		takeLease(&t)
+	}
+	head := fmt.Appendf(nil, "%t %q %q\n", t.Review, []string{string(c.Type), c.Subject, c.Client, c.Act, v.actor.Name, r.Method, r.URL}, r.Header)
+	if len(head)+len(body) > maxHeldBytes {
+		return nil, t, errNoBody
+	}
+	t.Digest = fmt.Sprintf("%x", sha256.Sum256(append(head, body...)))
+	hideSecrets(r.Header)
+	return &heldRequest{Review: r, Service: v.rule.Service, Record: v.record(needsPerson, true)}, t, nil
 }
 
-func (v *visit) notifyUser(t *hold.Ticket[*held], expires time.Time) {
-	ask := Confirmation{
-		RequestID: t.ID, Subject: t.Subject, Client: v.credential.Client, Actor: v.actor,
-		Method: t.Request.record.Method, Path: t.Request.record.Path, URL: v.origin() + confirmPath + t.Secret, ExpiresAt: expires,
+func (v *visit) exactBody() ([]byte, error) {
+	if v.call != nil {
+		return v.call.Exact(), nil
+	}
+	return v.peek(maxHeldBytes)
+}
+
+func (v *visit) notifyUser(h *heldRequest, expires time.Time) {
+	if v.config.Confirm.Notify == nil {
+		return // the MCP client shows the link
 	}
 	err := v.notifying.call(context.WithoutCancel(v.inbound), hookTimeout, func(ctx context.Context) error {
-		return v.config.Confirm.Notify(ctx, ask)
-	})
-	if err != nil {
-		v.config.Log.Error("guard: cannot ask a user to confirm", "request_id", t.ID, "error", err)
-		v.tickets.Update(t, func() Result { return Result{Status: action.PathUnavailable, Next: action.Resubmit} })
-	}
-}
-
-// startReview waits briefly for the gateway's first word, so that the caller
-// learns at once of a review that cannot start.
-func (v *visit) startReview(t *hold.Ticket[*held]) {
-	heard := make(chan struct{})
-	go v.review(t, sync.OnceFunc(func() { close(heard) }))
-	select {
-	case <-heard:
-	case <-v.inbound.Done():
-	case <-time.After(hookTimeout):
-	}
-}
-
-// review passes on the gateway's status and reason alone. Its sentences and
-// links are for the gateway's own users.
-func (g *Guard) review(t *hold.Ticket[*held], heard func()) {
-	defer heard()
-	ctx, cancel := context.WithTimeout(context.Background(), reviewTimeout)
-	defer cancel()
-	r := t.Request.Review
-	r.RequestID, r.Similar = t.ID, g.journal.similar(r.Route, t.Subject)
-	var final Result
-	err := recovering(func() error {
-		final = g.config.Gateway.Review(ctx, t.Request.rule.Service, r, func(p Result) {
-			if p.Status == action.AwaitingHuman || p.Status == action.PathUnavailable {
-				g.tickets.Update(t, func() Result { return Result{Status: p.Status, Next: action.Wait, ExpiresAt: p.ExpiresAt} })
-			}
-			heard()
+		link, err := v.confirmURL(ctx, h.id())
+		if err != nil {
+			return err
+		}
+		return v.config.Confirm.Notify(ctx, Confirmation{
+			RequestID: h.id(), Subject: h.subject(), Client: h.Record.Client, Actor: h.Record.Actor,
+			Method: h.Record.Method, Path: h.Record.Path, Tool: h.Record.Tool, URL: link, ExpiresAt: expires,
 		})
-		if final.Status == "" || !final.Final() {
-			return errors.New("it returned no final result")
-		}
-		return nil
 	})
-	if err != nil {
-		g.config.Log.Error("guard: a review failed", "request_id", t.ID, "error", err)
-		final = Result{Status: action.Denied, Reason: action.GatewayUnavailable}
+	if err == nil {
+		return
 	}
-	g.settle(t, final.RequestID, func() Result { return verdict(final) })
+	v.config.Log.Error("guard: cannot ask a user to confirm", "request_id", h.id(), "error", err)
+	if !v.canElicit() {
+		v.abandon(h)
+	}
 }
 
-func verdict(final Result) Result {
-	switch {
-	case final.Status == action.Completed:
-		return Result{Status: hold.Approved, Next: action.Resubmit}
-	case final.Status == action.OutcomeUnknown: // of the card; the app's action surely did not run
-		return Result{Status: action.Cancelled, Reason: action.BySystem, Next: action.Resubmit}
-	case final.Reason == action.Rejected || final.Next == action.Stop:
-		return Result{Status: final.Status, Reason: final.Reason, Next: action.Stop}
+// answerRecord returns the record of a person's answer to h, which t now holds.
+func (h *heldRequest) answerRecord(t *state.Ticket) Record {
+	r := h.Record
+	r.RequestID, r.Outcome = h.id(), Rejected
+	if t.Usable() {
+		r.Outcome, r.Grant = Approved, t.ByGrant
 	}
-	return Result{Status: final.Status, Reason: final.Reason, Next: action.Resubmit}
-}
-
-// settle ends a ticket that still waits, and records a person's answer.
-func (g *Guard) settle(t *hold.Ticket[*held], reviewID string, answer func() Result) (result Result, ok bool) {
-	ok = g.tickets.Update(t, func() Result { result = answer(); return result })
-	if ok && (result.Status == hold.Approved || result.Reason == action.Rejected) {
-		rec := t.Request.record
-		rec.RequestID, rec.ReviewID, rec.Outcome = t.ID, reviewID, Rejected
-		if result.Status == hold.Approved {
-			rec.Outcome, rec.Grant = Approved, result.Reason == hold.ByGrant
-		}
-		g.note(rec, t.Request.rule.Service)
-	}
-	return result, ok
+	return r
 }

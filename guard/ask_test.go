@@ -23,12 +23,16 @@ import (
 
 var browser = header("Cookie", browserCookie+"=mine")
 
-// signIn opens link, and comes back from the issuer with these claims changed.
-func (g *rig) signIn(link string, changed claims) (page reply, proof string) {
+// callback opens link, and returns where the issuer sends the browser back to, with these claims changed.
+func (g *rig) callback(link string, changed claims) string {
 	q := must(url.Parse(g.send("GET "+strings.TrimPrefix(link, appURL), browser).raw.Header().Get("Location"))).Query()
 	c := claims{"aud": "guard", "nonce": q.Get("nonce"), "auth_time": time.Now().Unix()}
 	maps.Copy(c, changed)
-	page = g.send("GET "+callbackPath+"?state="+q.Get("state")+"&code="+signJWT(quickKey, "JWT", c), browser)
+	return callbackPath + "?state=" + q.Get("state") + "&code=" + signJWT(quickKey, "JWT", c)
+}
+
+func (g *rig) signIn(link string, changed claims) (page reply, proof string) {
+	page = g.send("GET "+g.callback(link, changed), browser)
 	if m := regexp.MustCompile(`name="proof" value="(.*?)"`).FindStringSubmatch(page.raw.Body.String()); m != nil {
 		proof = m[1]
 	}
@@ -109,7 +113,7 @@ func TestOnlyTheUserFreshlySignedInConfirms(t *testing.T) {
 		!strings.Contains(page.raw.Header().Get("Content-Security-Policy"), "frame-ancestors 'none'") {
 		t.Errorf("the page is %v %s", page.raw.Header(), html)
 	}
-	proofForGrants := g.guard.sealer.seal("proof", "mine", pass{Subject: "owner", Issued: time.Now()})
+	proofForGrants := must(g.guard.signingKey(t.Context())).sign("proof", "mine", signInState{Subject: "owner", Issued: time.Now()})
 	state := must(url.Parse(g.send("GET "+strings.TrimPrefix(link, appURL), browser).raw.Header().Get("Location"))).Query().Get("state")
 	for _, code := range []int{
 		g.answer("", "answer=allow", browser), g.answer(state, "answer=allow", browser), g.answer(proofForGrants, "answer=allow", browser),
@@ -154,7 +158,7 @@ func TestAuthorityEnds(t *testing.T) {
 		time.Sleep(time.Hour)
 		export(awaiting)
 		g.allow("grant")
-		g.guard.Revoke("owner", "app")
+		must(0, g.guard.Revoke("owner", "app"))
 		export(awaiting)
 	})
 }
@@ -180,10 +184,7 @@ func TestLimitsOnAsking(t *testing.T) {
 	}
 	g.expect("rate_limited", "POST /password", session(fresh), declared)
 	g.expect(reauth, "POST /password", session(stale), inferred)
-	for i := range 1024 - 10 {
-		g.expect(awaiting, "POST /password", cookie(Credential{Subject: fmt.Sprint(i)}), declared)
-	}
-	g.expect("rate_limited", "POST /password", cookie(Credential{Subject: "last"}), declared)
+	g.expect(awaiting, "POST /password", cookie(Credential{Subject: "another"}), declared)
 
 	for _, notify := range []func(context.Context, Confirmation) error{nil, func(context.Context, Confirmation) error { return errors.New("down") }} {
 		g := newRig(t, func(c *Config) { c.Confirm.Notify = notify })
@@ -238,7 +239,7 @@ func TestReview(t *testing.T) {
 				card.Header.Get("Authorization") != "" || card.RequestID != held.RequestID || held.ApprovalURL != "" || len(g.inbox) > 0 {
 				t.Errorf("the card is %+v", card)
 			}
-			if i == 4 && (len(card.Similar) != 2 || card.Similar[1].ReviewID != "card") {
+			if i == 4 && (len(card.Similar) != 1 || card.Similar[0].ReviewID != "card" || card.Similar[0].Excerpt != "all" || card.Similar[0].Outcome != Allowed) {
 				t.Errorf("similar requests: %+v", card.Similar)
 			}
 			answers <- c.answer
@@ -283,7 +284,7 @@ func TestNoApprovalOutlivesItsUseOrARevocation(t *testing.T) {
 	if r := g.wait(held[0]); r.Status != action.Completed {
 		t.Errorf("sent under a grant, an approved request is %s", r.Status)
 	}
-	g.guard.Revoke("owner", "app")
+	must(0, g.guard.Revoke("owner", "app"))
 	g.expect(awaiting, "POST /exports?used", token, verified)
 	g.expect(awaiting, "POST /exports?unused", token, verified)
 }

@@ -27,13 +27,20 @@ func (g *Guard) AuthRequest(handOver bool) http.Handler {
 			return
 		}
 		v := g.newVisit(r)
-		v.r.Method, v.r.RequestURI, v.r.URL, v.r.ContentLength, v.blind = method[0], uri[0], u, -1, true
-		v.findRules()
+		v.r.Method, v.r.RequestURI, v.r.URL, v.r.ContentLength, v.authRequest = method[0], uri[0], u, -1, true
+		v.matchHead()
+		observed := v.onlyObserved()
+		v.matchBody()
 		// nginx cannot drop headers by prefix.
 		v.forged = slices.ContainsFunc(slices.Collect(maps.Keys(r.Header)), func(name string) bool { return reserved(name, nil) })
 		rollingOut := v.rule.percent > 0 && v.rule.percent < 100 // a refusal would be recorded twice
-		if handOver && (v.rule.sensitive() || v.wantsBody || v.ambiguous != nil || v.forged || rollingOut) {
+		if handOver && (v.rule.sensitive() || v.wantsBody || v.ambiguous != nil || v.forged || rollingOut || v.reauthenticating()) {
 			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		if observed {
+			v.observe(nil).SetHeaders(w.Header())
+			w.WriteHeader(http.StatusNoContent)
 			return
 		}
 		if refused := v.judge(); refused != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"example.com/yett/internal/rules/httpnorm"
@@ -20,20 +21,24 @@ var ErrLateOverride = errors.New("the body was stopped short of a field, such as
 
 var errNoBody = errors.New("the body is too large, was cut short, or stayed with the proxy")
 
-// bodyMethods returns what a body may turn its request into. It looks only where
-// that could matter.
+// bodyMayOverride reports whether a field of the body, such as _method, could lead to another rule.
+func (v *visit) bodyMayOverride() bool {
+	h := v.r.Header
+	counts := func(method string) bool { return method == httpnorm.AnyMethod || httpnorm.BodyCounts(method, h) }
+	if v.r.ContentLength == 0 || !slices.ContainsFunc(v.methods, counts) || !httpnorm.HasFields(h) {
+		return false
+	}
+	return v.rule.Tier == Low || len(v.methodsTo(v.isOtherRule)) > 0
+}
+
+func (v *visit) isOtherRule(r *rule) bool { return r != v.rule && !r.open() }
+
+// bodyMethods returns the methods that the body may turn its request into.
 func (v *visit) bodyMethods() []string {
 	h := v.r.Header
-	if v.r.ContentLength == 0 || !httpnorm.HasFields(h) {
-		return nil
-	}
-	other := func(r *rule) bool { return r != v.rule && !r.open() }
-	if v.rule.Tier != Low && len(v.methodsTo(other)) == 0 {
-		return nil
-	}
-	if v.wantsBody = true; v.blind {
+	if v.wantsBody = true; v.authRequest {
 		// Not all, or an ordinary catch-all would undo each exception to it, such as a sign-in form.
-		return v.methodsTo(func(r *rule) bool { return other(r) && (r.sensitive() || !strings.HasPrefix(r.pattern, "/")) })
+		return v.methodsTo(func(r *rule) bool { return v.isOtherRule(r) && (r.sensitive() || !strings.HasPrefix(r.pattern, "/")) })
 	}
 	start, whole := v.readAhead(maxPeekBytes)
 	v.unsearched = !whole || httpnorm.IsEncoded(h)
@@ -62,7 +67,7 @@ func (v *visit) allowsLate(method string) error {
 
 // peek returns the whole body if it is within limit, and leaves it to be read again.
 func (v *visit) peek(limit int64) ([]byte, error) {
-	if v.blind || v.r.ContentLength > limit {
+	if v.authRequest || v.r.ContentLength > limit {
 		return nil, errNoBody
 	}
 	if body, whole := v.readAhead(limit); whole {

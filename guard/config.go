@@ -15,8 +15,12 @@ type Config struct {
 	// URL is the app's public origin. It defaults to that of OAuth.Audience.
 	URL string
 	// Routes maps net/http.ServeMux patterns, without a host, to their rules.
-	// A request that matches none is Medium.
+	// A request that matches none is Medium. "tool NAME" is the rule for calls to
+	// an MCP server's tool, which adds to that of the server's path.
 	Routes map[string]Route
+	// MCP is the path of the MCP server. With tool routes and no path, the body of
+	// every POST is searched for a call.
+	MCP string
 
 	OAuth OAuth
 	// Session describes the request's session or API key, or returns nil if it
@@ -33,7 +37,8 @@ type Config struct {
 	Marker func(*http.Request) (Class, error)
 	// MarkerHeader names a request header that holds such a class.
 	MarkerHeader string
-	// ActorTimeout bounds the evaluation of the actor. The default is a second.
+	// ActorTimeout bounds the evaluation of the actor. The default is a second,
+	// and three for a key directory on a High route.
 	ActorTimeout time.Duration
 
 	Confirm Confirm
@@ -41,6 +46,8 @@ type Config struct {
 	// nor covers: those that are secret, or differ on each attempt.
 	IgnoreHeaders []string
 	Gateway       Gateway
+	// Store is shared by all nodes. With none, state is lost when the process ends.
+	Store Store
 
 	// Records receives each Record as one line of JSON, in one Write.
 	Records io.Writer
@@ -99,6 +106,9 @@ type OAuth struct {
 	Introspect bool
 	// Untyped also accepts JWTs whose typ is not at+jwt, though no ID token.
 	Untyped bool
+	// SubjectClaim names the claim that identifies a user in both access tokens and
+	// ID tokens, where sub does not: "uid" for Okta, "oid" for Entra.
+	SubjectClaim string
 }
 
 // Reauth says what counts as recent authentication.
@@ -132,7 +142,7 @@ type Confirm struct {
 }
 
 // A Confirmation asks the app to put URL before the user, by a way that the
-// agent cannot read. Path comes from the agent: treat it as text.
+// agent cannot read. Path and Tool come from the agent: treat them as text.
 type Confirmation struct {
 	RequestID string    `json:"request_id"`
 	Subject   string    `json:"subject"`
@@ -140,6 +150,7 @@ type Confirmation struct {
 	Actor     Actor     `json:"actor"`
 	Method    string    `json:"method"`
 	Path      string    `json:"path"`
+	Tool      string    `json:"tool,omitempty"` // of an MCP call
 	URL       string    `json:"url"`
 	ExpiresAt time.Time `json:"expires_at"`
 }

@@ -12,13 +12,15 @@ import (
 // A Credential describes what a request presented. It never holds the secret.
 type Credential struct {
 	Type    CredentialType `json:"type"`
-	Subject string         `json:"subject"` // the user, as the issuer's sub claim names them
+	Subject string         `json:"subject"` // the user, as the issuer's sub or OAuth.SubjectClaim names them
 	Client  string         `json:"client,omitempty"`
 	Act     string         `json:"act,omitempty"` // who acts for Subject, by a token's act claim
 	// Scopes lists all that it may do. A session, too, has only those listed.
 	Scopes   []string  `json:"scopes,omitempty"`
 	AuthTime time.Time `json:"auth_time,omitzero"` // when the user last authenticated
 	ACR      string    `json:"acr,omitempty"`
+	// Machine is set if a token's client acts for itself, so that no user can be asked.
+	Machine bool `json:"machine,omitempty"`
 	// Declares is the class of actor that the app knows to use it, if any.
 	Declares Class `json:"declares,omitempty"`
 }
@@ -77,7 +79,7 @@ func (v *visit) bearer() (*Credential, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Credential{Type: OAuthToken, Subject: t.Subject, Client: t.Client, Act: t.Act, Scopes: t.Scopes, AuthTime: t.AuthTime, ACR: t.ACR}, nil
+	return &Credential{Type: OAuthToken, Subject: t.Subject, Client: t.Client, Act: t.Act, Scopes: t.Scopes, AuthTime: t.AuthTime, ACR: t.ACR, Machine: t.Machine}, nil
 }
 
 func (v *visit) session(r *http.Request) (*Credential, error) {
@@ -96,7 +98,7 @@ func (v *visit) session(r *http.Request) (*Credential, error) {
 func (c *Credential) holds(scope string) bool { return scope == "" || slices.Contains(c.Scopes, scope) }
 
 // hasUser is false for a client that acts for itself.
-func (c *Credential) hasUser() bool { return c.Type != OAuthToken || c.Subject != c.Client }
+func (c *Credential) hasUser() bool { return !c.Machine }
 
 // recent reports whether the user authenticated lately enough, and well enough.
 func (c *Credential) recent(want Reauth) bool {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"example.com/yett/guard/internal/hold"
 	"example.com/yett/internal/action"
 )
 
@@ -32,33 +32,42 @@ func (g *Guard) endpoints() *http.ServeMux {
 	mux.HandleFunc("GET "+waitPath+"{id}", g.serveWait)
 	mux.HandleFunc("GET "+wellKnown, g.serveMetadata)
 	mux.HandleFunc("GET "+wellKnown+"/", g.serveMetadata)
-	if g.config.Confirm.Notify != nil {
-		mux.HandleFunc("GET "+confirmPath+"{secret}", g.serveConfirmLink)
-		mux.HandleFunc("GET "+grantsPath, func(w http.ResponseWriter, r *http.Request) { g.startSignIn(w, r, "") })
-		mux.HandleFunc("GET "+callbackPath, g.serveCallback)
-		mux.HandleFunc("POST "+ownPrefix+"decide", g.serveDecision)
-		mux.HandleFunc("POST "+ownPrefix+"revoke", g.serveRevoke)
+	if g.confirmsByLink {
+		mux.HandleFunc("GET "+confirmPath+"{secret}", g.withKey(g.serveConfirmLink))
+		mux.HandleFunc("GET "+grantsPath, g.withKey(g.serveGrants))
+		mux.HandleFunc("GET "+callbackPath, g.withKey(g.serveCallback))
+		mux.HandleFunc("POST "+ownPrefix+"decide", g.withKey(g.serveDecision))
+		mux.HandleFunc("POST "+ownPrefix+"revoke", g.withKey(g.serveRevoke))
+		// A browser may come back to a form's answer by its address.
+		mux.Handle("GET "+ownPrefix+"decide", http.RedirectHandler(grantsPath, http.StatusSeeOther))
+		mux.Handle("GET "+ownPrefix+"revoke", http.RedirectHandler(grantsPath, http.StatusSeeOther))
 	}
 	return mux
 }
 
-func (g *Guard) ticket(id string) *hold.Ticket[*held] {
-	return g.tickets.Find(func(t *hold.Ticket[*held]) bool { return t.ID == id })
-}
-
 // serveWait needs no credential: the id is unguessable, and earns only a status.
 func (g *Guard) serveWait(w http.ResponseWriter, r *http.Request) {
-	t := g.ticket(r.PathValue("id"))
-	if t == nil {
-		writeJSON(w, http.StatusNotFound, denied(http.StatusNotFound, action.InvalidRequest, action.Resubmit,
-			"No request has this id: it is old, or the app has restarted. Send it again if it is still wanted."))
-		return
-	}
 	patience := longestWait
 	if seconds, err := strconv.ParseUint(r.URL.Query().Get("wait_seconds"), 10, 16); err == nil {
 		patience = min(patience, time.Duration(seconds)*time.Second)
 	}
-	writeJSON(w, http.StatusOK, g.standing(r, g.tickets.Wait(r.Context(), t, patience)))
+	var result Result
+	h, err := g.loadRequest(r.Context(), r.PathValue("id"))
+	if err == nil {
+		result, err = g.await(r.Context(), h.subject(), h.id(), patience)
+	}
+	switch {
+	case errors.Is(err, errNoTicket):
+		writeJSON(w, http.StatusNotFound, denied(http.StatusNotFound, action.InvalidRequest, action.Resubmit,
+			"No request has this id: it is old, or the app has forgotten it. Send it again if it is still wanted."))
+	case err != nil:
+		answer := g.storeFailed(err)
+		answer.Status, answer.RequestID, answer.Next, answer.WaitURL = action.PathUnavailable, r.PathValue("id"), action.Wait, g.originFor(r)+r.URL.EscapedPath()
+		answer.Recovery = "The app cannot say where this request stands just now. GET wait_url again shortly."
+		writeJSON(w, answer.code, answer)
+	default:
+		writeJSON(w, http.StatusOK, g.describeResult(r, result))
+	}
 }
 
 // resource returns the identifier from which a client derived r's URL, for it

@@ -34,12 +34,13 @@ func Example() {
 	for _, method := range []string{"PATCH", "DELETE"} {
 		r, w := httptest.NewRequest(method, "/projects/7", nil), httptest.NewRecorder()
 		r.Header.Set("Accept", "text/html")
+		r.Header.Set("Referer", "http://example.com/projects")
 		handler.ServeHTTP(w, r)
 		fmt.Printf("%s: %d %q\n", method, w.Code, w.Header().Get("Location"))
 	}
 	// Output:
 	// PATCH: 200 ""
-	// DELETE: 303 "/signin?return_to=%2F"
+	// DELETE: 303 "/signin?return_to=%2Fprojects"
 }
 
 func ExampleFromContext() {

@@ -6,7 +6,8 @@
 // the last. On a [High] route it chooses among equally strong checks: recent
 // authentication, a dedicated scope, or the user's confirmation.
 //
-// A Guard keeps used signatures, waiting requests and grants in its own memory.
+// A Guard keeps waiting requests, grants and used signatures in a [Store], or with
+// none in its own memory.
 package guard
 
 import (
@@ -17,9 +18,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"example.com/yett/guard/internal/hold"
+	"example.com/yett/guard/internal/state"
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/identity/oidc"
@@ -34,60 +37,95 @@ type Guard struct {
 	enforcing    bool    // on any route, for anyone
 	metadata     url.URL // the path of the RFC 9728 metadata that challenges point to
 
-	routes   httpmatch.Set[*rule]
-	rules    []*rule
-	unlisted *rule
-	issuer   *oidc.Issuer
-	signers  botauth.Verifier
-	started  time.Time // since when it knows which signatures were used
+	signInPage     *url.URL // the app's; nil if it has none
+	confirmsByLink bool     // users can sign in to the guard's own pages
 
-	own     *http.ServeMux
-	sealer  sealer
-	tickets hold.Tickets[*held]
-	grants  hold.Grants
-	journal journal
+	routes        httpmatch.Set[*rule]
+	tools         map[string][]*rule // by folded name
+	mcpEndpoints  httpmatch.Set[struct{}]
+	enforcesTools bool
+	rules         []*rule
+	unlisted      *rule
+
+	issuer        *oidc.Issuer
+	signers       botauth.Verifier
+	highRouteWait time.Duration // for a key directory
+	started       time.Time
+
+	store     state.Store
+	breaker   breaker
+	own       *http.ServeMux
+	recordsMu sync.Mutex // orders the writes to Records
 
 	marking, notifying, recording, trailing hookCalls
+
+	running    context.Context // until Close
+	stop       context.CancelFunc
+	background sync.WaitGroup
+	observing  atomic.Int32
+	preloading sync.Once
 }
 
 // Wrap returns a handler that passes next the requests that may go ahead, with
 // Yett-* headers that describe the Caller in place of any that they came with.
 // Unless it only observes, it serves /.yett/ and the RFC 9728 metadata itself.
 func (g *Guard) Wrap(next http.Handler) http.Handler {
+	g.preloading.Do(func() { g.background.Go(func() { g.preload(g.running) }) })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if g.enforcing && g.owns(r.URL.Path) {
 			g.own.ServeHTTP(w, r)
 			return
 		}
 		v := g.newVisit(r)
-		v.findRules()
+		if v.matchHead(); v.onlyObserved() && !v.reauthenticating() {
+			v.serveObserved(w, r, next)
+			return
+		}
+		v.matchBody()
 		if refusal := v.judge(); refusal != nil {
 			v.write(w, refusal)
 			return
 		}
 		v.caller.SetHeaders(v.r.Header)
+		v.restoreCall()
 		v.watchBody()
-		next.ServeHTTP(w, v.r)
+		switch {
+		case v.spent != nil:
+			v.serveApproved(w, next)
+		case v.reauthenticating():
+			v.serveSignInPage(w, next)
+		default:
+			next.ServeHTTP(w, v.r)
+		}
 	})
 }
 
-// Revoke ends the standing grants and unused approvals that a user gave a client.
-// Call it when the user disconnects that client; users can also do it at /.yett/grants.
-func (g *Guard) Revoke(subject, client string) {
-	g.tickets.Withdraw(subject, func(h *held) bool { return h.Credential.Client == client })
-	g.endGrants(subject, client, "")
+// Preload fetches the keys of the issuer and of the agents' directories, so that the
+// first request need not wait for them. It returns when they have come, or when
+// ctx ends, and logs what failed. Call it before Wrap, which otherwise starts it in
+// the background.
+func (g *Guard) Preload(ctx context.Context) { g.preloading.Do(func() { g.preload(ctx) }) }
+
+func (g *Guard) preload(ctx context.Context) {
+	var loading sync.WaitGroup
+	warn := func(err error) {
+		if err != nil && ctx.Err() == nil {
+			g.config.Log.Warn("guard: cannot fetch keys yet", "error", err)
+		}
+	}
+	if g.issuer != nil {
+		loading.Go(func() { warn(g.issuer.Preload(ctx)) })
+	}
+	warn(g.signers.Preload(ctx))
+	loading.Wait()
 }
 
-// endGrants reports whether there was a grant to end. No scope means every scope.
-func (g *Guard) endGrants(subject, client, scope string) (ended bool) {
-	for _, grant := range g.grants.Revoke(subject, client, scope) {
-		ended = true
-		g.note(Record{
-			Tier: High, Actor: unknown, Subject: subject, Client: client, Scopes: []string{grant.Scope},
-			Requirement: NeedConfirmation, Outcome: Revoked, Enforced: true,
-		}, g.config.Gateway.Service)
-	}
-	return ended
+// Close hands the reviews that are under way to other nodes, or to the next start,
+// and waits for the last records. Call it after the server has stopped, and before
+// closing the Store.
+func (g *Guard) Close() {
+	g.stop()
+	g.background.Wait()
 }
 
 // A Caller is what the guard found out about a request that it let through.

@@ -20,6 +20,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"example.com/yett/internal/identity/botauth"
 )
 
 func TestStepUp(t *testing.T) {
@@ -110,44 +112,8 @@ func TestAHighRouteTakesASignatureOnlyForWhatWasSigned(t *testing.T) {
 			t.Errorf("the app got the body %q", r.Body)
 		}
 
-		time.Sleep(time.Second)
-		newRig(t).expect(reauth, "POST /exports", replay) // after a restart
-	})
-}
-
-func TestAnotherProcessGivesAReplayNoWeakerCheck(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		token := accessToken(stale, "export")
-		dated := func(ahead time.Duration) option {
-			at := time.Now().Add(ahead).Unix()
-			input := fmt.Sprintf(`("@target-uri" "@method");created=%d;expires=%d;tag="web-bot-auth"%s`, at, at+3600, agentKeyID())
-			return signature(input, fmt.Sprintf("%q: %s/exports\n%q: POST\n", "@target-uri", appURL, "@method"))
-		}
-		g, replica := newRig(t), newRig(t)
-		g.guard.config.ActorTimeout = time.Second
-
-		// Used now, it would still look new to a process that starts in a moment.
-		g.expect(reauth, "POST /exports", token, dated(30*time.Second))
-		early := dated(time.Second)
-		g.expect(allowed, "POST /exports", token, early)
-		time.Sleep(time.Second)
-		newRig(t).expect(reauth, "POST /exports", token, early)
-
-		signed, signedIn := dated(0), accessToken(0, "export")
-		g.expect(allowed, "POST /exports", token, signed)
-		time.Sleep(5*time.Minute + time.Second)
-		replica.expect(reauth, "POST /exports", signedIn)
-		replica.expect(reauth, "POST /exports", token, signed)
-
-		g.expect(awaiting, "POST /password", token, verified)
-		link := (<-g.inbox).URL
-		_, proof := g.signIn(link, nil)
-		if replica.send("GET "+strings.TrimPrefix(link, appURL)).raw.Code != http.StatusGone || replica.answer(proof, "answer=allow", browser) != http.StatusForbidden {
-			t.Error("another process took the link or the proof")
-		}
-		g.answer(proof, "answer=allow", browser)
-		replica.expect(awaiting, "POST /password", token, verified)
-		g.expect(allowed, "POST /password", token, verified)
+		time.Sleep(botauth.ClockSkew + time.Second)
+		newRig(t).expect(reauth, "POST /exports", replay) // after a restart, with no store
 	})
 }
 
@@ -452,7 +418,9 @@ func TestHighRoutesThatAskTheSameMayOverlap(t *testing.T) {
 	g.expect(reauth, "POST /account", accessToken(stale, "export"), verified, header("X-HTTP-Method-Override", "DELETE"))
 }
 
-func TestObserveChangesNoResponse(t *testing.T) {
+func TestObserveChangesNoResponse(t *testing.T) { synctest.Test(t, observeChangesNoResponse) }
+
+func observeChangesNoResponse(t *testing.T) {
 	g := newRig(t, func(c *Config) { c.Mode = Observe })
 	for _, line := range []string{"GET /projects", "GET /unlisted", "GET /a/../b", "GET /.yett/grants", "GET " + wellKnown} {
 		g.expect(allowed, line)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/segmentio/encoding/json"
@@ -12,14 +11,13 @@ import (
 	"example.com/yett/internal/action"
 )
 
-const (
-	maxRecordedText = 512
-	maxRemembered   = 1000
-	maxSimilar      = 10
-)
+const maxRecordedText = 512
 
-// A Record says who did what, for whom, and on what assurance. It holds no
-// token, cookie, query or body.
+// Unlisted is the Route of a Record whose request matched none.
+const Unlisted = "(unlisted)"
+
+// A Record says who did what, for whom, and on what assurance. As written, it
+// holds no token, cookie, query or body.
 type Record struct {
 	Time time.Time `json:"time"`
 	// RequestID is shared by a held request, its answer, and its second sending.
@@ -28,6 +26,9 @@ type Record struct {
 	Tier      Tier   `json:"tier"`
 	Method    string `json:"method,omitempty"`
 	Path      string `json:"path,omitempty"`
+	Tool      string `json:"tool,omitempty"` // of an MCP call
+	// Excerpt is the start of the query and body. Only Review.Similar has it.
+	Excerpt string `json:"excerpt,omitempty"`
 
 	Actor  Actor  `json:"actor"`
 	Remark string `json:"remark,omitempty"` // why a signature or marker did not count
@@ -66,8 +67,11 @@ const (
 func (v *visit) record(refused *refusal, enforced bool) Record {
 	r := Record{
 		Route: v.rule.pattern, Tier: v.rule.Tier, Method: bounded(v.r.Method), Path: bounded(v.r.URL.EscapedPath()),
-		Actor: v.actor, Remark: v.remark, Requirement: v.need, Outcome: Allowed, Enforced: enforced, AuthRequest: v.blind,
+		Actor: v.actor, Remark: v.remark, Requirement: v.need, Outcome: Allowed, Enforced: enforced, AuthRequest: v.authRequest,
 		Grant: v.granted && v.need == NeedConfirmation,
+	}
+	if v.call != nil {
+		r.Tool = bounded(v.call.Tool)
 	}
 	if c := v.credential; c != nil {
 		r.Credential, r.Client, r.Subject, r.Act, r.Scopes = c.Type, c.Client, c.Subject, c.Act, slices.Clone(c.Scopes)
@@ -146,43 +150,12 @@ func (r Record) significant() bool {
 }
 
 func (g *Guard) keep(r Record) error {
-	var line []byte
-	if g.config.Records != nil {
-		line, _ = json.Append(make([]byte, 0, 512), &r, json.EscapeHTML) // a Record always encodes
+	if g.config.Records == nil {
+		return nil
 	}
-	j := &g.journal
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if line != nil {
-		if _, err := g.config.Records.Write(append(line, '\n')); err != nil {
-			return err
-		}
-	}
-	if g.config.Gateway.Review != nil && r.significant() {
-		j.latest = append(j.latest[max(0, len(j.latest)+1-maxRemembered):], r)
-	}
-	return nil
-}
-
-// A journal orders writes, and remembers the latest records for reviewers.
-type journal struct {
-	mu     sync.Mutex
-	latest []Record
-}
-
-func (j *journal) similar(route, subject string) []Record {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	var own, others []Record
-	for _, r := range slices.Backward(j.latest) {
-		switch {
-		case r.Route != route || r.Outcome == Pending:
-		case r.Subject == subject:
-			own = append(own, r)
-		default:
-			others = append(others, r)
-		}
-	}
-	all := slices.Concat(own, others)
-	return slices.Clone(all[:min(len(all), maxSimilar)])
+	line, _ := json.Append(make([]byte, 0, 512), &r, json.EscapeHTML) // a Record always encodes
+	g.recordsMu.Lock()
+	defer g.recordsMu.Unlock()
+	_, err := g.config.Records.Write(append(line, '\n'))
+	return err
 }

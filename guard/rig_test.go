@@ -44,7 +44,7 @@ var (
 	quickKey  = ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, 32))
 	agentKey  = ed25519.NewKeyFromSeed(bytes.Repeat([]byte{2}, 32))
 	assistant = botauth.NewSigner(agentKey, "https://agent.example.com")
-	stranger  = botauth.NewSigner(ed25519.NewKeyFromSeed(make([]byte, 32)), "https://agent.example.com")
+	stranger  = botauth.NewSigner(ed25519.NewKeyFromSeed(make([]byte, 32)), "https://down.example.com")
 )
 
 type claims map[string]any
@@ -72,6 +72,8 @@ type rig struct {
 
 func (g *rig) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
+	r = r.Clone(r.Context())
+	r.Host = r.URL.Host
 	g.web.ServeHTTP(w, r)
 	return w.Result(), nil
 }
@@ -110,6 +112,7 @@ func newRig(t testing.TB, changes ...func(*Config)) *rig {
 		change(&c)
 	}
 	g.guard = must(New(c))
+	t.Cleanup(g.guard.Close)
 	g.handler = g.guard.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, 200, reply{Reached: r.Header, Body: string(must(io.ReadAll(r.Body)))})
 	}))

@@ -35,7 +35,7 @@ func parsePattern(text string) (*httpmatch.Pattern, error) {
 		method, words = strings.ToUpper(words[0]), words[1:]
 	}
 	if len(words) != 1 || !strings.HasPrefix(words[0], "/") {
-		return nil, errors.New("a route is a method and a path, such as DELETE /projects/{id}")
+		return nil, errors.New("a route is a method and a path, such as DELETE /projects/{id}, or an MCP tool, such as tool delete_project")
 	}
 	if method != "" && !slices.Contains(httpMethods, method) {
 		return nil, fmt.Errorf("%q is not an HTTP method: leave it out to match every method", method)
@@ -69,20 +69,33 @@ func withMethods(methods []string, names ...string) []string {
 	return methods
 }
 
-// findRules notes each rule that some server might apply to the request, and
-// takes the strictest as its own.
-func (v *visit) findRules() {
+// matchHead notes each rule that some server might apply to the request, by its
+// method, URL and headers, and takes the strictest as its own.
+func (v *visit) matchHead() {
 	var err error
 	if v.target, err = readTarget(v.r); err != nil {
 		v.rule, v.ambiguous = v.unlisted, err
 		return
 	}
-	methods := withMethods(v.target.Methods[:1:1], v.target.Methods[1:]...)
-	v.setMatches(v.matchesOf(methods))
-	if slices.ContainsFunc(methods, func(m string) bool { return m == httpnorm.AnyMethod || httpnorm.BodyCounts(m, v.r.Header) }) {
+	v.methods = withMethods(v.target.Methods[:1:1], v.target.Methods[1:]...)
+	v.setMatches(v.matchesOf(v.methods))
+}
+
+// matchBody adds the rules that the body leads to. It reads only where that could matter.
+func (v *visit) matchBody() {
+	if v.matches == nil {
+		return
+	}
+	if v.bodyMayOverride() {
 		if asked := v.bodyMethods(); len(asked) > 0 {
-			v.setMatches(v.matchesOf(withMethods(methods, asked...)))
+			v.methods = withMethods(v.methods, asked...)
+			v.setMatches(v.matchesOf(v.methods))
 		}
+	}
+	if v.mayCallTool() {
+		var tools []match
+		tools, v.ambiguous = v.matchTools()
+		v.setMatches(append(tools, v.matches...)) // first, so that a tool's rule wins a tie
 	}
 	for _, m := range v.matches {
 		if m.Value.sensitive() && !m.Value.asksAs(v.rule) {
@@ -122,7 +135,8 @@ func (v *visit) methodsTo(counts func(*rule) bool) (methods []string) {
 // rerouted reports whether an override, which no signature need cover, leads to a
 // sensitive rule that the request would not otherwise reach.
 func (v *visit) rerouted() bool {
-	if !slices.ContainsFunc(v.matches, func(m match) bool { return m.Value.sensitive() && m.Value != v.matches[0].Value }) {
+	byPath := func(m match) bool { return m.Pattern != nil && m.Value.sensitive() }
+	if !slices.ContainsFunc(v.matches, func(m match) bool { return byPath(m) && !m.AsSpelt }) {
 		return false
 	}
 	plain, err := httpmatch.Read(v.r.Method, v.r.URL, nil)
@@ -130,7 +144,7 @@ func (v *visit) rerouted() bool {
 		return true
 	}
 	own := v.routes.Match(plain, []string{strings.ToUpper(v.r.Method)})
-	return slices.ContainsFunc(v.matches, func(m match) bool { return m.Value.sensitive() && !leadsTo(own, m.Value) })
+	return slices.ContainsFunc(v.matches, func(m match) bool { return byPath(m) && !leadsTo(own, m.Value) })
 }
 
 func leadsTo(matches []match, r *rule) bool {

@@ -11,11 +11,13 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"example.com/yett/guard/internal/state"
+	"example.com/yett/guard/internal/toolcall"
 	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/identity/oidc"
-	"example.com/yett/internal/rules/httpmatch"
 	"example.com/yett/internal/wire/webhook"
 )
 
@@ -23,27 +25,33 @@ import (
 func New(c Config) (*Guard, error) {
 	c.Client = cmp.Or(c.Client, http.DefaultClient)
 	c.Log = cmp.Or(c.Log, slog.Default())
+	highRouteWait := cmp.Or(c.ActorTimeout, directoryWait)
 	c.ActorTimeout = cmp.Or(c.ActorTimeout, time.Second)
 	c.Reauth.MaxAge = cmp.Or(c.Reauth.MaxAge, 5*time.Minute)
 	c.Confirm.Timeout = cmp.Or(c.Confirm.Timeout, 10*time.Minute)
 	c.Confirm.GrantFor = cmp.Or(c.Confirm.GrantFor, time.Hour)
-	s := setup{Guard: &Guard{config: c, sealer: newSealer(), started: time.Now()}}
+	s := setup{Guard: &Guard{config: c, started: time.Now(), highRouteWait: highRouteWait, store: c.Store}}
+	if c.Store == nil {
+		s.store = new(state.Memory)
+	}
 	s.need(c.Mode == Enforce || c.Mode == Observe, "choose enforce or observe; there is no default", "mode")
 	s.need(c.ActorTimeout > 0, "it must be more than zero", "actor_timeout")
 	s.need(c.Reauth.MaxAge >= time.Second, "it must be a second or more", "reauth", "max_age")
 	s.need(allTokens(c.Reauth.ACR...), "each value is one word, without quotation marks", "reauth", "acr")
-	_, err := url.Parse(c.Reauth.URL)
-	s.need(err == nil, "this is not a URL or a path", "reauth", "url")
+	if u, err := url.Parse(c.Reauth.URL); s.need(err == nil, "this is not a URL or a path", "reauth", "url") && c.Reauth.URL != "" {
+		s.signInPage = u
+	}
 	s.setOrigin()
 	s.setIssuer()
-	s.setConfirm()
 	for i, a := range c.Agents {
 		s.addAgent(strconv.Itoa(i), a)
 	}
 	s.setRoutes()
+	s.setConfirm()
 	if len(s.mistakes) > 0 {
 		return nil, errors.Join(s.mistakes...)
 	}
+	s.running, s.stop = context.WithCancel(context.Background())
 	s.own = s.endpoints()
 	return s.Guard, nil
 }
@@ -119,6 +127,8 @@ func (s *setup) setConfirm() {
 	if c.Notify != nil && s.need(s.config.OAuth.ClientID != "", "users confirm by signing in: set oauth.client_id to the guard's own client", "confirm") {
 		s.check(botauth.CheckURL(s.origin()), "url")
 	}
+	// An MCP client can show the link itself.
+	s.confirmsByLink = c.Notify != nil || len(s.tools) > 0 && s.config.OAuth.ClientID != "" && botauth.CheckURL(s.origin()) == nil
 }
 
 func (s *setup) addAgent(at string, a Agent) {
@@ -139,18 +149,24 @@ func (s *setup) addAgent(at string, a Agent) {
 }
 
 func (s *setup) setRoutes() {
-	s.unlisted = &rule{Route: Route{Tier: Medium}, pattern: "(unlisted)", subjectAt: -1}
+	s.unlisted = &rule{Route: Route{Tier: Medium}, pattern: Unlisted, subjectAt: -1}
 	if s.config.Mode == Enforce {
 		s.unlisted.percent, s.enforcing = 100, true
 	}
+	s.tools = map[string][]*rule{}
 	for _, text := range slices.Sorted(maps.Keys(s.config.Routes)) {
-		if p, err := parsePattern(text); s.check(err, "routes", text) {
-			r := s.newRule(text, p)
-			if other := s.routes.AddUnique(p, r); other != nil {
+		if name, ok := toolName(text); ok {
+			s.addTool(text, name)
+		} else if p, err := parsePattern(text); s.check(err, "routes", text) {
+			if other := s.routes.AddUnique(p, s.addRule(text, p.Text, p.Wildcard)); other != nil {
 				s.need(false, "it overlaps "+other.Text+", and neither is more specific: change one of them", "routes", text)
 			}
-			s.rules = append(s.rules, r)
-			s.enforcing = s.enforcing || r.percent > 0
+		}
+	}
+	if s.config.MCP != "" {
+		p, err := parsePattern(s.config.MCP)
+		if s.need(err == nil && p.Method == "", "write the MCP server's path, such as /mcp", "mcp") {
+			s.mcpEndpoints.Add(p, struct{}{})
 		}
 	}
 	for _, r := range s.rules {
@@ -158,10 +174,18 @@ func (s *setup) setRoutes() {
 	}
 }
 
-func (s *setup) newRule(text string, p *httpmatch.Pattern) *rule {
-	r := &rule{Route: s.config.Routes[text], pattern: p.Text, percent: s.unlisted.percent}
+func (s *setup) addTool(text, name string) {
+	s.need(!strings.ContainsAny(name, "*{"), "name one tool: there are no wildcards, and an unlisted tool is medium", "routes", text)
+	r, folded := s.addRule(text, "tool "+name, func(string) int { return -1 }), toolcall.Fold(name)
+	s.tools[folded] = append(s.tools[folded], r)
+	s.enforcesTools = s.enforcesTools || r.percent > 0
+}
+
+// addRule adds the rule that Routes has under text. Wildcard gives the position of a wildcard.
+func (s *setup) addRule(text, pattern string, wildcard func(name string) int) *rule {
+	r := &rule{Route: s.config.Routes[text], pattern: pattern, percent: s.unlisted.percent}
 	r.Service = cmp.Or(r.Service, s.config.Gateway.Service)
-	r.subjectAt = p.Wildcard(r.Subject)
+	r.subjectAt = wildcard(r.Subject)
 	if r.Enforce != nil {
 		r.percent = *r.Enforce
 	}
@@ -170,5 +194,7 @@ func (s *setup) newRule(text string, p *httpmatch.Pattern) *rule {
 	s.need(r.Subject == "" || r.subjectAt >= 0, "name a wildcard of this route, as user does for /users/{user}", "routes", text, "subject")
 	s.need(r.percent >= 0 && r.percent <= 100, "give a percentage from 0 to 100", "routes", text, "enforce")
 	s.need(!r.Review || r.Tier != Low, "a route that needs review is medium or high", "routes", text, "review")
+	s.rules = append(s.rules, r)
+	s.enforcing = s.enforcing || r.percent > 0
 	return r
 }

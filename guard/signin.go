@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"cmp"
+	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -13,83 +15,100 @@ import (
 	"time"
 
 	"example.com/yett/guard/internal/page"
+	"example.com/yett/guard/internal/state"
 	"example.com/yett/internal/identity/oidc"
 )
 
 const (
-	browserCookie = "yett_browser"
-	passLifetime  = 10 * time.Minute
+	browserCookie  = "yett_browser"
+	signInLifetime = 10 * time.Minute
 
-	errStalePass = oidc.Invalid("the sign-in is too old, or began in another browser")
+	errStaleSignIn = oidc.Invalid("the sign-in was cancelled, is too old, or began in another browser")
 )
 
-// A pass carries a sign-in through the browser, so that one who has not signed
-// in costs no memory: as OAuth's state on the way out, and then, with Subject, as
-// the proof in a form. No cookie alone is ever a proof, because an agent may be
-// using the user's browser.
-type pass struct {
-	Ticket  string // what it is for; empty for the list of grants
-	Subject string
+// A signInState carries a sign-in through the browser, so that one who has not
+// signed in costs no storage: as OAuth's state on the way out, and then, with
+// Subject, as the proof in a form. No cookie alone is ever a proof, because an
+// agent may be using the user's browser.
+type signInState struct {
+	Ticket  string `json:",omitempty"` // the request to answer; empty for the list of grants
+	Fresh   bool   `json:",omitempty"` // the user must authenticate again
+	Subject string `json:",omitempty"`
+	Name    string `json:",omitempty"`
 	Issued  time.Time
 }
 
-// A sealer authenticates passes with a key that lives in this process.
-type sealer []byte
+func (s signInState) expired() bool { return time.Since(s.Issued) >= signInLifetime }
 
-func newSealer() sealer { return sealer(rand.Text()) }
+// account names the user for a page.
+func (s signInState) account() string { return cmp.Or(s.Name, s.Subject) }
+
+// A signingKey authenticates links and sign-ins. Every node has the same.
+type signingKey []byte
+
+// signingKey mixes in the client secret, so that a copy of the store alone forges no proof.
+func (g *Guard) signingKey(ctx context.Context) (signingKey, error) {
+	secret, err := state.Secret(ctx, g.store)
+	return signingKey(secret + g.config.OAuth.ClientSecret), err
+}
+
+// withKey adapts the handler of a page.
+func (g *Guard) withKey(serve func(http.ResponseWriter, *http.Request, signingKey)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if key, err := g.signingKey(r.Context()); err != nil {
+			g.showOutage(w, err)
+		} else {
+			serve(w, r, key)
+		}
+	}
+}
 
 var base64url = base64.RawURLEncoding
 
-func (s sealer) mac(parts ...string) string {
-	h := hmac.New(sha256.New, s)
+func (k signingKey) mac(parts ...string) string {
+	h := hmac.New(sha256.New, k)
 	fmt.Fprintf(h, "%q", parts)
 	return base64url.EncodeToString(h.Sum(nil))
 }
 
-// seal binds p to one purpose and one browser.
-func (s sealer) seal(purpose, browser string, p pass) string {
-	data, _ := json.Marshal(p)
+// sign binds s to one purpose and one browser.
+func (k signingKey) sign(purpose, browser string, s signInState) string {
+	data, _ := json.Marshal(s) // plain data
 	text := base64url.EncodeToString(data)
-	return text + "." + s.mac(purpose, browser, text)
+	return text + "." + k.mac(purpose, browser, text)
 }
 
-func (s sealer) open(purpose, browser, sealed string) (p pass, ok bool) {
-	text, mac, _ := strings.Cut(sealed, ".")
-	if browser == "" || !hmac.Equal([]byte(mac), []byte(s.mac(purpose, browser, text))) {
-		return p, false
+// verify leaves it to its caller to check that s has not expired.
+func (k signingKey) verify(purpose, browser, signed string) (s signInState, ok bool) {
+	text, mac, _ := strings.Cut(signed, ".")
+	if browser == "" || !hmac.Equal([]byte(mac), []byte(k.mac(purpose, browser, text))) {
+		return s, false
 	}
-	data, _ := base64url.DecodeString(text)
-	return p, json.Unmarshal(data, &p) == nil && time.Since(p.Issued) < passLifetime
+	data, _ := base64url.DecodeString(text) // sign made it
+	return s, json.Unmarshal(data, &s) == nil
 }
 
-func browserOf(r *http.Request) string {
-	if c, err := r.Cookie(browserCookie); err == nil {
+func cookieValue(r *http.Request, name string) string {
+	if c, err := r.Cookie(name); err == nil {
 		return c.Value
 	}
 	return ""
 }
 
-// signIn demands fresh authentication only to confirm. Revoking widens nothing.
-func (g *Guard) signIn(state string, p pass) oidc.SignIn {
-	s := oidc.SignIn{
-		RedirectURL: g.origin() + callbackPath, State: state,
-		Nonce: g.sealer.mac("nonce", state), Verifier: g.sealer.mac("verifier", state),
+func (g *Guard) signIn(key signingKey, signed string, s signInState) oidc.SignIn {
+	in := oidc.SignIn{RedirectURL: g.origin() + callbackPath, State: signed, Nonce: key.mac("nonce", signed), Verifier: key.mac("verifier", signed)}
+	if s.Fresh {
+		in.Since, in.ACR = s.Issued, g.config.Reauth.ACR
 	}
-	if p.Ticket != "" {
-		s.Since, s.ACR = p.Issued, g.config.Reauth.ACR
-	}
-	return s
+	return in
 }
 
-func (g *Guard) startSignIn(w http.ResponseWriter, r *http.Request, ticket string) {
-	browser := browserOf(r)
-	if browser == "" {
-		browser = rand.Text()
-	}
-	p := pass{Ticket: ticket, Issued: time.Now()}
-	to, err := g.issuer.SignInURL(r.Context(), g.signIn(g.sealer.seal("state", browser, p), p))
+func (g *Guard) startSignIn(w http.ResponseWriter, r *http.Request, key signingKey, s signInState) {
+	browser := cmp.Or(cookieValue(r, browserCookie), rand.Text())
+	s.Issued = time.Now()
+	to, err := g.issuer.SignInURL(r.Context(), g.signIn(key, key.sign("state", browser, s), s))
 	if err != nil {
-		g.signInFailed(w, err)
+		g.signInFailed(w, key, s, err)
 		return
 	}
 	http.SetCookie(w, &http.Cookie{
@@ -99,47 +118,63 @@ func (g *Guard) startSignIn(w http.ResponseWriter, r *http.Request, ticket strin
 	http.Redirect(w, r, to, http.StatusSeeOther)
 }
 
-func (g *Guard) serveCallback(w http.ResponseWriter, r *http.Request) {
-	q := r.URL.Query()
-	p, ok := g.sealer.open("state", browserOf(r), q.Get("state"))
-	if !ok || q.Get("code") == "" {
-		g.signInFailed(w, errStalePass)
+func (g *Guard) serveCallback(w http.ResponseWriter, r *http.Request, key signingKey) {
+	browser, signed, code := cookieValue(r, browserCookie), r.URL.Query().Get("state"), r.URL.Query().Get("code")
+	s, ok := key.verify("state", browser, signed)
+	if !ok || code == "" {
+		g.signInFailed(w, key, s, errStaleSignIn)
 		return
 	}
-	user, err := g.issuer.SignedIn(r.Context(), g.signIn(q.Get("state"), p), q.Get("code"))
+	// A code works once, so reloading the page that it led to starts another sign-in.
+	usedKey := state.Key("signin", signed)
+	switch used, err := state.Load[bool](r.Context(), g.store, usedKey); {
+	case err != nil:
+		g.showOutage(w, err)
+		return
+	case *used || s.expired():
+		g.startSignIn(w, r, key, signInState{Ticket: s.Ticket, Fresh: s.Ticket != ""})
+		return
+	}
+	user, err := g.issuer.SignedIn(r.Context(), g.signIn(key, signed, s), code)
 	if err != nil {
-		g.signInFailed(w, err)
+		g.signInFailed(w, key, s, err)
 		return
 	}
-	p.Subject, p.Issued = user.Subject, time.Now()
-	proof := g.sealer.seal("proof", browserOf(r), p)
-	if p.Ticket == "" {
-		g.showGrants(w, user.Subject, proof)
-	} else if t := g.ticketOf(w, p); t != nil {
-		g.showRequest(w, t, proof)
+	_, err = state.FirstUse(r.Context(), g.store, usedKey, s.Issued.Add(signInLifetime))
+	g.logStore(err)
+	s.Subject, s.Name, s.Issued = user.Subject, cmp.Or(user.Username, user.Email), time.Now()
+	proof := key.sign("proof", browser, s)
+	if s.Ticket == "" {
+		g.showGrants(w, r, s, proof)
+	} else if h, t := g.ownRequest(w, r, key, s); h != nil {
+		g.showRequest(w, h, t, s, proof)
 	}
 }
 
-// signedIn returns the pass that a form carries, or else answers.
-func (g *Guard) signedIn(w http.ResponseWriter, r *http.Request) (pass, bool) {
+// signedIn returns the sign-in that a form proves, or else answers.
+func (g *Guard) signedIn(w http.ResponseWriter, r *http.Request, key signingKey) (signInState, bool) {
 	r.Body = http.MaxBytesReader(w, r.Body, 16<<10)
-	p, ok := g.sealer.open("proof", browserOf(r), r.PostFormValue("proof"))
-	if !ok {
-		g.signInFailed(w, errStalePass)
+	s, ok := key.verify("proof", cookieValue(r, browserCookie), r.PostFormValue("proof"))
+	if ok = ok && !s.expired(); !ok {
+		g.signInFailed(w, key, s, errStaleSignIn)
 	}
-	return p, ok
+	return s, ok
 }
 
-func (g *Guard) signInFailed(w http.ResponseWriter, err error) {
-	if _, invalid := errors.AsType[oidc.Invalid](err); invalid {
-		if !errors.Is(err, errStalePass) {
-			g.config.Log.Warn("guard: refused a sign-in", "error", err)
-		}
-		g.show(w, http.StatusForbidden, page.Page{Mark: page.Stopped, Title: "Please sign in again",
-			Text: "That sign-in was cancelled, is too old, or was not a fresh one. Nothing has changed. Open your link again to start over."})
-		return
+// signInFailed offers to start s again. S is zero if it could not be verified.
+func (g *Guard) signInFailed(w http.ResponseWriter, key signingKey, s signInState, err error) {
+	code, p := http.StatusForbidden, page.Page{Mark: page.Stopped, Title: "Please sign in again",
+		Text: "That sign-in was cancelled, is too old, or was not a fresh one. Nothing has changed.", Link: &page.Link{Text: "Sign in", URL: grantsPath}}
+	if s.Ticket != "" {
+		p.Link.URL = key.confirmPath(s.Ticket)
+	} else if s.Issued.IsZero() {
+		p.Text, p.Link = p.Text+" To answer a request, open its link again.", grantsLink
 	}
-	g.config.Log.Error("guard: cannot sign a user in", "error", err)
-	g.show(w, http.StatusServiceUnavailable, page.Page{Mark: page.Stopped, Title: "Sign-in is unavailable",
-		Text: "Nothing has changed. Open your link again in a moment."})
+	if _, invalid := errors.AsType[oidc.Invalid](err); !invalid {
+		g.config.Log.Error("guard: cannot sign a user in", "error", err)
+		code, p.Title, p.Text = http.StatusServiceUnavailable, "Sign-in is unavailable", "Nothing has changed. Try again in a moment."
+	} else if !errors.Is(err, errStaleSignIn) {
+		g.config.Log.Warn("guard: refused a sign-in", "error", err)
+	}
+	g.show(w, code, p)
 }

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/yett/guard/internal/hold"
+	"example.com/yett/guard/internal/state"
+	"example.com/yett/guard/internal/toolcall"
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/identity/oidc"
 	"example.com/yett/internal/rules/httpmatch"
@@ -16,23 +17,29 @@ import (
 // A visit is one request on its way through the guard.
 type visit struct {
 	*Guard
-	r       *http.Request // a copy that the guard may change
-	inbound context.Context
-	blind   bool // the body is not here: nginx is asking
-	forged  bool // and would pass on a Yett-* header that the client sent
+	r           *http.Request // a copy that the guard may change
+	inbound     context.Context
+	authRequest bool // nginx is asking, and the body is not here
+	forged      bool // nginx would pass on a Yett-* header that the client sent
+	observed    bool // the request has gone on to the app, with its body
 
 	target     *httpmatch.Request
+	methods    []string // that a server may take it for
 	matches    []match
-	ambiguous  error // why no rule can be trusted to be the right one
-	wantsBody  bool  // the body could change the rule
-	unsearched bool  // and not all of it has been searched
+	call       *toolcall.Call // if it is one call to an MCP tool
+	ambiguous  error          // why no rule can be trusted to be the right one
+	wantsBody  bool           // the body could change the rule
+	unsearched bool           // and not all of it has been searched
 
 	facts
-	badToken oidc.Invalid
-	remark   string // why a signature or marker did not count
-	need     Requirement
-	spent    *hold.Ticket[*held] // the approval that this request used up
-	caller   Caller
+	badToken        oidc.Invalid
+	badSignature    error  // why it is no evidence
+	replayUnchecked error  // why the store could not say if the signature was used before
+	remark          string // for the record: why a signature or marker did not count
+	decided         bool   // need is what decide made of the facts
+	need            Requirement
+	spent           *state.Ticket // the approval that this request used up
+	caller          Caller
 }
 
 func (g *Guard) newVisit(r *http.Request) *visit {
@@ -43,28 +50,49 @@ func (g *Guard) newVisit(r *http.Request) *visit {
 	return v
 }
 
+// identify finds the credential and the actor. Its error is that of findCredential.
+func (v *visit) identify() (lookup error) {
+	v.credential, lookup = v.findCredential()
+	v.actor = v.findActor()
+	return lookup
+}
+
 // judge decides and records. It returns nil if the request may go ahead.
 func (v *visit) judge() *refusal {
-	var err error
-	v.credential, err = v.findCredential()
-	v.actor = v.findActor()
-	enforced := v.enforced(err)
-	refused := v.examine(err)
-	if refused == byPerson && enforced {
-		refused = v.askPerson()
-	} else if refused == nil && enforced && v.granted && v.need == NeedConfirmation {
-		refused = v.useGrant()
+	lookup := v.identify()
+	enforced := v.enforced(lookup)
+	refused := v.examine(lookup)
+	if enforced {
+		refused = v.consultStore(refused)
 	}
 	if refused == nil && enforced && v.rule.sensitive() {
 		refused = v.admit()
 	} else if v.rule.sensitive() || v.rule.percent < 100 {
-		v.note(v.record(refused, enforced), v.rule.Service)
+		v.noteRequest(v.record(refused, enforced))
 	}
 	if refused != nil && enforced {
 		return refused
 	}
-	v.describeCaller(refused == nil, enforced)
+	v.caller = v.describeCaller(refused == nil)
+	if enforced && v.strayCookie() {
+		v.r.Header.Del("Cookie")
+	}
 	return nil
+}
+
+// consultStore revises what examine found by the user's grants and approvals, and
+// has a person asked where that is needed.
+func (v *visit) consultStore(refused *refusal) *refusal {
+	if refused == nil && v.restsOnUncheckedSignature() {
+		return v.storeFailed(v.replayUnchecked)
+	}
+	if refused != nil && v.grantMayCover() {
+		refused = v.tryGrant(refused)
+	}
+	if refused == needsPerson {
+		return v.askPerson()
+	}
+	return refused
 }
 
 func (v *visit) enforced(lookup error) bool {
@@ -76,7 +104,7 @@ func (v *visit) enforced(lookup error) bool {
 	})
 }
 
-// examine decides, and asks nobody: it returns byPerson if it would have to.
+// examine decides, and asks nobody: it returns needsPerson if it would have to.
 func (v *visit) examine(lookup error) *refusal {
 	switch {
 	case v.ambiguous != nil:
@@ -95,13 +123,12 @@ func (v *visit) examine(lookup error) *refusal {
 		v.config.Log.Error("guard: cannot check a credential", "error", lookup)
 		return unavailable(credentialUnavailable)
 	}
-	if v.blind && v.strayCookie() {
+	if v.authRequest && v.strayCookie() {
 		v.need = NeedCredential
 		return invalid(http.StatusBadRequest, "a request to this route may carry a token or a cookie, not both")
 	}
 	if c := v.credential; c != nil {
 		v.ownsTarget, v.recent = v.subjectAllowed(), c.recent(v.config.Reauth)
-		v.granted = v.rule.Tier == High && v.grants.Has(c.Subject, c.Client, v.rule.Scope)
 		for _, m := range v.matches {
 			if m.Value.Scope != v.rule.Scope && !c.holds(m.Value.Scope) {
 				v.need = NeedScope
@@ -110,6 +137,7 @@ func (v *visit) examine(lookup error) *refusal {
 		}
 	}
 	var met bool
+	v.decided = true
 	if v.need, met = decide(v.facts); met {
 		return nil
 	}
@@ -136,35 +164,41 @@ func (v *visit) isSubjectOf(m match) bool {
 
 // admit records a sensitive request before it goes ahead. No record, no action.
 func (v *visit) admit() *refusal {
-	err := v.commit(v.inbound, v.record(nil, true), v.rule.Service)
+	r := v.record(nil, true)
+	err := v.commit(v.inbound, r, v.rule.Service)
 	if err == nil {
+		v.rememberRequest(r)
 		return nil
 	}
 	v.config.Log.Error("guard: refused a request that could not be recorded", "route", v.rule.pattern, "error", err)
 	if v.spent != nil {
-		v.tickets.Unspend(v.spent)
+		_ = v.updateTicket(v.inbound, v.credential.Subject, v.spent.ID, (*state.Ticket).GiveBack) // or the person is asked again
 	}
 	refused := unavailable(action.AuditUnavailable)
 	v.note(v.record(refused, true), v.rule.Service)
 	return refused
 }
 
-func (v *visit) describeCaller(allowed, enforced bool) {
-	v.caller = Caller{Actor: v.actor, Credential: v.credential}
+// noteRequest writes a record that the request does not depend on.
+func (v *visit) noteRequest(r Record) {
+	v.note(r, v.rule.Service)
+	if r.Enforced {
+		v.rememberRequest(r)
+	}
+}
+
+// describeCaller says what the app is told. A request that is allowed has its rule's scope.
+func (v *visit) describeCaller(allowed bool) Caller {
+	caller := Caller{Actor: v.actor, Credential: v.credential}
 	if v.actor.Basis == Inferred && slices.ContainsFunc(v.matches, func(m match) bool { return m.Value.Consequential }) {
-		v.caller.Actor, v.caller.Alternative = unknown, v.actor.Class == AgentClass
+		caller.Actor, caller.Alternative = unknown, v.actor.Class == AgentClass
 	}
-	if v.credential == nil {
-		return
-	}
-	if allowed && !v.credential.holds(v.rule.Scope) {
+	if v.credential != nil && allowed && !v.credential.holds(v.rule.Scope) {
 		c := *v.credential
 		c.Scopes = append(slices.Clone(c.Scopes), v.rule.Scope)
-		v.caller.Credential = &c
+		caller.Credential = &c
 	}
-	if enforced && v.strayCookie() {
-		v.r.Header.Del("Cookie")
-	}
+	return caller
 }
 
 // strayCookie reports whether a token would vouch, on a sensitive route, for a

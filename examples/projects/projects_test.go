@@ -13,11 +13,14 @@ import (
 	"example.com/yett/guard/report"
 )
 
+// The guards restart in the middle of each case.
 func TestWorkedCases(t *testing.T) {
 	s := newStage(t, "jwt")
 	token := s.connect("assistant", "tasks:write")
 
 	t.Log("1. The assistant moves a due date, with tasks:write and no step-up.")
+	s.call(204, "PATCH", "/users/owner/tasks/launch", "Authorization", "Bearer "+token.Access, `{"due": "2027-03-01"}`)
+	s.restart()
 	s.call(204, "PATCH", "/users/owner/tasks/launch", "Authorization", "Bearer "+token.Access, `{"due": "2027-03-01"}`)
 	s.call(403, "PATCH", "/users/guest/tasks/launch", "Authorization", "Bearer "+token.Access, `{"due": "2027-03-01"}`)
 	s.call(401, "PATCH", "/users/owner/tasks/launch", "Authorization", "Bearer "+token.ID, `{"due": "2027-03-01"}`)
@@ -50,7 +53,11 @@ func (s *stage) exportOnce(token string) {
 		s.Fatalf("the agent got %+v, and the user %+v", held, ask)
 	}
 	// The browser is signed in to the issuer already, and must sign in again.
+	s.restart()
 	s.follow(chromedp.Navigate(ask.URL))
+	s.signIn("the issuer")
+	s.follow(chromedp.Reload())
+	s.restart()
 	s.signIn("the issuer")
 	s.sees("Planning assistant", "Verified", "POST "+s.origin+"/users/owner/exports", `"note": "<img src=x>\u202e"`, "export:bulk")
 	styled, err := chromedp.Run(s.browser, chromedp.Evaluate[bool](`getComputedStyle(document.body).marginLeft == "0px"`))
@@ -59,6 +66,7 @@ func (s *stage) exportOnce(token string) {
 	}
 	s.click("#allow")
 	s.sees("Allowed once")
+	s.restart()
 	if a := s.call(200, "GET", held.WaitURL, "Accept", "application/json", ""); a.Status != "approved" || a.Next != "resubmit" {
 		s.Fatalf("waiting gave %+v", a)
 	}
@@ -75,12 +83,15 @@ func (s *stage) exportUnderGrant(token string) {
 	s.click("#allow")
 	s.sees("Allowed for 1 hour")
 	s.export(200, token, "")
+	s.restart()
 	s.export(200, token, `{"format": "json"}`)
 
 	s.click("#link")
-	s.sees("assistant", "export:bulk")
+	s.follow(chromedp.Reload())
+	s.sees("assistant", "export:bulk", "Signed in as owner")
 	s.click(".revoke")
 	s.sees("Nothing at the moment")
+	s.export(403, token, "") // on each node
 	s.export(403, token, "")
 	s.follow(chromedp.Navigate((<-s.inbox).URL))
 	s.signIn("the issuer")
@@ -105,6 +116,7 @@ func (s *stage) exportWithSession() {
 	}
 	// Headless Chromium is inferred to be an agent. Its user can still finish.
 	s.click("#export")
+	s.restart()
 	s.signIn("Projects")
 	s.click("#export")
 	s.sees("2027-03-01", `"class":"agent","basis":"inferred"`)

@@ -14,15 +14,17 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 
 	"example.com/yett/guard"
+	"example.com/yett/guard/sqlstore"
 	"example.com/yett/internal/testenv"
 )
 
-// A stage is the app, a real OAuth server, and the user's browser.
+// A stage is the app behind two guards that share PostgreSQL, a real OAuth server, and the user's browser.
 type stage struct {
 	*testing.T
 	app                      *app
@@ -30,6 +32,12 @@ type stage struct {
 	browser                  context.Context
 	inbox                    chan guard.Confirmation
 	records                  *testenv.Output
+
+	config   guard.Config
+	database string
+	nodes    [2]atomic.Pointer[http.Handler]
+	stops    []func()
+	turn     atomic.Int32
 }
 
 func newStage(t *testing.T, tokenFormat string) *stage {
@@ -52,13 +60,45 @@ func newStage(t *testing.T, tokenFormat string) *stage {
 	c := policy(s.app, s.origin, s.issuer, secret)
 	c.OAuth.Introspect, c.Records = tokenFormat == "opaque", s.records
 	c.Confirm.Notify = func(_ context.Context, ask guard.Confirmation) error { s.inbox <- ask; return nil }
-	g, err := guard.New(c)
-	s.must(err)
-	server.Config.Handler = g.Wrap(s.app.routes())
+	s.config, s.database = c, testenv.SharedPostgres(t).NewDatabase(t)
+	s.restart()
+	t.Cleanup(s.stop)
+	server.Config.Handler = s
 	server.Start()
 	t.Cleanup(server.Close)
 	s.browser = testenv.Browser(t)
 	return s
+}
+
+// ServeHTTP sends each request to the other node than the last.
+func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/favicon.ico" { // it would upset the turns
+		http.NotFound(w, r)
+		return
+	}
+	(*s.nodes[s.turn.Add(1)%2].Load()).ServeHTTP(w, r)
+}
+
+// restart replaces both guards with new ones, which have only the database in common with them.
+func (s *stage) restart() {
+	s.Helper()
+	s.stop()
+	for i := range s.nodes {
+		store, err := sqlstore.Open(s.database)
+		s.must(err)
+		s.config.Store = store
+		g, err := guard.New(s.config)
+		s.must(err)
+		s.nodes[i].Store(new(g.Wrap(s.app.routes())))
+		s.stops = append(s.stops, g.Close, func() { s.must(store.Close()) })
+	}
+}
+
+func (s *stage) stop() {
+	for _, stop := range s.stops {
+		stop()
+	}
+	s.stops = nil
 }
 
 func (s *stage) must(err error) {

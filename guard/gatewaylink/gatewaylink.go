@@ -81,10 +81,11 @@ func (l *Link) review(ctx context.Context, service string, r guard.Review, progr
 		shown.Body, shown.BodyBase64 = "", r.Body
 	}
 	content, _ := json.MarshalIndent(shown, "", "  ") // A Review is plain data.
-	return l.session.Do(ctx, client.Call{
-		Ask:     wire.Ask{Action: action.Action{Channel: action.Review, Operation: r.Method, Target: r.URL}, Service: service},
-		Content: content, Progress: progress,
-	})
+	ask := wire.Ask{Action: action.Action{Channel: action.Review, Operation: r.Method, Target: r.URL}, Service: service}
+	if !r.Resumed { // The card has the id that the agent was given, unless an earlier card took it.
+		ask.ID = r.RequestID
+	}
+	return l.session.Do(ctx, client.Call{Ask: ask, Content: content, Progress: progress})
 }
 
 func (l *Link) record(ctx context.Context, service string, r guard.Record) error {

@@ -8,10 +8,12 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 
 	"example.com/yett/guard"
+	"example.com/yett/guard/sqlstore"
 	"example.com/yett/internal/rules/yamlfile"
 )
 
@@ -19,12 +21,14 @@ import (
 type File struct {
 	// Listen is the address to serve on.
 	Listen string
-	// Config may be added to before Open: with a Log, or a Gateway's funcs.
+	// Config may be added to before Open: with a Log, a Store, or a Gateway's funcs.
 	Config guard.Config
 
-	upstream *url.URL // nil if only auth_request is answered
-	records  string
-	trusted  []netip.Prefix
+	upstream     *url.URL // nil if only auth_request is answered
+	records      string
+	store        string // a path or a URL; empty for defaultStore
+	defaultStore string
+	trusted      []netip.Prefix
 }
 
 // Load reads a guard file, and the keys and secrets that it names. Its error has
@@ -45,12 +49,15 @@ func Load(path string) (*File, error) {
 
 func (l *loader) file(root value, f *File) {
 	f.trusted = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
+	f.defaultStore = strings.TrimSuffix(l.path, filepath.Ext(l.path)) + ".state.db"
 	var session value
 	c := &f.Config
 	root.Fields(fields{
 		"listen":          func(v value) { f.Listen = address(v) },
 		"upstream":        func(v value) { f.upstream = httpURL(v) },
 		"records":         func(v value) { f.records = l.resolve(text(v)) },
+		"store":           func(v value) { f.store = l.store(v) },
+		"mcp":             into(&c.MCP),
 		"trusted_proxies": func(v value) { f.trusted = networks(v) },
 		"mode":            func(v value) { c.Mode = guard.Mode(word(v)) },
 		"url":             into(&c.URL),
@@ -113,6 +120,23 @@ func address(v value) string {
 	return text(v)
 }
 
+// store reads a path or a URL. One that has a password can be given as a secret is.
+func (l *loader) store(v value) string {
+	var location string
+	if v.IsMapping() {
+		location = l.secret(v)
+	} else {
+		location = text(v)
+	}
+	if sqlstore.IsURL(location) {
+		return location
+	}
+	if strings.Contains(location, "://") {
+		v.Fail("write a file's path, or a URL that starts with postgres://")
+	}
+	return l.resolve(location)
+}
+
 func networks(list value) []netip.Prefix {
 	var all []netip.Prefix
 	for v := range list.Items() {
@@ -134,6 +158,7 @@ func (l *loader) oauth(v value) (o guard.OAuth) {
 		"client_id":     into(&o.ClientID),
 		"client_secret": func(v value) { o.ClientSecret = l.secret(v) },
 		"introspect":    func(v value) { o.Introspect = v.Bool() },
+		"subject_claim": into(&o.SubjectClaim),
 		"untyped":       func(v value) { o.Untyped = v.Bool() },
 	}, "issuer")
 	return o

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"example.com/yett/guard"
 	"example.com/yett/internal/testenv"
 )
@@ -40,9 +42,9 @@ func write(dir, name, text string) string {
 	return must(path, os.WriteFile(path, []byte(text), 0o600))
 }
 
-// manual returns the manual's code blocks in one language.
-func manual(language string) (blocks []string) {
-	text := string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "guard.md"))))
+// manual returns a page's code blocks in one language.
+func manual(page, language string) (blocks []string) {
+	text := string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", page))))
 	for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(text, -1) {
 		blocks = append(blocks, m[1])
 	}
@@ -75,12 +77,26 @@ func TestTheManualsFileLoads(t *testing.T) {
 	dir := t.TempDir()
 	write(dir, "client-secret", "\ufefffrom a file\r\n")
 	t.Setenv("GUARD_WEBHOOK_KEY", "from the environment, and long")
-	f, err := Load(write(dir, "guard.yaml", manual("yaml")[0]))
+	f, err := Load(write(dir, "guard.yaml", manual("guard-reference.md", "yaml")[0]))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if c := f.Config; c.OAuth.ClientSecret != "from a file" || string(c.Confirm.WebhookKey) != "from the environment, and long" || c.Gateway.Service == "" {
 		t.Errorf("%+v", c)
+	}
+}
+
+// Each of the guide's blocks adds to the file so far, and each recipe stands alone.
+func TestTheGuidesFilesLoad(t *testing.T) {
+	dir, file := t.TempDir(), map[string]any{}
+	write(dir, "client-secret", "from a file")
+	t.Setenv("GUARD_WEBHOOK_KEY", "from the environment, and long")
+	t.Setenv("GUARD_CLIENT_SECRET", "from the environment")
+	for _, block := range append(manual("guard.md", "yaml"), manual("guard-issuers.md", "yaml")...) {
+		must(0, yaml.Unmarshal([]byte(block), &file))
+		if _, err := Load(write(dir, "guard.yaml", string(must(yaml.Marshal(file))))); err != nil {
+			t.Errorf("%s: %v", block, err)
+		}
 	}
 }
 
@@ -98,6 +114,8 @@ func TestMistakesHaveTheirLine(t *testing.T) {
 		{sample, "```yaml\n" + sample + "```\n", "1: this line is a Markdown code fence"},
 		{"  POST /account/password: high", "\u00a0\u00a0POST /account/password:\u00a0hihg", "12: routes.POST /account/password.tier: choose low"},
 		{"5m", "300", "5: reauth.max_age: expected a length of time"},
+		{"reauth:", "store: mysql://db\nreauth:", "5: store: write a file's path"},
+		{"GET /projects", "tool delete_*", "10: routes.tool delete_*: name one tool"},
 		{"reauth:", "mode: observe\nreauth:", "5: mode: the key \"mode\" was already given"},
 		{"client_id: sync", "keys: absent.json", "8: agents.1.keys: open "},
 		{"nightly-sync", "assistant", "8: agents.1.name: each agent"},

@@ -3,20 +3,21 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/netip"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"example.com/yett/guard"
+	"example.com/yett/guard/sqlstore"
 )
 
 // The paths for nginx's auth_request. They lie outside /.yett/, which is public.
@@ -31,43 +32,78 @@ type Server struct {
 	log     *slog.Logger
 	guarded http.Handler
 	auth    map[string]http.Handler
-	records *os.File
+	guard   *guard.Guard
+	closers []io.Closer
 }
+
+// preloadWait is the longest that starting waits for the keys of issuers and agents.
+const preloadWait = 3 * time.Second
 
 // Open starts the file's guard. Records are appended to the file that it names,
 // or else go to Config.Records, or else to standard output.
 func (f *File) Open() (*Server, error) {
 	c := f.Config
 	s := &Server{file: f, log: cmp.Or(c.Log, slog.Default())}
-	if f.records != "" {
-		var err error
-		if s.records, err = os.OpenFile(f.records, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
-			return nil, fmt.Errorf("cannot write records: %w", err)
-		}
-		c.Records = s.records
-	} else if c.Records == nil {
-		c.Records = os.Stdout
+	err := errors.Join(s.openRecords(&c), s.openStore(&c))
+	if err == nil {
+		s.guard, err = guard.New(c)
 	}
-	g, err := guard.New(c)
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.auth = map[string]http.Handler{authPath: g.AuthRequest(false)}
+	ctx, cancel := context.WithTimeout(context.Background(), preloadWait)
+	defer cancel()
+	s.guard.Preload(ctx)
+	s.auth = map[string]http.Handler{authPath: s.guard.AuthRequest(false)}
 	app := http.NotFoundHandler()
 	if f.upstream != nil {
-		app = withWholeUploads(&httputil.ReverseProxy{Rewrite: s.rewrite, Transport: newTransport(), ModifyResponse: answered, ErrorHandler: s.upstreamFailed})
-		s.auth[handOverPath] = g.AuthRequest(true)
+		app = s.forwarder()
+		s.auth[handOverPath] = s.guard.AuthRequest(true)
 	}
-	s.guarded = g.Wrap(app)
+	s.guarded = s.guard.Wrap(app)
 	return s, nil
 }
 
-// Close closes the records file.
-func (s *Server) Close() error {
-	if s.records == nil {
+func (s *Server) openRecords(c *guard.Config) error {
+	if s.file.records == "" {
+		if c.Records == nil {
+			c.Records = os.Stdout
+		}
 		return nil
 	}
-	return s.records.Close()
+	records, err := os.OpenFile(s.file.records, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return fmt.Errorf("cannot write records: %w", err)
+	}
+	c.Records, s.closers = records, append(s.closers, records)
+	return nil
+}
+
+func (s *Server) openStore(c *guard.Config) error {
+	if c.Store != nil {
+		return nil
+	}
+	store, err := sqlstore.Open(cmp.Or(s.file.store, s.file.defaultStore))
+	switch {
+	case err == nil:
+		c.Store, s.closers = store, append(s.closers, store)
+	case s.file.store == "" && (errors.Is(err, os.ErrPermission) || errors.Is(err, syscall.EROFS)): // as under /etc
+		s.log.Warn("guard: the guard file's folder is read-only, so a restart will forget approvals and grants: set store to a file that can be written", "error", err)
+	default:
+		return fmt.Errorf("cannot open the store: %w", err)
+	}
+	return nil
+}
+
+// Close stops the guard, and closes its records and its store.
+func (s *Server) Close() (err error) {
+	if s.guard != nil {
+		s.guard.Close()
+	}
+	for _, c := range s.closers {
+		err = errors.Join(err, c.Close())
+	}
+	return err
 }
 
 // Serve serves on l until ctx ends, and then gives requests five seconds.
@@ -106,59 +142,4 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (f *File) trusts(remoteAddr string) bool {
 	peer, _ := netip.ParseAddrPort(remoteAddr)
 	return slices.ContainsFunc(f.trusted, func(p netip.Prefix) bool { return p.Contains(peer.Addr().Unmap()) })
-}
-
-func (s *Server) rewrite(p *httputil.ProxyRequest) {
-	p.Out.URL.RawQuery = p.In.URL.RawQuery // as it was judged, not as net/url would tidy it
-	p.SetURL(s.file.upstream)
-	p.Out.Host = p.In.Host
-	p.Out.Trailer = nil // some servers read trailers as headers, and none was judged
-	if p.Out.Body != nil {
-		p.Out.Body = p.In.Body // the proxy's own wrapper would end the upload with the answer
-	}
-	p.SetXForwarded()
-	if s.file.trusts(p.In.RemoteAddr) {
-		for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-			if values, ok := p.In.Header[name]; ok {
-				p.Out.Header[name] = values
-			}
-		}
-	}
-	// Any other upgrade, such as h2c, would carry further requests past the guard.
-	if !strings.EqualFold(p.Out.Header.Get("Upgrade"), "websocket") {
-		p.Out.Header.Del("Upgrade")
-		p.Out.Header.Del("Connection")
-	}
-	// A Connection header that named these has had them removed.
-	guard.FromContext(p.In.Context()).SetHeaders(p.Out.Header)
-}
-
-func answered(answer *http.Response) error {
-	if answer.StatusCode >= http.StatusBadRequest {
-		abandonUpload(answer.Request, answer.Header)
-	}
-	return nil
-}
-
-func (s *Server) upstreamFailed(w http.ResponseWriter, r *http.Request, err error) {
-	abandonUpload(r, w.Header())
-	if errors.Is(err, guard.ErrLateOverride) {
-		http.Error(w, "The app did not get the whole request: "+guard.ErrLateOverride.Error()+".", http.StatusBadRequest)
-		return
-	}
-	if r.Context().Err() == nil {
-		s.log.Error("guard: the upstream did not answer", "error", err)
-	}
-	http.Error(w, "The app did not answer. It may or may not have acted on this request.", http.StatusBadGateway)
-}
-
-func newTransport() *http.Transport {
-	dialer := &net.Dialer{Timeout: 10 * time.Second}
-	return &http.Transport{
-		DialContext:         dialApp(dialer.DialContext),
-		DialTLSContext:      dialApp((&tls.Dialer{NetDialer: dialer}).DialContext),
-		IdleConnTimeout:     90 * time.Second,
-		MaxIdleConnsPerHost: 256,
-		DisableCompression:  true,
-	}
 }

@@ -101,7 +101,8 @@ func withWholeUploads(proxy http.Handler) http.Handler {
 		}}))
 		out.Body = u
 		proxy.ServeHTTP(w, out)
-		if u.refused || u.ended.Load() && u.isSent() {
+		neverInvited := r.Header.Get("Expect") != "" && u.received.Load() == 0
+		if u.refused || neverInvited || u.ended.Load() && u.isSent() {
 			return
 		}
 		_ = control.Flush() // fails only if the client has gone

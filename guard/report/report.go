@@ -30,6 +30,8 @@ type Report struct {
 	Rows     []*Row    `json:"routes"`
 	// SessionReuse lists the agents that came with a user's session.
 	SessionReuse []*Reuse `json:"session_reuse"`
+	// Proposals are routes for the requests that matched none, the busiest first.
+	Proposals []*Proposal `json:"proposed_routes"`
 	// Unreadable counts the lines that are no record, as a crash may leave one.
 	Unreadable      int `json:"unreadable_lines"`
 	FirstUnreadable int `json:"first_unreadable_line,omitempty"`
@@ -37,7 +39,9 @@ type Report struct {
 
 // A Row covers one class of actor on one route.
 type Row struct {
-	Route        string                    `json:"route"`
+	Route string `json:"route"`
+	// Pattern stands for the paths of an unlisted row, where one could be made.
+	Pattern      string                    `json:"pattern,omitempty"`
 	Tier         guard.Tier                `json:"tier"`
 	Actor        guard.Class               `json:"actor"`
 	Requests     int                       `json:"requests"`
@@ -62,7 +66,7 @@ type Reuse struct {
 
 // Read sums up records in JSON Lines, oldest first.
 func Read(records io.Reader) (*Report, error) {
-	t := tally{rows: map[[2]string]*Row{}, reuses: map[[3]string]*Reuse{}, users: map[[4]string]bool{}, open: map[[3]string][]attempt{}}
+	t := tally{rows: map[[3]string]*Row{}, proposals: map[string]*Proposal{}, reuses: map[[3]string]*Reuse{}, users: map[[4]string]bool{}, open: map[[3]string][]attempt{}}
 	lines := bufio.NewScanner(records)
 	lines.Buffer(nil, maxLineBytes)
 	n := 0
@@ -88,17 +92,19 @@ func Read(records io.Reader) (*Report, error) {
 
 type tally struct {
 	Report
-	rows   map[[2]string]*Row
-	reuses map[[3]string]*Reuse
-	users  map[[4]string]bool
-	open   map[[3]string][]attempt // by route, subject and client
+	rows      map[[3]string]*Row
+	proposals map[string]*Proposal
+	reuses    map[[3]string]*Reuse
+	users     map[[4]string]bool
+	open      map[[3]string][]attempt // by route, subject and client
 }
 
 // An attempt is a step-up or review that has not been completed.
 type attempt struct {
-	row   *Row
-	id    string
-	since time.Time
+	row     *Row
+	id      string
+	since   time.Time
+	granted bool // the user answered it with a grant
 }
 
 func (t *tally) add(r guard.Record) {
@@ -107,16 +113,25 @@ func (t *tally) add(r guard.Record) {
 	case guard.Rejected:
 		t.open[who] = slices.DeleteFunc(t.open[who], func(a attempt) bool { return a.id == r.RequestID })
 		return
-	case guard.Approved, guard.Revoked:
+	case guard.Approved:
+		if at := slices.IndexFunc(t.open[who], func(a attempt) bool { return a.id == r.RequestID }); at >= 0 {
+			t.open[who][at].granted = r.Grant
+		}
+		return
+	case guard.Revoked:
 		return
 	}
 	if t.Requests++; t.Requests == 1 {
 		t.From = r.Time
 	}
 	t.To = r.Time
-	key := [2]string{r.Route, string(r.Actor.Class)}
+	var pattern string
+	if r.Route == guard.Unlisted {
+		pattern = t.propose(r)
+	}
+	key := [3]string{r.Route, pattern, string(r.Actor.Class)}
 	if t.rows[key] == nil {
-		t.rows[key] = &Row{Route: r.Route, Actor: r.Actor.Class, Requirements: map[guard.Requirement]int{}}
+		t.rows[key] = &Row{Route: r.Route, Pattern: pattern, Actor: r.Actor.Class, Requirements: map[guard.Requirement]int{}}
 	}
 	row := t.rows[key]
 	row.Tier = r.Tier
@@ -128,6 +143,7 @@ func (t *tally) add(r guard.Record) {
 		row.WouldStop++
 	}
 	if r.Actor.Class == guard.AgentClass && r.Credential == guard.Session {
+		r.Route = cmp.Or(pattern, r.Route)
 		t.addReuse(r)
 	}
 }
@@ -144,11 +160,14 @@ func (t *tally) follow(who [3]string, row *Row, r guard.Record) {
 	case guard.Challenged, guard.Pending:
 		if at < 0 {
 			row.Asked++
-			open = append(open, attempt{row, id, r.Time})
+			open = append(open, attempt{row: row, id: id, since: r.Time})
 		}
 	case guard.Allowed:
-		// One let through by a sign-in or a grant carries no id.
-		if at = max(at, 0); len(open) > 0 {
+		// A request with no id completes a sign-in or, under a grant, the confirmation that gave it.
+		if r.Grant && id == "" {
+			at = slices.IndexFunc(open, func(a attempt) bool { return a.granted })
+		}
+		if at >= 0 {
 			open[at].row.Completed++
 			open = slices.Delete(open, at, at+1)
 		}
@@ -174,13 +193,14 @@ func (t *tally) finish() *Report {
 	rank := []guard.Tier{guard.High, guard.Medium, guard.Low}
 	t.Rows = slices.AppendSeq([]*Row{}, maps.Values(t.rows))
 	slices.SortFunc(t.Rows, func(a, b *Row) int {
-		return cmp.Or(slices.Index(rank, a.Tier)-slices.Index(rank, b.Tier), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Actor, b.Actor))
+		return cmp.Or(slices.Index(rank, a.Tier)-slices.Index(rank, b.Tier), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Pattern, b.Pattern), cmp.Compare(a.Actor, b.Actor))
 	})
 	for _, row := range t.Rows {
 		if row.Asked > 0 {
 			row.CompletionRate = new(float64(row.Completed) / float64(row.Asked))
 		}
 	}
+	t.Proposals = t.finishProposals()
 	t.SessionReuse = slices.AppendSeq([]*Reuse{}, maps.Values(t.reuses))
 	slices.SortFunc(t.SessionReuse, func(a, b *Reuse) int {
 		return cmp.Or(b.Requests-a.Requests, cmp.Compare(a.Route, b.Route), cmp.Compare(a.Agent, b.Agent), cmp.Compare(a.Basis, b.Basis))

@@ -3,8 +3,13 @@ package report
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"example.com/yett/guard"
 )
 
 func TestReport(t *testing.T) {
@@ -53,7 +58,51 @@ func TestNoRecords(t *testing.T) {
 		t.Error("a guard file passed for records")
 	}
 	r, _ := Read(strings.NewReader(""))
-	if got, _ := json.Marshal(r); string(got) != `{"requests":0,"routes":[],"session_reuse":[],"unreadable_lines":0}` {
+	if got, _ := json.Marshal(r); string(got) != `{"requests":0,"routes":[],"session_reuse":[],"proposed_routes":[],"unreadable_lines":0}` {
 		t.Errorf("%s", got)
+	}
+}
+
+func TestOnlyAnAnsweredConfirmationIsCompleted(t *testing.T) {
+	var lines string
+	for _, rest := range []string{
+		`"pending","request_id":"unanswered"`, `"pending","request_id":"also"`, `"pending","request_id":"granted"`, `"allowed"`,
+		`"approved","request_id":"granted","grant":true`, `"allowed","grant":true`, `"allowed","grant":true`, `"allowed","request_id":"other"`,
+	} {
+		lines += `{"route":"POST /exports","subject":"a","enforced":true,"outcome":` + rest + "}\n"
+	}
+	if r, _ := Read(strings.NewReader(lines)); r.Rows[0].Asked != 3 || r.Rows[0].Completed != 1 {
+		t.Errorf("got %+v", r.Rows[0])
+	}
+}
+
+func TestProposedRoutesMakeAGuardFile(t *testing.T) {
+	var lines string
+	for _, request := range []string{
+		"GET /projects/1", "HEAD /projects/22", "DELETE /projects/3f2b8c1e-0000-4000-8000-1234567890ab", "GET /", "GET /assets/app.4f3a.js", "GET /assets/a/b.css",
+		"POST /login", "POST /users/owner/password", "GET /v2/customers/cus_9s6XKzkNRiz8i3/cards/7", "GET /7/latest", "GET /a/../b", "GET /*", "BREW /pot",
+		"POST /mcp delete_project", "POST /mcp list_projects", "POST /mcp x\x1b",
+	} {
+		words := append(strings.Fields(request), "")
+		line, _ := json.Marshal(guard.Record{Route: guard.Unlisted, Method: words[0], Path: words[1], Tool: words[2], Subject: "owner", Outcome: guard.Allowed})
+		lines += string(line) + "\n"
+	}
+	r, _ := Read(strings.NewReader(lines))
+	table, block, _ := strings.Cut(r.String(), "routes:\n")
+	var file map[string]guard.Tier
+	if err := yaml.Unmarshal([]byte(block), &file); err != nil {
+		t.Fatal(err, block)
+	}
+	want := map[string]guard.Tier{
+		"GET /projects/{id}": "medium", "DELETE /projects/{id}": "high", "GET /{$}": "medium", "GET /assets/": "low", "POST /login": "low",
+		"POST /users/{id}/password": "high", "GET /v2/customers/{id}/cards/{id2}": "medium", "tool delete_project": "high", "tool list_projects": "medium",
+	}
+	routes := map[string]guard.Route{}
+	for route, tier := range file {
+		routes[route] = guard.Route{Tier: tier}
+	}
+	if _, err := guard.New(guard.Config{Mode: guard.Enforce, Routes: routes}); err != nil || !maps.Equal(file, want) ||
+		!strings.Contains(block, "# overlaps") || !strings.Contains(table, "GET /projects/{id} (unlisted)") {
+		t.Errorf("%v\n%s", err, r)
 	}
 }

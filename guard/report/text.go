@@ -30,7 +30,7 @@ func (r *Report) String() string {
 	line()
 	line("ROUTE", "TIER", "ACTOR", "REQUESTS", "WOULD STOP", "COMPLETED", "REQUIREMENTS")
 	for _, row := range r.Rows {
-		line(row.Route, row.Tier, row.Actor, row.Requests, row.WouldStop, row.completion(), row.requirements())
+		line(strings.TrimSpace(row.Pattern+" "+row.Route), row.Tier, row.Actor, row.Requests, row.WouldStop, row.completion(), row.requirements())
 	}
 	line()
 	if len(r.SessionReuse) == 0 {
@@ -42,6 +42,19 @@ func (r *Report) String() string {
 	}
 	for _, reuse := range r.SessionReuse {
 		line(reuse.Route, cmp.Or(reuse.Agent, "(unnamed)"), reuse.Basis, reuse.Requests, reuse.Users)
+	}
+	if len(r.Proposals) > 0 {
+		line()
+		line("Proposed for the unlisted requests. Check each tier, and add them to the guard file:")
+		line()
+		line("routes:")
+	}
+	for _, p := range r.Proposals {
+		entry, note := fmt.Sprintf("%q: %s", p.Route, p.Tier), fmt.Sprintf("# seen %d, without a credential %d", p.Requests, p.Anonymous)
+		if p.Overlaps != "" {
+			entry, note = "# "+entry, "# overlaps "+p.Overlaps
+		}
+		line("  "+entry, note)
 	}
 	if r.Unreadable > 0 {
 		line()

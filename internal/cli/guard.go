@@ -41,9 +41,6 @@ func guardCommand(a *app) *cobra.Command {
 			default:
 				a.note("The guard runs without a gateway: %v.", err)
 			}
-			// Signatures are dated in whole seconds. Starting in a new one tells them from
-			// any that the last run took.
-			time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 			server, err := file.Open()
 			if err != nil {
 				return err

@@ -12,7 +12,7 @@ import (
 	"net/http"
 	"time"
 
-	"example.com/yett/guard/internal/hold"
+	"example.com/yett/guard/internal/state"
 	"example.com/yett/internal/action"
 )
 
@@ -35,16 +35,19 @@ var (
 		"'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 )
 
-// A Page is a heading and a sentence, then at most one of Ask, Grants and Link.
+// A Page is a heading and a sentence, then an Ask, or Grants, or links.
 type Page struct {
 	Site        string
 	Mark        Mark
 	Title, Text string
 	Proof       string // of the sign-in, sent back by every form
+	// Account names who has signed in, and SwitchURL leads to another account.
+	Account, SwitchURL string
 
 	Ask    *Ask
-	Grants []hold.Grant
+	Grants []state.Grant
 	Link   *Link
+	Back   *Link
 }
 
 // A Mark is the sign above a page's heading.
@@ -58,12 +61,16 @@ const (
 )
 
 // A Link is the way on from a page.
-type Link struct{ Text, URL string }
+type Link struct {
+	Text, URL string
+	NewTab    bool
+}
 
 // An Ask is a request for the user to decide on.
 type Ask struct {
 	Agent          string
 	Verified       bool
+	Tool           string
 	Subject        string
 	Client         string
 	Credential     string

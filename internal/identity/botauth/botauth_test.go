@@ -77,7 +77,7 @@ func TestVectors(t *testing.T) {
 				r.Header.Set("Signature-Agent", vector.Agent)
 			}
 			v, sig := trusting(fmt.Appendf(nil, `{"keys":[%s]}`, vector.Key)), must(parseSignatures(r.Header))[0]
-			key := v.agents[0].keys[sig.keyID]
+			key := v.agents[0].keys[sig.keyID].Public
 			if _, err := sig.check(r, "https", key); err != nil {
 				t.Errorf("%s %d: %v", name, i, err)
 			}
@@ -319,6 +319,7 @@ func TestDirectories(t *testing.T) {
 			}
 		})}
 		v := new(Verifier)
+		old.directory, next.directory = "", "" // so that every directory is asked
 		_ = v.AddDirectory("slow", "https://slow.example.com/keys", client)
 		_ = v.AddDirectory("listed", "https://listed.example.com", client)
 		expect := func(s *Signer, want string, wantFetches int32) {
@@ -408,6 +409,29 @@ func TestExplain(t *testing.T) {
 		got := Explain(c.status, http.Header{"Www-Authenticate": {c.challenge}})
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") || len(got) > 400 {
 			t.Errorf("%.60s: got %q, want %q", c.challenge, got, c.want)
+		}
+	}
+}
+
+func TestAKeyCountsOnlyInItsDirectoryAndItsTime(t *testing.T) {
+	s, now := newSigner(), time.Now().Unix()
+	for _, c := range []struct {
+		directory, members string
+		want               bool
+	}{
+		{"https://agent.example.com/keys.json", fmt.Sprintf(`"nbf": %d, "exp": %d,`, now+30, now+600), true},
+		{"https://agent.example.com", fmt.Sprintf(`"nbf": %d000,`, now), true},
+		{"https://agent.example.com", fmt.Sprintf(`"exp": %d,`, now-1), false},
+		{"https://agent.example.com", fmt.Sprintf(`"nbf": %d,`, now+600), false},
+		{"https://copier.example.com", "", false},
+	} {
+		v, patient := new(Verifier), terms(true)
+		_ = v.AddDirectory("listed", c.directory, &http.Client{Transport: web(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, strings.Replace(string(s.JWKS()), "[{", "[{"+c.members, 1))
+		})})
+		patient.Patience = time.Minute
+		if _, err := v.Verify(signed(s), patient); (err == nil) != c.want {
+			t.Errorf("%+v: %v", c, err)
 		}
 	}
 }

@@ -14,10 +14,15 @@ const maxQuoted = 120
 var authParam = regexp.MustCompile(`([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,"]*))`)
 
 // Explain returns a recovery sentence for an agent whose request met a step-up
-// challenge (RFC 9470) or lacked a scope (RFC 6750), and "" for other answers.
+// challenge (RFC 9470), or lacked a scope (RFC 6750) or a signature (RFC 9421),
+// and "" for other answers.
 func Explain(statusCode int, h http.Header) string {
 	if statusCode != http.StatusUnauthorized && statusCode != http.StatusForbidden {
 		return ""
+	}
+	if h.Get("Accept-Signature") != "" {
+		return "The target did not accept the request's signature, or wants one. Sending it again will not help: " +
+			"ask the credential's owner to add it with --sign, and the target's owner to list this gateway as an agent."
 	}
 	for _, challenge := range h.Values("Www-Authenticate") {
 		params := map[string]string{}

@@ -10,12 +10,24 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-jose/go-jose/v4"
 )
 
-// Keys holds an agent's public keys by their SHA-256 thumbprints (RFC 7638).
-type Keys map[string]crypto.PublicKey
+// Keys holds an agent's keys by their SHA-256 thumbprints (RFC 7638), and by the
+// ids that their set gives them.
+type Keys map[string]Key
+
+// A Key is a public key, and the time in which it counts. A zero time is no limit.
+type Key struct {
+	Public             crypto.PublicKey
+	NotBefore, Expires time.Time
+}
+
+func (k Key) validAt(now time.Time) bool {
+	return !now.Add(ClockSkew).Before(k.NotBefore) && (k.Expires.IsZero() || now.Before(k.Expires))
+}
 
 // ParseJWKS returns the public signing keys of a JSON Web Key Set. As RFC 7517
 // asks, it passes over keys that it does not understand.
@@ -70,14 +82,32 @@ func ParseKeyFile(data []byte) (Keys, error) {
 
 // ParseKeys returns the Ed25519 and RSA keys of a JSON Web Key Set.
 func ParseKeys(data []byte) (Keys, error) {
-	set, err := ParseJWKS(data)
+	members, err := splitJWKS(data)
 	keys := Keys{}
-	for _, key := range set {
-		if algorithm(key.Key) != "" {
-			keys[thumbprint(key.Key)] = key.Key
+	for _, raw := range members {
+		var validity struct{ Nbf, Exp float64 }
+		jwk, ok := signingKey(raw)
+		if !ok || algorithm(jwk.Key) == "" || json.Unmarshal(raw, &validity) != nil {
+			continue
+		}
+		key := Key{jwk.Key, keyTime(validity.Nbf), keyTime(validity.Exp)}
+		keys[thumbprint(jwk.Key)] = key
+		if _, taken := keys[jwk.KeyID]; !taken && jwk.KeyID != "" {
+			keys[jwk.KeyID] = key
 		}
 	}
 	return keys, err
+}
+
+// keyTime reads seconds since 1970, or the milliseconds that some directories give.
+func keyTime(n float64) time.Time {
+	switch {
+	case n == 0:
+		return time.Time{}
+	case n > 1e12:
+		return time.UnixMilli(int64(n))
+	}
+	return time.Unix(int64(n), 0)
 }
 
 // thumbprint takes a key that has an algorithm.

@@ -68,15 +68,23 @@ func (r *Remote[T]) Cached() (value T, ok bool) {
 		return value, false
 	}
 	if age > refreshAfter {
-		r.start()
+		r.start(true)
 	}
 	return r.value, true
 }
 
 // Fresh fetches the document, or repeats the outcome of a very recent fetch.
 func (r *Remote[T]) Fresh(ctx context.Context) (value T, err error) {
+	return r.await(ctx, true)
+}
+
+// Preload is Fresh for the start of a program, whose neighbours may not be up yet: its
+// failure does not put off the next fetch.
+func (r *Remote[T]) Preload(ctx context.Context) (value T, err error) { return r.await(ctx, false) }
+
+func (r *Remote[T]) await(ctx context.Context, counts bool) (value T, err error) {
 	r.mu.Lock()
-	r.start()
+	r.start(counts)
 	done := r.fetching
 	r.mu.Unlock()
 	if done != nil {
@@ -94,8 +102,8 @@ func (r *Remote[T]) Fresh(ctx context.Context) (value T, err error) {
 	return r.value, nil
 }
 
-// start is called with r.mu held.
-func (r *Remote[T]) start() {
+// start is called with r.mu held. A fetch that counts puts off the next.
+func (r *Remote[T]) start(counts bool) {
 	if r.fetching != nil || time.Since(r.tried) < retryAfter {
 		return
 	}
@@ -104,9 +112,11 @@ func (r *Remote[T]) start() {
 		value, err := r.fetch()
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.tried, r.err = time.Now(), err
-		if err == nil {
-			r.value, r.fetched = value, r.tried
+		if r.err = err; err == nil {
+			r.value, r.fetched = value, time.Now()
+		}
+		if counts {
+			r.tried = time.Now()
 		}
 		close(r.fetching)
 		r.fetching = nil

@@ -204,7 +204,7 @@ func dictionaryMember(lines []string, key string) (string, error) {
 // case, and without the scheme's default port.
 func Authority(r *http.Request, scheme string) string {
 	host := r.Host
-	if host == "" {
+	if host == "" && r.URL != nil {
 		host = r.URL.Host
 	}
 	if scheme == "http" {

@@ -7,15 +7,15 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
-const (
-	maxLifetime = 24 * time.Hour
-	clockSkew   = time.Minute
-)
+const maxLifetime = 24 * time.Hour
+
+// ClockSkew is how far a signer's clock may be from this one, either way.
+const ClockSkew = time.Minute
 
 // DirectoryPath is where an agent's origin publishes its keys.
 const DirectoryPath = "/.well-known/http-message-signatures-directory"
@@ -33,7 +33,7 @@ type agent struct {
 	name      string
 	keys      Keys
 	directory *Remote[Keys]
-	knownAs   []string // the values of Signature-Agent that name the directory
+	place     *url.URL // of the directory
 	used      replays
 }
 
@@ -48,14 +48,25 @@ func (v *Verifier) AddDirectory(name, directory string, client *http.Client) err
 	if err := CheckURL(directory); err != nil {
 		return err
 	}
-	knownAs := []string{directory}
-	if u, _ := url.Parse(directory); u.Path == "" || u.Path == "/" || u.Path == DirectoryPath {
-		origin := u.Scheme + "://" + Authority(&http.Request{Host: u.Host}, u.Scheme)
+	u, _ := url.Parse(directory)
+	if u.Path == "" || u.Path == "/" {
 		u.Path = DirectoryPath
-		directory, knownAs = u.String(), []string{origin, origin + "/", origin + DirectoryPath}
 	}
-	v.agents = append(v.agents, &agent{name: name, directory: NewRemote(client, directory, ParseKeys), knownAs: knownAs})
+	v.agents = append(v.agents, &agent{name: name, directory: NewRemote(client, u.String(), ParseKeys), place: u})
 	return nil
+}
+
+// Preload fetches every directory.
+func (v *Verifier) Preload(ctx context.Context) error {
+	errs := make([]error, len(v.agents))
+	var loading sync.WaitGroup
+	for i, a := range v.agents {
+		if a.directory != nil {
+			loading.Go(func() { _, errs[i] = a.directory.Preload(ctx) })
+		}
+	}
+	loading.Wait()
+	return errors.Join(errs...)
 }
 
 // Terms are what a signature is judged by.
@@ -63,13 +74,14 @@ type Terms struct {
 	Scheme string    // by which the client reached the server
 	Now    time.Time // the present
 	Route  bool      // whether it must cover the method and path
-	// Since, if set, refuses signatures dated before it, which may have been used
-	// unseen. It also lets none count before its date, so that a later process
-	// can rely on a Since of its own.
+	// Since, if set, refuses signatures dated more than ClockSkew before it.
 	Since time.Time
+	// FirstUse, if set, is asked about each signature that this Verifier has not seen,
+	// and reports whether no other has. The signature counts for nothing after expires.
+	FirstUse func(agent string, id []byte, expires time.Time) bool
 	// Body, if set, returns the content, which a covered Content-Digest must match.
 	Body func() ([]byte, error)
-	// Patience is the longest wait for key directories, and for a signature's date.
+	// Patience is the longest wait for key directories.
 	Patience time.Duration
 }
 
@@ -101,11 +113,14 @@ func (v *Verifier) verify(r *http.Request, sig signature, terms Terms) (string, 
 		return "", err
 	}
 	deadline := time.Now().Add(terms.Patience)
-	signer, key, err := v.find(r, sig, deadline)
+	signer, key, err := findAmong(r.Context(), v.candidates(sig.claimedAgent(r)), sig.keyID, deadline)
 	if err != nil {
 		return "", err
 	}
-	id, err := sig.check(r, terms.Scheme, key)
+	if !key.validAt(terms.Now) {
+		return "", errors.New("the signing key has expired, or is not yet valid")
+	}
+	id, err := sig.check(r, terms.Scheme, key.Public)
 	if err == nil && terms.Body != nil {
 		err = sig.checkBody(r.Header, terms.Body)
 	}
@@ -115,14 +130,8 @@ func (v *Verifier) verify(r *http.Request, sig signature, terms Terms) (string, 
 	if sig.nonce != "" {
 		id = []byte(sig.nonce)
 	}
-	if !signer.used.firstUse(id, sig.created) {
+	if !signer.used.firstUse(id, sig.created) || terms.FirstUse != nil && !terms.FirstUse(signer.name, id, sig.expires.Add(ClockSkew)) {
 		return "", errors.New("the signature was used before")
-	}
-	if early := time.Until(sig.created); early > 0 && !terms.Since.IsZero() {
-		if sig.created.After(deadline) {
-			return "", errors.New("the signature is dated ahead of this server's clock")
-		}
-		time.Sleep(early)
 	}
 	return signer.name, nil
 }
@@ -130,10 +139,12 @@ func (v *Verifier) verify(r *http.Request, sig signature, terms Terms) (string, 
 // meets checks the limits on lifetime and coverage.
 func (s signature) meets(terms Terms, h http.Header) error {
 	switch {
-	case s.created.After(terms.Now.Add(clockSkew)) || !terms.Now.Before(s.expires):
-		return errors.New("the signature has expired, has no expiry, or is not yet valid")
-	case s.created.Unix() < terms.Since.Unix():
-		return errors.New("the signature is too old for this route, or dates from before the server started")
+	case s.created.After(terms.Now.Add(ClockSkew)):
+		return errors.New("the signature is not yet valid: it is dated more than a minute ahead of this server's clock")
+	case !terms.Now.Before(s.expires.Add(ClockSkew)):
+		return errors.New("the signature has expired, or has no expiry")
+	case s.created.Unix() < terms.Since.Add(-ClockSkew).Unix():
+		return errors.New("the signature is too old for this route")
 	case s.expires.Sub(s.created) > maxLifetime:
 		return errors.New("the signature lasts more than 24 hours")
 	case !s.covers("@authority", "@target-uri"):
@@ -172,21 +183,45 @@ func (s signature) claimedAgent(r *http.Request) string {
 	return ""
 }
 
-// find asks the directory that the request names before any other, because one
-// agent's directory could list another's key.
-func (v *Verifier) find(r *http.Request, sig signature, deadline time.Time) (*agent, crypto.PublicKey, error) {
-	if len(v.agents) > 1 {
-		claimed := sig.claimedAgent(r)
-		if i := slices.IndexFunc(v.agents, func(a *agent) bool { return slices.Contains(a.knownAs, claimed) }); i >= 0 {
-			if a, key, err := findAmong(r.Context(), v.agents[i:i+1], sig.keyID, deadline); err == nil || errors.Is(err, ErrUnavailable) {
-				return a, key, err
-			}
+// candidates returns the agents whose keys may have made a signature that claims
+// this Signature-Agent. A key counts only in the directory that the request names,
+// because one agent's directory could list another's key.
+func (v *Verifier) candidates(claimed string) []*agent {
+	if claimed == "" {
+		return v.agents
+	}
+	var named, fixed []*agent
+	u, err := url.Parse(claimed)
+	for _, a := range v.agents {
+		if a.directory == nil {
+			fixed = append(fixed, a)
+		} else if err == nil && a.isAt(u) {
+			named = append(named, a)
 		}
 	}
-	return findAmong(r.Context(), v.agents, sig.keyID, deadline)
+	if len(named) > 0 {
+		return named
+	}
+	return fixed
 }
 
-func findAmong(ctx context.Context, agents []*agent, keyID string, deadline time.Time) (*agent, crypto.PublicKey, error) {
+// isAt reports whether u is the agent's directory, or its origin.
+func (a *agent) isAt(u *url.URL) bool {
+	host := func(u *url.URL) string { return Authority(&http.Request{Host: u.Host}, u.Scheme) }
+	return u.Scheme == a.place.Scheme && host(u) == host(a.place) && (u.Path == "" || u.Path == "/" || u.Path == a.place.Path)
+}
+
+// AcceptSignature returns the Accept-Signature field (RFC 9421) that asks a request
+// with these headers for a signature that counts on every route.
+func AcceptSignature(h http.Header) string {
+	components := `"@authority" "@method" "@path" "@query"`
+	if len(h["Signature-Agent"]) > 0 {
+		components += ` "signature-agent"`
+	}
+	return "sig1=(" + components + `);created;expires;tag="` + requestTag + `"`
+}
+
+func findAmong(ctx context.Context, agents []*agent, keyID string, deadline time.Time) (*agent, Key, error) {
 	for _, a := range agents {
 		keys := a.keys
 		if a.directory != nil {
@@ -202,7 +237,7 @@ func findAmong(ctx context.Context, agents []*agent, keyID string, deadline time
 }
 
 // findFresh asks all directories at once, so that a slow one holds up no other.
-func findFresh(ctx context.Context, agents []*agent, keyID string) (*agent, crypto.PublicKey, error) {
+func findFresh(ctx context.Context, agents []*agent, keyID string) (*agent, Key, error) {
 	type answer struct {
 		agent *agent
 		keys  Keys
@@ -218,7 +253,7 @@ func findFresh(ctx context.Context, agents []*agent, keyID string) (*agent, cryp
 			}()
 		}
 	}
-	err := errors.New("the signing key belongs to no listed agent")
+	err := errors.New("the signing key belongs to no listed agent, or not to the one that Signature-Agent names")
 	for range asked {
 		a := <-answers
 		if key, ok := a.keys[keyID]; ok {
@@ -228,5 +263,5 @@ func findFresh(ctx context.Context, agents []*agent, keyID string) (*agent, cryp
 			err = fmt.Errorf("%w: %s: %w", ErrUnavailable, a.agent.name, a.err)
 		}
 	}
-	return nil, nil, err
+	return nil, Key{}, err
 }

@@ -36,6 +36,8 @@ type Config struct {
 	ClientID, ClientSecret string
 	// Introspect asks the issuer about each access token. Untyped accepts JWTs whose typ is not at+jwt.
 	Introspect, Untyped bool
+	// SubjectClaim, if set, identifies a user in place of sub.
+	SubjectClaim string
 }
 
 // An Issuer is an authorisation server, found by discovery when first needed.
@@ -90,7 +92,20 @@ func (i *Issuer) parseEndpoints(data []byte) (e endpoints, err error) {
 // timeout bounds each exchange with the issuer.
 const timeout = 5 * time.Second
 
+// Preload fetches the issuer's metadata and, if its tokens are JWTs, its keys.
+func (i *Issuer) Preload(ctx context.Context) error {
+	e, err := i.discover(ctx, (*botauth.Remote[endpoints]).Preload)
+	if err == nil && !i.Introspect {
+		_, err = i.keySet(e).Preload(ctx)
+	}
+	return err
+}
+
 func (i *Issuer) endpoints(ctx context.Context) (endpoints, error) {
+	return i.discover(ctx, (*botauth.Remote[endpoints]).Fresh)
+}
+
+func (i *Issuer) discover(ctx context.Context, fetch func(*botauth.Remote[endpoints], context.Context) (endpoints, error)) (endpoints, error) {
 	for _, remote := range i.discovery {
 		if e, ok := remote.Cached(); ok {
 			return e, nil
@@ -100,7 +115,7 @@ func (i *Issuer) endpoints(ctx context.Context) (endpoints, error) {
 	defer cancel()
 	var errs []error
 	for _, remote := range i.discovery {
-		e, err := remote.Fresh(ctx)
+		e, err := fetch(remote, ctx)
 		if err == nil {
 			return e, nil
 		}
@@ -109,19 +124,22 @@ func (i *Issuer) endpoints(ctx context.Context) (endpoints, error) {
 	return endpoints{}, errors.Join(errs...)
 }
 
+func (i *Issuer) keySet(e endpoints) *botauth.Remote[[]jose.JSONWebKey] {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.keys == nil || i.keysURL != e.Keys {
+		i.keys, i.keysURL = botauth.NewRemote(i.client, e.Keys, botauth.ParseJWKS), e.Keys
+	}
+	return i.keys
+}
+
 // keysNamed returns the issuer's keys with this id, or all of them for none.
 func (i *Issuer) keysNamed(ctx context.Context, id string) ([]*jose.JSONWebKey, error) {
 	e, err := i.endpoints(ctx)
 	if err != nil {
 		return nil, err
 	}
-	i.mu.Lock()
-	if i.keys == nil || i.keysURL != e.Keys {
-		i.keys, i.keysURL = botauth.NewRemote(i.client, e.Keys, botauth.ParseJWKS), e.Keys
-	}
-	remote := i.keys
-	i.mu.Unlock()
-
+	remote := i.keySet(e)
 	named := func(k jose.JSONWebKey) bool { return id == "" || k.KeyID == id }
 	keys, _ := remote.Cached()
 	if !slices.ContainsFunc(keys, named) {
@@ -163,7 +181,7 @@ func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, ans
 		return Invalid("the issuer refuses the token")
 	case status != http.StatusOK:
 		return fmt.Errorf("%s answered %d: check oauth.client_id and its secret", endpoint, status)
-	case !decode(body, answer):
+	case !i.decode(body, answer):
 		return fmt.Errorf("%s answered with something other than the expected JSON", endpoint)
 	}
 	return nil

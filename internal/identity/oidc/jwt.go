@@ -37,8 +37,12 @@ func (i *Issuer) readAccessJWT(ctx context.Context, raw string) (*claims, error)
 	if err != nil {
 		return nil, err
 	}
-	if typ != "at+jwt" && (!i.Untyped || typ != "" && typ != "jwt" || c.looksLikeIDToken()) {
-		return nil, Invalid("the token is not an access token of the type at+jwt")
+	switch {
+	case typ == "at+jwt":
+	case typ != "" && typ != "jwt" || c.looksLikeIDToken():
+		return nil, Invalid("the token is not an access token")
+	case !i.Untyped:
+		return nil, Invalid("the token's typ is not at+jwt, and this app has not set oauth.untyped")
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -62,7 +66,7 @@ func (i *Issuer) readJWT(ctx context.Context, raw string) (c *claims, typ string
 	switch c = new(claims); {
 	case payload == nil:
 		return nil, "", Invalid("the token is not signed by a key of this app's issuer")
-	case !decode(payload, c) || c.Expires == nil:
+	case !i.decode(payload, c) || c.Expires == nil:
 		return nil, "", errMalformed
 	case c.Issuer != i.Issuer:
 		return nil, "", errOtherIssuer
@@ -81,9 +85,18 @@ func verifiedPayload(token *jose.JSONWebSignature, keys []*jose.JSONWebKey) []by
 	return nil
 }
 
-// decode reads what the issuer says. Unlike encoding/json, it minds letter case: a
-// custom claim "Scope" is not "scope".
-func decode(data []byte, into any) bool {
+// decode reads what the issuer says.
+func (i *Issuer) decode(data []byte, into any) bool {
+	if c, ok := into.(*claims); ok && i.SubjectClaim != "" {
+		var all map[string]any
+		decodeExactly(data, &all) // if this fails, so does the next
+		c.chosenSubject, _ = all[i.SubjectClaim].(string)
+	}
+	return decodeExactly(data, into)
+}
+
+// decodeExactly, unlike encoding/json, minds letter case: a custom claim "Scope" is not "scope".
+func decodeExactly(data []byte, into any) bool {
 	rest, err := fastjson.Parse(data, into, fastjson.DontMatchCaseInsensitiveStructFields|fastjson.DontCopyString)
 	return err == nil && len(rest) == 0
 }

@@ -43,7 +43,7 @@ func (i *Issuer) SignInURL(ctx context.Context, s SignIn) (string, error) {
 	challenge := sha256.Sum256([]byte(s.Verifier))
 	q := u.Query()
 	q.Set("response_type", "code")
-	q.Set("scope", strings.Join(append([]string{"openid"}, s.Scopes...), " "))
+	q.Set("scope", strings.Join(i.scopes(s), " "))
 	q.Set("client_id", i.ClientID)
 	q.Set("redirect_uri", s.RedirectURL)
 	q.Set("state", s.State)
@@ -61,8 +61,31 @@ func (i *Issuer) SignInURL(ctx context.Context, s SignIn) (string, error) {
 	return u.String(), nil
 }
 
-// issuerLag is how far the issuer's clock may trail in judging a fresh sign-in.
-const issuerLag = 2 * time.Second
+// rounding allows for times in whole seconds, and for the token's way here.
+const rounding = 2 * time.Second
+
+// authenticatedAt returns auth_time by this machine's clock. The token has only just
+// been issued, so its iat tells how far the issuer's clock is off.
+func (c *claims) authenticatedAt() time.Time {
+	if c.IssuedAt == 0 {
+		return c.AuthTime.Time()
+	}
+	return c.AuthTime.Time().Add(min(max(time.Since(c.IssuedAt.Time()), -clockSkew), clockSkew))
+}
+
+// scopes returns those that a sign-in asks for. Issuers give most claims only with "profile".
+func (i *Issuer) scopes(s SignIn) []string {
+	scopes := slices.Clone(s.Scopes)
+	switch i.SubjectClaim {
+	case "", "sub":
+	case "email":
+		scopes = append(scopes, "email")
+	default:
+		scopes = append(scopes, "profile")
+	}
+	slices.Sort(scopes)
+	return append([]string{"openid"}, slices.Compact(scopes)...)
+}
 
 // SignedIn redeems a code, and returns who signed in. It trusts the ID
 // token alone for freshness, since a browser can strip prompt=login.
@@ -85,13 +108,19 @@ func (i *Issuer) SignedIn(ctx context.Context, s SignIn, code string) (User, err
 	if err := c.liveFor(i.ClientID); err != nil {
 		return User{}, err
 	}
+	subject := i.subject(c)
+	if subject == "" && i.SubjectClaim == "uid" {
+		subject = c.Subject // Okta's ID tokens have as sub what its access tokens have as uid.
+	}
 	switch {
 	case typ == "at+jwt" || c.Nonce != s.Nonce || c.Subject == "":
 		return User{}, Invalid("the ID token is not for this sign-in")
-	case c.AuthTime.Time().Before(s.Since.Add(-issuerLag)):
+	case subject == "":
+		return User{}, Invalid("the ID token lacks the claim that oauth.subject_claim names")
+	case !s.Since.IsZero() && c.authenticatedAt().Before(s.Since.Add(-rounding)):
 		return User{}, Invalid("the ID token's auth_time is missing, or earlier than the request to sign in")
 	case len(s.ACR) > 0 && !slices.Contains(s.ACR, c.ACR):
 		return User{}, Invalid("the ID token's acr is not one of reauth.acr")
 	}
-	return User{c.Subject, c.PreferredUsername, c.Email, c.EmailVerified == true}, nil
+	return User{subject, c.PreferredUsername, c.Email, c.EmailVerified == true}, nil
 }

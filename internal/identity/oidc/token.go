@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	clockSkew = 30 * time.Second
+	clockSkew = time.Minute
 
 	errOtherIssuer = Invalid("the token is from another issuer")
 )
@@ -18,6 +18,7 @@ const (
 // A Token is what an access token says.
 type Token struct {
 	Subject, Client string
+	Machine         bool   // the client acts for itself, and for no user
 	Act             string // who the outermost act claim names
 	Scopes          []string
 	ACR             string
@@ -35,12 +36,14 @@ type claims struct {
 	ACR       string         `json:"acr"`
 	ClientID  string         `json:"client_id"`
 	Party     string         `json:"azp"`
-	OktaID    string         `json:"cid"`
-	EntraID   string         `json:"appid"`
 	Scope     words          `json:"scope"`
 	Scp       words          `json:"scp"`
 	Act       *actor         `json:"act"`
 	Binding   map[string]any `json:"cnf"`
+
+	IssuedAt seconds `json:"iat"`
+	vendorClaims
+	chosenSubject string // the value of Config.SubjectClaim
 
 	Nonce     string `json:"nonce"`
 	TokenHash string `json:"at_hash"`
@@ -96,10 +99,6 @@ func list(w words) (all []string) {
 	return all
 }
 
-func (c *claims) scopes() []string {
-	return strings.Fields(strings.Join(append(list(c.Scope), list(c.Scp)...), " "))
-}
-
 // Check returns what a bearer token says, if it is a live access token from
 // this issuer for this audience.
 func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
@@ -114,16 +113,18 @@ func (i *Issuer) Check(ctx context.Context, raw string) (Token, error) {
 	if err != nil {
 		return Token{}, err
 	}
-	client := cmp.Or(c.ClientID, c.Party, c.OktaID, c.EntraID)
 	t := Token{
-		Subject: cmp.Or(c.Subject, c.Username, client), Client: client, Act: c.Act.name(),
+		Subject: i.subject(c), Client: c.client(), Machine: c.isMachine(), Act: c.Act.name(),
 		Scopes: c.scopes(), ACR: c.ACR, AuthTime: c.AuthTime.Time(),
+	}
+	if t.Subject == "" && t.Machine {
+		t.Subject = cmp.Or(c.Subject, t.Client)
 	}
 	switch err := c.liveFor(i.Audience); {
 	case err != nil:
 		return Token{}, err
 	case t.Subject == "":
-		return Token{}, Invalid("the token names neither a subject nor a client")
+		return Token{}, Invalid("the token lacks the claim that names its user or its client")
 	case len(c.Binding) > 0: // its proof is not checked here
 		return Token{}, Invalid("the token is bound to a key, and this app takes only bearer tokens")
 	}
@@ -140,10 +141,6 @@ func (c *claims) liveFor(audience string) error {
 		return Invalid("the token is not valid yet")
 	}
 	return nil
-}
-
-func (c *claims) looksLikeIDToken() bool {
-	return c.Nonce != "" || c.TokenHash != "" || strings.EqualFold(c.Type, "id") || c.Use == "id" || c.Scope == nil && c.Scp == nil
 }
 
 func (i *Issuer) introspect(ctx context.Context, raw string) (*claims, error) {
