@@ -191,7 +191,7 @@ func (v *visit) wayBack() *page.Link {
 	if from := v.referrer(); from != "" {
 		return &page.Link{Text: "Go back", URL: from}
 	}
-	return &page.Link{Text: "Go to the home page", URL: "/"}
+	return &page.Link{Text: "Home page", URL: "/"}
 }
 
 // reasonsForPeople words each refusal for the app's own users.

@@ -76,6 +76,9 @@ func (v *visit) present(h *heldRequest, asked state.Ticket) (t *state.Ticket, ah
 	var full error
 	err = state.UpdateAccount(ctx, v.store, h.subject(), func(a *state.Account) {
 		dropped, full = "", nil
+		if v.config.Confirm.GrantFor < 0 {
+			a.Grants = nil // given before grants were turned off
+		}
 		if t, ahead = a.Redeem(asked); t == nil && !ahead {
 			t = new(asked)
 			dropped, full = a.Open(t)

@@ -63,10 +63,18 @@ func (v *visit) matchTools() (matches []match, err error) {
 			matches = append(matches, match{Value: v.unlisted})
 		}
 	}
-	if len(calls) == 1 && !calls[0].Batched {
+	if len(calls) == 1 && !calls[0].Batched && !v.mayBeOtherSensitiveRoute() {
 		v.call = calls[0]
 	}
+	v.toolUnknown = err != nil
 	return matches, err
+}
+
+// mayBeOtherSensitiveRoute reports whether the path needs a step-up and is not known
+// to be the MCP server's. An approval must then cover every byte of the body, where
+// that of a tool call leaves out its id.
+func (v *visit) mayBeOtherSensitiveRoute() bool {
+	return v.rule.sensitive() && (v.config.MCP == "" || v.target.Variants() > 1)
 }
 
 func (v *visit) readCalls() ([]*toolcall.Call, error) {

@@ -67,6 +67,22 @@ func TestAToolIsReadFromTheMessage(t *testing.T) {
 	}
 }
 
+func TestLookingLikeAToolCallGainsNothing(t *testing.T) {
+	call := func(id, more string) option {
+		return body("application/json", `{"id":`+id+more+`,"method":"tools/call","params":{"name":"delete_project"}}`)
+	}
+	g := newRig(t, withTools, func(c *Config) { c.Routes["POST /close-account"] = Route{Tier: High} })
+	g.expect(awaiting, "POST /close-account", session(fresh), declared, call("1", ""))
+	g.allow("once")
+	g.expect(awaiting, "POST /close-account", session(fresh), declared, call("2", ""))
+	g.expect("invalid_request", "POST /mcp", session(fresh), call("1", `,"amount":5`))
+
+	rollout := newRig(t, func(c *Config) {
+		c.Mode, c.Routes = Observe, map[string]Route{"tool delete_project": {Tier: High, Enforce: new(100)}}
+	})
+	rollout.expect("invalid_request", "POST /mcp", session(stale), call("1", `,"method":"ping"`))
+}
+
 // An agentsToken gains the scope that a challenge asks for, as after a step-up at the issuer.
 type agentsToken struct{ scope atomic.Value }
 

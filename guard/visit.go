@@ -23,13 +23,14 @@ type visit struct {
 	forged      bool // nginx would pass on a Yett-* header that the client sent
 	observed    bool // the request has gone on to the app, with its body
 
-	target     *httpmatch.Request
-	methods    []string // that a server may take it for
-	matches    []match
-	call       *toolcall.Call // if it is one call to an MCP tool
-	ambiguous  error          // why no rule can be trusted to be the right one
-	wantsBody  bool           // the body could change the rule
-	unsearched bool           // and not all of it has been searched
+	target      *httpmatch.Request
+	methods     []string // that a server may take it for
+	matches     []match
+	call        *toolcall.Call // if it is one call to an MCP tool
+	ambiguous   error          // why no rule can be trusted to be the right one
+	toolUnknown bool           // it could be a call to any tool
+	wantsBody   bool           // the body could change the rule
+	unsearched  bool           // and not all of it has been searched
 
 	facts
 	badToken        oidc.Invalid
@@ -98,6 +99,9 @@ func (v *visit) consultStore(refused *refusal) *refusal {
 func (v *visit) enforced(lookup error) bool {
 	if v.matches == nil {
 		return v.enforcing // the path could be any route's
+	}
+	if v.toolUnknown && v.enforcesTools {
+		return true
 	}
 	return slices.ContainsFunc(v.matches, func(m match) bool {
 		return m.Value.enforcedFor(v.credential) || lookup != nil && m.Value.percent > 0 // the subject could be any

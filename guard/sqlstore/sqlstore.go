@@ -116,9 +116,7 @@ func (s *Store) Swap(ctx context.Context, key string, old, value []byte, expires
 		return false, err
 	}
 	now := time.Now().UnixMilli()
-	if err := s.sweep(ctx, now); err != nil {
-		return false, err
-	}
+	s.sweep(ctx, now)
 	statement, args := `INSERT INTO yett_guard (key, value, expires) VALUES ($1, $2, $3)
 		ON CONFLICT (key) DO UPDATE SET value = $2, expires = $3 WHERE yett_guard.expires <= $4`, []any{key, value, expires.UnixMilli(), now}
 	if old != nil {
@@ -133,10 +131,10 @@ func (s *Store) Swap(ctx context.Context, key string, old, value []byte, expires
 }
 
 // sweep deletes expired rows, once a second at most, and few enough to delay nobody.
-func (s *Store) sweep(ctx context.Context, now int64) error {
+func (s *Store) sweep(ctx context.Context, now int64) {
 	if last := s.swept.Load(); now-last < 1000 || !s.swept.CompareAndSwap(last, now) {
-		return nil
+		return
 	}
-	_, err := s.db.ExecContext(ctx, `DELETE FROM yett_guard WHERE expires <= $1 AND key IN (SELECT key FROM yett_guard WHERE expires <= $1 LIMIT 5000)`, now)
-	return err
+	// What this fails to delete is ignored by every read, and tried again.
+	_, _ = s.db.ExecContext(ctx, `DELETE FROM yett_guard WHERE expires <= $1 AND key IN (SELECT key FROM yett_guard WHERE expires <= $1 LIMIT 5000)`, now)
 }

@@ -21,7 +21,25 @@ func TestTwoNodesShareAFile(t *testing.T) {
 	}
 }
 
-func TestTwoNodesSharePostgreSQL(t *testing.T) { behaves(t, testenv.SharedPostgres(t).NewDatabase(t)) }
+func TestTwoNodesSharePostgreSQL(t *testing.T) {
+	server := testenv.StartPostgres(t)
+	url := server.NewDatabase(t)
+	behaves(t, url)
+
+	server.Stop(t)
+	s, err := Open(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	if _, err := s.Get(t.Context(), "count"); err == nil {
+		t.Error("a database that is down passed for an empty one")
+	}
+	server.Start(t)
+	if value, err := s.Get(t.Context(), "count"); string(value) != "c" {
+		t.Errorf("once it is back, got %q, %v", value, err)
+	}
+}
 
 func behaves(t *testing.T, location string) {
 	var nodes []guard.Store

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"example.com/yett/internal/rules/httpnorm"
@@ -18,7 +19,7 @@ import (
 // Why a body cannot be judged.
 var (
 	ErrUnreadable     = errors.New("the body may be an MCP message, and is not plain JSON in UTF-8, uncompressed and 4 MiB at most")
-	ErrAmbiguous      = errors.New("the MCP message repeats a key, spells one in another letter case, or names no tool")
+	ErrAmbiguous      = errors.New("the MCP message has a repeated, unknown or oddly spelt key, or names no tool")
 	ErrHeaderMismatch = errors.New("the Mcp-Method or Mcp-Name header disagrees with the message")
 )
 
@@ -62,7 +63,7 @@ func Parse(body []byte, h http.Header) (calls []*Call, err error) {
 
 // parseMessage returns nil for anything but a tool call.
 func parseMessage(data []byte) (*Call, error) {
-	message, methods, plain := members(data, "method", "params", "id")
+	message, methods, plain := members(data, "method")
 	isCall := false
 	for _, method := range methods {
 		isCall = isCall || Fold(text(method)) == "tools/call"
@@ -72,6 +73,9 @@ func parseMessage(data []byte) (*Call, error) {
 	}
 	params, _, plainParams := members(message["params"], "name", "arguments", "_meta")
 	c := &Call{Tool: text(params["name"]), message: message, params: params}
+	for key := range message {
+		plain = plain && slices.Contains([]string{"jsonrpc", "id", "method", "params"}, key)
+	}
 	if !plain || !plainParams || c.Tool == "" {
 		return nil, ErrAmbiguous
 	}
