@@ -11,6 +11,7 @@ import (
 	"mime/quotedprintable"
 	"net/url"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 
@@ -136,6 +137,7 @@ func TestAnyOfManySecretsIsMaskedInAnyPieces(t *testing.T) {
 	index := NewIndex(Keys(keys...))
 	spellings := []func(string) string{
 		strings.Clone, url.QueryEscape, b64,
+		func(s string) string { return "%7B%22" + strings.Replace(s, "_", "%5F", 1) + "%22%7D" },
 		func(s string) string { return eachByte("%%%02x", s) },
 		func(s string) string { return eachByte(`\u%04X`, s) },
 		func(s string) string { return s[:9] + "\n    " + s[9:] },
@@ -178,6 +180,12 @@ func TestAMaskIsRefusedWhenItIsWrittenBack(t *testing.T) {
 	}
 }
 
+func cpuTime() int64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return usage.Utime.Nano() + usage.Stime.Nano()
+}
+
 func BenchmarkReader(b *testing.B) {
 	random := make([]byte, 4<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
@@ -205,9 +213,11 @@ func BenchmarkReader(b *testing.B) {
 			b.Run(fmt.Sprint(count, "/", t.name), func(b *testing.B) {
 				b.SetBytes(int64(len(t.text)))
 				buf := make([]byte, 128<<10)
+				before := cpuTime()
 				for b.Loop() {
 					_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, m.Reader(bytes.NewReader(t.text)), buf)
 				}
+				b.ReportMetric(float64(cpuTime()-before)/float64(b.N*len(t.text)), "cpu-ns/B")
 			})
 		}
 	}

@@ -40,7 +40,7 @@ func (x *Index) unsettled(text []byte, patient bool) int {
 	}
 	u := unescapers.Get().(*unescaper)
 	defer unescapers.Put(u)
-	u.unescape(text, start, nil, false)
+	u.trace(text, start, false)
 
 	end, from := len(u.text), len(text)
 	patient = patient && !u.afterBreak() // A finished line is not kept waiting on so little.

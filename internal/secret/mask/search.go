@@ -46,105 +46,84 @@ func (x *Index) find(found []match, text []byte) []match {
 	if len(text) < x.shortest {
 		return found
 	}
-	found = x.findLiteral(found, text)
-	for start, end := x.nextPlain(text, 0); start < end; start, end = x.nextPlain(text, end) {
+	found = x.other.find(found, text, 0)
+	for start, end := x.nextText(text, 0); start < end; start, end = x.nextText(text, end) {
+		found = x.ascii.find(found, text[:end], start)
 		found = x.findEscaped(found, text[:end], start)
 	}
 	return found
 }
 
-// findLiteral finds the forms that stand in text as they are.
-func (x *Index) findLiteral(found []match, text []byte) []match {
-	for at := x.filter.next(text, 0, x.stride); at >= 0; at = x.filter.next(text, at+x.stride, x.stride) {
-		for i := x.grams[gramAt(text[at:])]; i > 0; i = x.places[i-1].next {
-			p := x.places[i-1]
-			m, ok := x.forms[p.form].matchAt(text, at, int(p.offset))
-			if ok && (len(found) == 0 || found[len(found)-1] != m) {
-				found = append(found, m)
-			}
-		}
-	}
-	return found
-}
+const highBits = 0x8080808080808080
 
-// matchAt lays f over text so that offset falls on at, and returns as much as
-// agrees around there, if that is enough.
-func (f *form) matchAt(text []byte, at, offset int) (match, bool) {
-	shift, from, to := at-offset, offset, offset
-	for from > 0 && shift+from > 0 && lower(text[shift+from-1]) == lower(f.text[from-1]) {
-		from--
-	}
-	for to < len(f.text) && shift+to < len(text) && lower(text[shift+to]) == lower(f.text[to]) {
-		to++
-	}
-	m := match{start: shift + from, end: shift + to}
-	if to-from == len(f.text) {
-		m.standIn = f.standIn
-	}
-	return m, to-max(from, f.random) >= f.run
-}
-
-// nextPlain returns the next stretch of text that could hold an escaped secret.
-// Binary data has next to none, which spares it the search for escapes.
-func (x *Index) nextPlain(text []byte, from int) (start, end int) {
+// nextText returns the next stretch of ASCII that is long enough for a secret.
+// Binary data has next to none, which spares it most of the search.
+func (x *Index) nextText(text []byte, from int) (start, end int) {
 	if x.wide {
 		return from, len(text)
 	}
-	ascii := func(at int) bool { return binary.LittleEndian.Uint64(text[at:at+8])&0x8080808080808080 == 0 }
-	for at := from; at <= len(text)-8; at += x.stride {
-		if !ascii(at) {
+	stride := min(x.shortest-gramSize+1, 4*gramSize)
+	for at := from; at <= len(text)-8; at += stride {
+		if binary.LittleEndian.Uint64(text[at:at+8:at+8])&highBits != 0 {
 			continue
 		}
 		for start = at; start > from && text[start-1] < utf8.RuneSelf; {
 			start--
 		}
-		for end = at; end <= len(text)-8 && ascii(end); {
-			end += 8
-		}
-		for end < len(text) && text[end] < utf8.RuneSelf {
-			end++
-		}
-		if end-start > x.shortest {
+		if end = asciiEnd(text, at); end-start >= x.shortest {
 			return start, end
 		}
 	}
 	return 0, 0
 }
 
+// asciiEnd returns the offset of the first byte from at on that is not ASCII.
+func asciiEnd(text []byte, at int) int {
+	rest, word := text[at:], binary.LittleEndian
+	for len(rest) >= 32 && (word.Uint64(rest)|word.Uint64(rest[8:])|word.Uint64(rest[16:])|word.Uint64(rest[24:]))&highBits == 0 {
+		rest = rest[32:]
+	}
+	for len(rest) > 0 && rest[0] < utf8.RuneSelf {
+		rest = rest[1:]
+	}
+	return len(text) - len(rest)
+}
+
 // findEscaped finds the forms in text[from:] that have an escape or a line break
 // in them. It unescapes only the words around those.
 func (x *Index) findEscaped(found []match, text []byte, from int) []match {
-	var u *unescaper
-	escapes := newEscapeFinder(text)
-	for at := escapes.next(from); at < len(text); at = escapes.next(from) {
+	escapes := newEscapeFinder(text, &x.alphabet)
+	at := escapes.next(from)
+	if at == len(text) {
+		return found
+	}
+	u := unescapers.Get().(*unescaper)
+	defer unescapers.Put(u)
+	for ; at < len(text); at = escapes.next(from) {
 		start := at
 		for start > from && x.alphabet[text[start-1]] {
 			start--
 		}
-		if from = at + 1; start == at && (text[at] == '\n' || text[at] == 0) {
-			continue // Nothing stands before the break.
-		}
-		if u == nil {
-			u = unescapers.Get().(*unescaper)
-			defer unescapers.Put(u)
-		}
-		end := u.unescape(text, start, &x.alphabet, false)
-		found = x.findUnescaped(found, text, u)
+		from = u.word(text, start, at, x, false)
+		found = x.findUnescaped(found, text[:from], start, u)
 		if u.sawQuotedPrintable {
-			u.unescape(text[:end], start, &x.alphabet, true)
-			found = x.findUnescaped(found, text, u)
+			u.word(text[:from], start, from, x, true)
+			found = x.findUnescaped(found, text[:from], start, u)
 		}
-		from = max(from, end)
 	}
 	return found
 }
 
-// findUnescaped searches what u has made of text.
-func (x *Index) findUnescaped(found []match, text []byte, u *unescaper) []match {
+// findUnescaped searches what u has made of text[start:].
+func (x *Index) findUnescaped(found []match, text []byte, start int, u *unescaper) []match {
 	if len(u.text) < x.shortest {
 		return found
 	}
-	for _, m := range x.findLiteral(nil, u.text) {
+	inner := x.other.find(x.ascii.find(nil, u.text, 0), u.text, 0)
+	if len(inner) > 0 {
+		u.trace(text, start, u.quotedPrintable)
+	}
+	for _, m := range inner {
 		sources := u.sources[m.start:m.end]
 		raw := match{start: sources[0].start, end: sources[len(sources)-1].end}
 		if m.standIn != "" && !slices.ContainsFunc(sources, source.escaped) {

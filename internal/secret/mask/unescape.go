@@ -17,77 +17,19 @@ const introducers = "%\\&=\n\x00"
 // longestEscape is the length of a surrogate pair, as JSON writes it.
 const longestEscape = len(`\ud83d\ude00`)
 
-// An escapeFinder finds where in a text an escape or a break may begin.
-type escapeFinder struct {
-	text []byte
-	// ahead holds the next offset of each introducer, once it has been sought.
-	ahead [len(introducers)]int
-}
-
-func newEscapeFinder(text []byte) escapeFinder {
-	return escapeFinder{text, [...]int{-1, -1, -1, -1, -1, -1}}
-}
-
-// next returns the first such offset from at on, or the text's length.
-func (f *escapeFinder) next(at int) int {
-	first := len(f.text)
-	for i := range f.ahead {
-		if f.ahead[i] < at {
-			f.ahead[i] = f.seek(introducers[i], at)
-		}
-		first = min(first, f.ahead[i])
-	}
-	return first
-}
-
-func (f *escapeFinder) seek(introducer byte, at int) int {
-	for {
-		n := bytes.IndexByte(f.text[at:], introducer)
-		if n < 0 {
-			return len(f.text)
-		}
-		if at += n; beginsEscape(f.text[at:]) {
-			return at
-		}
-		for at < len(f.text) && f.text[at] == introducer && !beginsEscape(f.text[at:]) {
-			at++
-		}
-	}
-}
-
-// beginsEscape rules out most introducers that are only themselves.
-func beginsEscape(text []byte) bool {
-	if len(text) < 2 {
-		return false
-	}
-	switch text[0] {
-	case '%':
-		return hexDigits[text[1]] >= 0
-	case '&':
-		return bytes.IndexByte(text[:min(len(text), longestEscape)], ';') > 0
-	case '=':
-		if len(text) < 3 {
-			return false
-		}
-		// Encoders leave letters and digits alone, unless they escape every byte.
-		b := hexValue(text[1:3])
-		return b >= ' ' && (!isAlphanumeric(byte(b)) || len(text) > 3 && text[3] == '=')
-	case 0:
-		return text[1] != 0
-	}
-	return true
-}
-
 // An unescaper undoes the escapes of URLs, JSON, HTML and shells, however they are
 // nested, and joins lines that were wrapped. It adds one byte at a time to its text,
 // and whenever that then ends in an escape, puts what it stands for in its place.
 type unescaper struct {
-	text    []byte
-	sources []source // of each byte of text
+	text []byte
+	// sources holds where each byte of text came from, if tracing.
+	sources []source
+	tracing bool
 	// Quoted-printable is undone only on request, since KEY=AB12 looks like it.
 	quotedPrintable, sawQuotedPrintable bool
-	// breakAt and zeroAt are where in text a line break and a zero were last left out.
-	breakAt, zeroAt int
+	// These are offsets in text: where a line break and a zero were last left out,
+	// where an escape last stood for =, and from where none is under way.
+	breakAt, zeroAt, equalsAt, quietAt int
 }
 
 // A source is the part of the original text that a byte came from.
@@ -102,18 +44,42 @@ func unescapeAll(text string) string {
 		return text
 	}
 	var u unescaper
-	u.unescape([]byte(text), 0, nil, false)
+	u.trace([]byte(text), 0, false)
 	return string(u.text)
 }
 
-// unescape reads text from start, and returns where it stopped: at the end, or
-// after a byte that stays and is not in alphabet. A nil alphabet has every byte.
-func (u *unescaper) unescape(text []byte, start int, alphabet *[256]bool, quotedPrintable bool) (end int) {
-	*u = unescaper{text: u.text[:0], sources: u.sources[:0], quotedPrintable: quotedPrintable, breakAt: -1, zeroAt: -1}
+func (u *unescaper) reset(tracing, quotedPrintable bool) {
+	u.text, u.sources = u.text[:0], u.sources[:0]
+	u.tracing, u.quotedPrintable, u.sawQuotedPrintable = tracing, quotedPrintable, false
+	u.breakAt, u.zeroAt, u.equalsAt, u.quietAt = -1, -1, -1, 0
+}
+
+// trace unescapes all of text[start:], and notes where each byte came from.
+func (u *unescaper) trace(text []byte, start int, quotedPrintable bool) {
+	u.reset(true, quotedPrintable)
 	for at := start; at < len(text); at++ {
-		before := len(u.text)
 		u.add(text[at], source{at, at + 1})
-		if alphabet != nil && !alphabet[text[at]] && len(u.text) > before {
+	}
+}
+
+// word unescapes text from start, and returns where it stopped: at the end, or
+// after a character, from through on, that is not in x's alphabet. It is much
+// quicker than trace.
+func (u *unescaper) word(text []byte, start, through int, x *Index, quotedPrintable bool) (end int) {
+	u.reset(false, quotedPrintable)
+	for at := start; at < len(text); at++ {
+		if len(u.text) >= u.quietAt {
+			from := at
+			for at < len(text)-1 && x.plain[text[at]] && text[at] != ' ' {
+				at++
+			}
+			u.text = append(u.text, text[from:at]...)
+		}
+		if text[at] == '=' && isQuoted(text[at+1:], &x.alphabet) {
+			u.sawQuotedPrintable = true
+		}
+		u.add(text[at], source{})
+		if n := len(u.text); n > 0 && at >= through && !x.alphabet[u.text[n-1]] {
 			return at + 1
 		}
 	}
@@ -121,25 +87,43 @@ func (u *unescaper) unescape(text []byte, start int, alphabet *[256]bool, quoted
 }
 
 func (u *unescaper) add(b byte, from source) {
-	if u.leavesOut(b) {
+	if b <= ' ' && u.leavesOut(b) {
 		return
 	}
-	u.text, u.sources = append(u.text, b), append(u.sources, from)
+	u.text = append(u.text, b)
+	if u.tracing {
+		u.sources = append(u.sources, from)
+	}
+	if b == '%' || b == '\\' || b == '=' && u.quotedPrintable {
+		u.quietAt = len(u.text) + len("u0000")
+	}
+	if len(u.text) > u.quietAt && b != ';' {
+		return
+	}
 	size, meant := u.lastEscape()
 	if size == 0 {
 		return
 	}
 	keep := len(u.text) - size
-	from.start = u.sources[keep].start
-	u.text, u.sources = u.text[:keep], u.sources[:keep]
-	if u.breakAt > keep {
+	if u.tracing {
+		from.start = u.sources[keep].start
+	}
+	u.truncate(keep)
+	if meant == "=" {
+		u.equalsAt = keep
+	}
+	for i := range len(meant) {
+		u.add(meant[i], from)
+	}
+}
+
+func (u *unescaper) truncate(size int) {
+	u.text, u.sources = u.text[:size], u.sources[:min(size, len(u.sources))]
+	if u.breakAt > size {
 		u.breakAt = -1
 	}
-	if u.zeroAt > keep {
+	if u.zeroAt > size {
 		u.zeroAt = -1
-	}
-	for _, b := range []byte(meant) {
-		u.add(b, from)
 	}
 }
 
@@ -164,15 +148,19 @@ func (u *unescaper) afterBreak() bool { return u.breakAt == len(u.text) }
 
 // dropContinuation removes the sign that says that a line goes on.
 func (u *unescaper) dropContinuation() {
-	if last := len(u.text) - 1; last >= 0 && (u.text[last] == '\\' || u.text[last] == '=' && u.quotes(last)) {
-		u.text, u.sources = u.text[:last], u.sources[:last]
+	last := len(u.text) - 1
+	if last < 0 {
+		return
+	}
+	u.sawQuotedPrintable = u.sawQuotedPrintable || u.text[last] == '='
+	if u.text[last] == '\\' || u.quotes(last) {
+		u.truncate(last)
 	}
 }
 
-// quotes reports whether the = at an offset is to be read as quoted-printable's.
+// quotes reports whether there is an = at an offset that is quoted-printable's.
 func (u *unescaper) quotes(at int) bool {
-	u.sawQuotedPrintable = true
-	return u.quotedPrintable && !u.sources[at].escaped()
+	return u.quotedPrintable && u.text[at] == '=' && at != u.equalsAt
 }
 
 // lastEscape returns the size and the meaning of the escape that ends u's text.
@@ -186,15 +174,15 @@ func (u *unescaper) lastEscape() (size int, meant string) {
 			return 2, "\n\r\t\b\f"[i : i+1]
 		}
 		if last != 'u' && last != 'x' {
-			return 2, string(text[n-1:])
+			return 2, oneByte(int(last))
 		}
 	case last == ';':
 		return lastEntity(text)
 	case n < 3 || hexDigits[last]|hexDigits[text[n-2]] < 0:
-	case text[n-3] == '%', text[n-3] == '=' && u.quotes(n-3):
-		return 3, string([]byte{byte(hexValue(text[n-2:]))})
+	case text[n-3] == '%', u.quotes(n - 3):
+		return 3, oneByte(hexByte(text[n-2:]))
 	case n >= 4 && string(text[n-4:n-2]) == `\x`:
-		return 4, string([]byte{byte(hexValue(text[n-2:]))})
+		return 4, oneByte(hexByte(text[n-2:]))
 	case n >= 6 && text[n-6] == '\\':
 		r := lastCodeUnit(text)
 		if r >= 0 && !utf16.IsSurrogate(r) {
@@ -210,7 +198,7 @@ func (u *unescaper) lastEscape() (size int, meant string) {
 // lastCodeUnit returns the value of the \uXXXX that ends text, or -1.
 func lastCodeUnit(text []byte) rune {
 	if n := len(text); n >= 6 && string(text[n-6:n-4]) == `\u` {
-		return hexValue(text[n-4:])
+		return rune(hexByte(text[n-4:])<<8 | hexByte(text[n-2:]))
 	}
 	return -1
 }
@@ -233,12 +221,7 @@ var hexDigits = func() (values [256]int8) {
 	return values
 }()
 
-// hexValue returns the number that digits spell, or a negative one.
-func hexValue(digits []byte) (value rune) {
-	for _, b := range digits {
-		value = value<<4 | rune(hexDigits[b])
-	}
-	return value
-}
+// oneByte returns b as a string, which the runtime does without allocating.
+func oneByte(b int) string { return string([]byte{byte(b)}) }
 
 func isAlphanumeric(b byte) bool { return b-'0' <= 9 || lower(b)-'a' <= 'z'-'a' }
