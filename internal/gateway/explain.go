@@ -33,8 +33,8 @@ func (g *Gateway) Hints(_ context.Context, _ state.Caller, in wire.Named) (wire.
 	snap := g.View()
 	c := snap.Catalog()
 	c.HintsOnce.Do(func() {
-		c.Hints.Hints = hints(snap)
-		content, _ := json.Marshal(c.Hints.Hints) // Hints are plain data.
+		c.Hints.Hints, c.Hints.Console = hints(snap), g.Config.URL
+		content, _ := json.Marshal(c.Hints) // Hints are plain data.
 		c.Hints.Version = state.HashKey(string(content))[:16]
 	})
 	if in.Name == c.Hints.Version {

@@ -26,6 +26,7 @@ const (
 // limits protect the people from floods of cards, and the disk from floods of records.
 type limits struct {
 	waits, guardBytes     *rate.Limiter
+	hosts                 *rate.Limiter
 	heldBodies, heldBytes atomic.Int64
 
 	mu     sync.Mutex
@@ -41,6 +42,7 @@ func newLimits() limits {
 	return limits{
 		waits:      rate.NewLimiter(1, 4*maxWaiting),
 		guardBytes: rate.NewLimiter(4<<10, 8<<20),
+		hosts:      rate.NewLimiter(10, 10_000),
 		raised:     map[string]raisedCard{},
 	}
 }

@@ -52,9 +52,9 @@ func (g *Gateway) Attach(c state.Caller, hello wire.Hello) (*Session, error) {
 			return nil, wire.Errorf(wire.Unauthenticated, "a remote agent needs an enrolled machine: run `yett login URL`")
 		}
 		s.asker.SessionID = "ses_" + state.HashKey(c.DeviceKey + hello.Instance)[:16]
-		s.asker.Process = declared(*hello.Process)
+		s.asker.Process, s.asker.Sandboxed = declared(*hello.Process), sandboxOf(c, hello)
 	} else if !g.present(s.asker.SessionID) {
-		s.asker.Process = describe(c.Process, hello)
+		s.asker.Process, s.asker.Sandboxed = describe(c.Process, hello), sandboxOf(c, hello)
 	}
 
 	g.mu.Lock()

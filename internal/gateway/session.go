@@ -63,6 +63,7 @@ func ensureSession(t *state.Txn, s *Session, term string) state.Session {
 	}
 	started := row.Entry("session.started", "through "+string(row.Door))
 	started.Process, started.Name, started.Executor = &row.Process, row.Device, t.Node.Executor()
+	started.Sandboxed = row.Sandboxed
 	row.Record = t.Tx.Record(started)
 	state.Sessions.Put(t.Tx, row.SessionID, row)
 	return row

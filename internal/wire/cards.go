@@ -104,6 +104,8 @@ type Asker struct {
 	Device    string         `json:"device,omitempty"`
 	Door      Door           `json:"door"`
 	Process   action.Process `json:"process"`
+	// Sandboxed is empty for a session with no sandbox.
+	Sandboxed action.Basis `json:"sandboxed,omitempty"`
 }
 
 // A Decider is a person and the role in which they may decide.

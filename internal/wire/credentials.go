@@ -48,6 +48,8 @@ type Rotation struct {
 type RoutingHints struct {
 	Version string `json:"version"`
 	Hints   []Hint `json:"hints,omitempty"`
+	// Console is the gateway's origin, which a sandbox must not reach.
+	Console string `json:"console,omitempty"`
 }
 
 // A Hint is the part of a credential that stays readable while locked.

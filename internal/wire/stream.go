@@ -55,11 +55,13 @@ const (
 )
 
 // Hello opens a stream. On the socket the kernel says who is calling, and only
-// Door and Child count.
+// Door, Child and Sandboxed count.
 type Hello struct {
 	Door Door `json:"door"`
 	// Child is the pid of the command that `yett run` started.
 	Child int `json:"child,omitempty"`
+	// Sandboxed says that Child is confined.
+	Sandboxed bool `json:"sandboxed,omitempty"`
 	// Instance is a random id that a remote session's streams share, and
 	// Process is what its machine says of it.
 	Instance string          `json:"instance,omitempty"`

@@ -196,3 +196,6 @@ func supplierOf(ctx context.Context, p action.Process, _ *os.File) string {
 	display, _ := exec.CommandContext(ctx, codesign, "--display", "-vv", pid).CombinedOutput()
 	return parseAuthority(string(display))
 }
+
+// ConfinedBy is false: macOS has no namespaces.
+func (ID) ConfinedBy(ID) bool { return false }

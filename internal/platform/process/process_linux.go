@@ -191,3 +191,16 @@ func numbers(words []string) []int {
 }
 
 func adopt() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// ConfinedBy reports whether the process shares none of the namespaces of a
+// sandbox with other. It is false where the kernel will not tell.
+func (id ID) ConfinedBy(other ID) bool {
+	for _, kind := range []string{"user", "mnt", "net", "pid", "ipc"} {
+		ours, err := os.Readlink(procPath(id.PID, "ns/"+kind))
+		theirs, theirErr := os.Readlink(procPath(other.PID, "ns/"+kind))
+		if err != nil || theirErr != nil || ours == theirs {
+			return false
+		}
+	}
+	return id.Alive() && other.Alive()
+}

@@ -51,62 +51,14 @@ func (s socket) heldBy(pid int) (bool, error) {
 	return false, err
 }
 
-// These are the structures of sock_diag(7).
-type (
-	diagSocket struct {
-		LocalPort, RemotePort [2]byte
-		Local, Remote         [16]byte
-		Interface             uint32
-		Cookie                uint64
-	}
-	diagRequest struct {
-		unix.NlMsghdr
-		Family, Protocol, _, _ uint8
-		States                 uint32
-		Socket                 diagSocket
-	}
-	diagReply struct {
-		unix.NlMsghdr
-		_          [4]byte
-		Socket     diagSocket
-		_          [3]uint32
-		UID, Inode uint32
-	}
-)
-
 // askSocket has the kernel look up one socket.
 func askSocket(e ends) (socket, error) {
-	req := diagRequest{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP, States: ^uint32(0)}
-	req.NlMsghdr = unix.NlMsghdr{Len: uint32(binary.Size(req)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
-	if e.local.Addr().Is4() {
-		req.Family = unix.AF_INET
-	}
-	req.Socket.Cookie = ^uint64(0) // any
-	binary.BigEndian.PutUint16(req.Socket.LocalPort[:], e.local.Port())
-	binary.BigEndian.PutUint16(req.Socket.RemotePort[:], e.remote.Port())
-	copy(req.Socket.Local[:], e.local.Addr().AsSlice())
-	copy(req.Socket.Remote[:], e.remote.Addr().AsSlice())
-
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
+	sockets, err := OpenSockets(unix.Socket)
 	if err != nil {
 		return socket{}, err
 	}
-	defer unix.Close(fd)
-	buf := make([]byte, 1024)
-	n, _ := binary.Encode(buf, binary.NativeEndian, req)
-	if err := unix.Sendto(fd, buf[:n], 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}); err != nil {
-		return socket{}, err
-	}
-	if _, err := unix.Read(fd, buf); err != nil {
-		return socket{}, err
-	}
-	var reply diagReply
-	_, _ = binary.Decode(buf, binary.NativeEndian, &reply)
-	// Failing a connection, the kernel offers whatever listens on the port.
-	if reply.Type != unix.SOCK_DIAG_BY_FAMILY || reply.Socket.RemotePort != req.Socket.RemotePort {
-		return socket{}, nil
-	}
-	return socket{reply.UID, reply.Inode}, nil
+	defer sockets.Close()
+	return sockets.find(e)
 }
 
 // searchSocket is askSocket for sandboxes that lack netlink.

@@ -73,6 +73,7 @@ type Entry struct {
 
 	// Process is left out where the record at SessionRecord describes it.
 	Process           *action.Process `json:"process,omitempty"`
+	Sandboxed         action.Basis    `json:"sandboxed,omitempty"`
 	SessionRecord     uint64          `json:"session_record,omitempty"`
 	Credential        string          `json:"credential,omitempty"`
 	CredentialVersion int             `json:"credential_version,omitempty"`
