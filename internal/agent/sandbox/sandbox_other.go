@@ -1,0 +1,43 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"syscall"
+)
+
+// Supported says whether this system has a sandbox at all.
+const Supported = false
+
+// A Sandbox is never made on this system.
+type Sandbox struct{}
+
+// New fails.
+func New() (*Sandbox, error) {
+	return nil, &UnavailableError{Cause: errors.ErrUnsupported, Cure: "Yett has one only on Linux."}
+}
+
+// Start fails.
+func (*Sandbox) Start(Command) error { return errors.ErrUnsupported }
+
+// Warning is nil.
+func (*Sandbox) Warning() error { return nil }
+
+// PID is zero.
+func (*Sandbox) PID() int { return 0 }
+
+// Signal fails.
+func (*Sandbox) Signal(os.Signal) error { return errors.ErrUnsupported }
+
+// Wait fails.
+func (*Sandbox) Wait() (syscall.WaitStatus, error) { return 0, errors.ErrUnsupported }
+
+// Close does nothing.
+func (*Sandbox) Close() {}
+
+// DialInside finds no server.
+func (*Sandbox) DialInside(netip.AddrPort) (net.Conn, bool) { return nil, false }
