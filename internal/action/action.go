@@ -125,6 +125,8 @@ type Git struct {
 	Step       GitStep     `json:"step"`
 	Repository string      `json:"repository"`
 	Refs       []RefUpdate `json:"refs,omitempty"`
+	// Options are those of git push -o.
+	Options []string `json:"options,omitempty"`
 }
 
 // A RefUpdate is one ref that a push would move. Old is empty when the ref is

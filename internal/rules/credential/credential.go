@@ -30,6 +30,9 @@ type Credential struct {
 	// at other targets. Grants name it, so they outlast a rotation only.
 	Binding string `json:"binding"`
 
+	// Profile names the provider's profile. A provider's own hosts get its classes without it.
+	Profile string `json:"profile,omitempty"`
+
 	// URLs are the prefixes to which the secret may be sent.
 	URLs []string `json:"urls,omitempty"`
 	// CA holds PEM certificates that replace the system's roots for URLs.
