@@ -9,7 +9,6 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel/sshcall"
-	"example.com/yett/internal/cli/dotenv"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/state"
@@ -40,7 +39,7 @@ func withSecret(c credential.Credential, secret credential.Secret, generate bool
 			return held, wire.Errorf(wire.Invalid, "only an SSH key can be generated")
 		}
 		// After an import, a variable that once held the secret holds this.
-		if slices.ContainsFunc(strings.Fields(strings.ReplaceAll(string(secret), ":", " ")), dotenv.IsPlaceholder) {
+		if slices.ContainsFunc(strings.Fields(strings.ReplaceAll(string(secret), ":", " ")), credential.IsPlaceholder) {
 			return held, wire.Errorf(wire.Invalid, "that is Yett's placeholder, and no secret: give the real one")
 		}
 		secret, err = c.CheckSecret(secret)

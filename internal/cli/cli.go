@@ -90,7 +90,7 @@ Start with "yett demo", or "yett serve".`,
 	flags.StringVar(&a.passphraseFile, "passphrase-file", "", "read the passphrase from `FILE`, and answer yes to confirmations")
 	addGroup(root, "Gateway and vault:",
 		demoCommand(a), initCommand(a), serveCommand(a), unlockCommand(a), lockCommand(a), statusCommand(a), doctorCommand(a),
-		credentialCommand(a), passphraseCommand(a), recoverCommand(a), vaultCommand(a), backupCommand(a), restoreCommand(a))
+		credentialCommand(a), profileCommand(a), passphraseCommand(a), recoverCommand(a), vaultCommand(a), backupCommand(a), restoreCommand(a))
 	addGroup(root, "Deciding and reviewing:",
 		watchCommand(a), pendingCommand(a), approveCommand(a), denyCommand(a), passCommand(a),
 		sessionsCommand(a), revokeCommand(a), sensorCommand(a), auditCommand(a))

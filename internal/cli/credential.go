@@ -10,6 +10,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/wire"
 )
 
@@ -21,22 +22,24 @@ func credentialCommand(a *app) *cobra.Command {
 }
 
 func addCredentialCommand(a *app) *cobra.Command {
-	var f credentialFlags
 	var source secretFlags
+	f := credentialFlags{certificate: &source}
 	cmd := &cobra.Command{
-		Use: "add NAME (--url PREFIX... | --ssh USER@HOST[:PORT])", Short: "Store a secret, and bind it to its targets", Args: cobra.MinimumNArgs(1),
-		Long: `Store a secret, and bind it to its targets. The secret comes from standard input,
-or is asked for:
+		Use: "add NAME [--url PREFIX... | --ssh USER@HOST[:PORT]]", Short: "Store a secret, and bind it to its targets", Args: cobra.MinimumNArgs(1),
+		Long: `Store a secret, and bind it to its targets. A NAME from "yett profile list" needs
+nothing else. The secret comes from standard input, or is asked for:
 
-  bearer, github   TOKEN
-  header, query    VALUE
-  basic            USER:PASSWORD
-  oauth2           CLIENT_ID:CLIENT_SECRET, then any refresh token on a second line
-  sigv4            ACCESS_KEY_ID:SECRET_ACCESS_KEY[:SESSION_TOKEN]
-  feed             the URL of an on-call calendar
-  --ssh            a private key, unless --generate is given`,
-		Example: `  yett credential add stripe --url https://api.stripe.com/v1
-  gh auth token | yett credential add github --kind github
+  bearer, github      TOKEN
+  header              VALUE, with a line for each --header
+  query, path, field  VALUE
+  basic               USER:PASSWORD
+  oauth2              CLIENT_ID:CLIENT_SECRET, then any refresh token on a second line
+  sigv4               ACCESS_KEY_ID:SECRET_ACCESS_KEY[:SESSION_TOKEN]
+  certificate         nothing but --client-cert and --client-key
+  feed                the URL of an on-call calendar
+  --ssh               a private key, unless --generate is given`,
+		Example: `  gh auth token | yett credential add github
+  yett credential add billing --url https://billing.example.com/v1
   yett credential add web --ssh deploy@web.example.com --generate --per-call`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx, in := cmd.Context(), wire.NewCredential{Generate: source.generate}
@@ -54,7 +57,7 @@ or is asked for:
 		},
 	}
 	f.add(cmd)
-	cmd.Flags().StringVar(&f.kind, "kind", "", "the `KIND` of secret: bearer (default), header, basic, query, oauth2, sigv4, github or feed")
+	cmd.Flags().StringVar(&f.kind, "kind", "", "the `KIND` of secret: bearer (default), header, basic, query, path, field, oauth2, sigv4, github, certificate or feed")
 	source.add(cmd)
 	return cmd
 }
@@ -77,6 +80,9 @@ func editCredentialCommand(a *app) *cobra.Command {
 				return err
 			}
 			if err := f.apply(cmd.Context(), a, &held.Credential); err != nil {
+				return err
+			}
+			if err := held.Normalize(); err != nil {
 				return err
 			}
 			if err := change(cmd.Context(), a, wire.EditCredential, held.Credential); err != nil {
@@ -124,11 +130,18 @@ func listCredentialsCommand(a *app) *cobra.Command {
 			}
 			var rows [][]string
 			for _, c := range held {
-				rows = append(rows, []string{c.Name, string(c.Kind), c.Service, approvalOf(c.Credential), listed(targets(c.Credential))})
+				rows = append(rows, []string{c.Name, string(c.Kind), profileOf(c.Credential), c.Service, approvalOf(c.Credential), listed(targets(c.Credential))})
 			}
-			return a.list(held, "There are no credentials: `yett credential add` stores one.", []string{"NAME", "KIND", "SERVICE", "NEEDS", "TARGETS"}, rows)
+			return a.list(held, "There are no credentials: `yett credential add` stores one.", []string{"NAME", "KIND", "PROFILE", "SERVICE", "NEEDS", "TARGETS"}, rows)
 		},
 	}
+}
+
+func profileOf(c credential.Credential) string {
+	if p := profile.Of(c); p != nil {
+		return p.Name
+	}
+	return listed(nil)
 }
 
 // approvalOf says what a credential itself asks for, beyond its service's rules.
@@ -136,6 +149,9 @@ func approvalOf(c credential.Credential) string {
 	var needs []string
 	if c.PerCall {
 		needs = append(needs, "per call")
+	}
+	if c.Writes != "" {
+		needs = append(needs, "writes: "+string(c.Writes))
 	}
 	if c.Confirm != action.Click {
 		needs = append(needs, string(c.Confirm))

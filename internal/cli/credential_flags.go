@@ -12,6 +12,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/wire"
 )
 
@@ -21,24 +22,34 @@ type credentialFlags struct {
 	// settings names the flags that change a credential.
 	settings []string
 
-	given                                credential.Credential
-	kind, confirm, header, param, caFile string
-	account, knownHosts, fingerprint     string
-	repin                                bool
+	given                            credential.Credential
+	kind, confirm, caFile            string
+	headers                          []string
+	param, inPath, field, audience   string
+	account, knownHosts, fingerprint string
+	// certificate has the files of a client certificate, which only add and rotate take.
+	certificate *secretFlags
+	repin       bool
 }
 
 func (f *credentialFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags, f.flags = false, flags
 	flags.StringArrayVar(&f.given.URLs, "url", nil, "send the secret only to URLs under `PREFIX`; several may follow")
+	flags.StringVar(&f.given.Profile, "profile", "", "the provider's profile `NAME`, or none (default: the credential's name, if that is one)")
+	flags.StringVar((*string)(&f.given.Writes), "writes", "", "`WHAT` becomes of calls that change something: ask (default), session or refuse")
 	flags.BoolVar(&f.given.PerCall, "per-call", false, "ask about every call, and not once a session")
 	flags.StringVar(&f.confirm, "confirm", "", "the `PROOF` that an approval needs: click (default), passkey or biometric")
 	flags.StringVar(&f.caFile, "ca", "", "trust the certificates in `FILE`, and no others, for these targets")
 	flags.StringSliceVar(&f.given.Env, "env", nil, "have yett run set `VAR` to a placeholder")
-	flags.StringVar(&f.header, "header", "", "carry the secret in the header `NAME` (default X-Api-Key)")
+	flags.StringArrayVar(&f.headers, "header", nil, "carry the secret in the header `NAME` (default X-Api-Key); repeat it for several secrets")
 	flags.StringVar(&f.param, "param", "", "carry the secret in the query parameter `NAME` (default api_key)")
+	flags.StringVar(&f.inPath, "in-path", "", "carry the secret in the path, after `PREFIX`, such as /bot")
+	flags.StringVar(&f.field, "field", "", "carry the secret in the form field or JSON member `NAME`")
 	flags.StringVar(&f.given.TokenURL, "token-url", "", "get OAuth tokens from `URL`")
 	flags.StringArrayVar(&f.given.Scopes, "scope", nil, "ask for the OAuth `SCOPE`")
+	flags.StringVar(&f.audience, "audience", "", "ask for OAuth tokens for the `AUDIENCE`")
+	flags.StringArrayVar(&f.given.TokenParams, "token-param", nil, "add `NAME=VALUE` to each request for an OAuth token")
 	flags.StringVar(&f.given.AWSRegion, "region", "", "sign for the AWS `REGION` (default: from the host name)")
 	flags.StringVar(&f.given.AWSService, "aws-service", "", "sign for the AWS `SERVICE` (default: from the host name)")
 	flags.BoolVar(&f.given.Sign, "sign", false, "add the gateway's Web Bot Auth signature to each call")
@@ -46,7 +57,7 @@ func (f *credentialFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.knownHosts, "known-hosts", "", "pin the host keys in `FILE` (default ~/.ssh/known_hosts)")
 	flags.StringVar(&f.fingerprint, "fingerprint", "", "pin the server's key if it has this `SHA256:...` fingerprint")
 	flags.VisitAll(func(flag *pflag.Flag) { f.settings = append(f.settings, flag.Name) })
-	cmd.MarkFlagsMutuallyExclusive("header", "param")
+	cmd.MarkFlagsMutuallyExclusive("header", "param", "in-path", "field")
 	cmd.MarkFlagsMutuallyExclusive("known-hosts", "fingerprint")
 	cmd.MarkFlagsMutuallyExclusive("url", "ssh")
 }
@@ -70,26 +81,34 @@ func (f *credentialFlags) takeArgs(args []string) (name string, err error) {
 	if f.confirm = strings.ToLower(f.confirm); f.flags.Changed("confirm") && !action.Confirm(f.confirm).Valid() {
 		return "", usagef("--confirm is click, passkey or biometric")
 	}
-	return name, nil
+	switch credential.Writes(strings.ToLower(string(f.given.Writes))) {
+	case "", credential.WritesAsk, credential.WritesSession, credential.WritesRefuse:
+		return name, nil
+	}
+	return "", usagef("--writes is ask, session or refuse")
 }
 
-// impliedKind is the kind that was given, or the only one that the flags fit.
+// impliedKind is the kind that was given, or the only one that the flags fit, if any.
 func (f *credentialFlags) impliedKind() credential.Kind {
 	switch {
 	case f.kind != "":
 		return credential.Kind(strings.ToLower(f.kind))
 	case f.account != "":
 		return credential.SSHKey
-	case f.header != "":
+	case len(f.headers) > 0:
 		return credential.Header
 	case f.param != "":
 		return credential.Query
+	case f.inPath != "":
+		return credential.Path
+	case f.field != "":
+		return credential.Body
 	case f.given.TokenURL != "":
 		return credential.OAuth2
 	case f.given.AWSRegion+f.given.AWSService != "":
 		return credential.SigV4
 	default:
-		return credential.Bearer
+		return ""
 	}
 }
 
@@ -99,14 +118,25 @@ func (f *credentialFlags) describe(ctx context.Context, a *app, args []string) (
 	if c.Name, err = f.takeArgs(args); err != nil {
 		return c, err
 	}
-	c.Kind = f.impliedKind()
-	switch _, known := secretForms[c.Kind]; {
-	case !known:
-		return c, usagef("--kind is bearer, header, basic, query, oauth2, sigv4, github or feed")
-	case len(f.given.URLs) == 0 && f.account == "" && c.Kind != credential.GitHub && c.Kind != credential.Feed:
-		return c, usagef("say where the secret may go, with --url PREFIX or --ssh USER@HOST")
+	c.Kind, c.ClientCert = f.impliedKind(), f.certificate.certFile != ""
+	if _, known := secretForms[c.Kind]; !known && c.Kind != "" {
+		return c, usagef("--kind is bearer, header, basic, query, path, field, oauth2, sigv4, github, certificate or feed")
+	}
+	if p := profile.Named(c.Name); p != nil && (c.Kind == "" || c.Kind.OverHTTP()) {
+		c.Profile = p.Name
+	} else if c.Kind == credential.GitHub {
+		c.Profile = "github"
 	}
 	if err := f.apply(ctx, a, &c); err != nil {
+		return c, err
+	}
+	if err := profile.Complete(&c); err != nil {
+		return c, usageError{err}
+	}
+	if len(c.URLs) == 0 && f.account == "" && c.Kind != credential.GitHub && c.Kind != credential.Feed {
+		return c, usagef("say where the secret may go, with --url PREFIX or --ssh USER@HOST, or name it after a provider in `yett profile list`")
+	}
+	if err := c.Normalize(); err != nil {
 		return c, err
 	}
 	if _, err = a.credential(ctx, c.Name); err == nil {
@@ -117,17 +147,29 @@ func (f *credentialFlags) describe(ctx context.Context, a *app, args []string) (
 	return c, err
 }
 
-// apply changes c as the flags that were given say, and checks the result.
+// apply changes c as the flags that were given say.
 func (f *credentialFlags) apply(ctx context.Context, a *app, c *credential.Credential) (err error) {
-	if f.header != "" && c.Kind != credential.Header || f.param != "" && c.Kind != credential.Query {
-		return usagef("--header is for the kind header, and --param for the kind query")
+	if len(f.headers) > 0 && c.Kind != credential.Header || f.param != "" && c.Kind != credential.Query ||
+		f.inPath != "" && c.Kind != credential.Path || f.field != "" && c.Kind != credential.Body {
+		return usagef("--header is for the kind header, --param for query, --in-path for path, and --field for field")
 	}
 	changed := f.flags.Changed
 	setIf(changed("url"), &c.URLs, f.given.URLs)
 	setIf(changed("per-call"), &c.PerCall, f.given.PerCall)
 	setIf(changed("confirm"), &c.Confirm, action.Confirm(f.confirm))
-	setIf(changed("env"), &c.Env, f.given.Env)
-	setIf(changed("header") || changed("param"), &c.Field, cmp.Or(f.header, f.param))
+	setIf(changed("writes"), &c.Writes, f.given.Writes)
+	setIf(changed("profile"), &c.Profile, f.given.Profile)
+	setIf(strings.EqualFold(c.Profile, "none"), &c.Profile, "")
+	setIf(changed("env"), &c.Env, append([]string{}, f.given.Env...))
+	setIf(changed("param") || changed("in-path") || changed("field"), &c.Field, cmp.Or(f.param, f.inPath, f.field))
+	if changed("header") {
+		c.Field, c.MoreFields = f.headers[0], f.headers[1:]
+	}
+	setIf(changed("token-param"), &c.TokenParams, slices.DeleteFunc(f.given.TokenParams, func(param string) bool { return param == "" }))
+	if changed("audience") {
+		c.TokenParams = slices.DeleteFunc(c.TokenParams, func(param string) bool { return strings.HasPrefix(param, "audience=") })
+		setIf(f.audience != "", &c.TokenParams, append(c.TokenParams, "audience="+f.audience))
+	}
 	setIf(changed("token-url"), &c.TokenURL, f.given.TokenURL)
 	setIf(changed("scope"), &c.Scopes, f.given.Scopes)
 	setIf(changed("region"), &c.AWSRegion, f.given.AWSRegion)
@@ -140,11 +182,9 @@ func (f *credentialFlags) apply(ctx context.Context, a *app, c *credential.Crede
 		}
 	}
 	if slices.ContainsFunc([]string{"ssh", "known-hosts", "fingerprint", "repin"}, changed) {
-		if err := f.applySSH(ctx, a, c); err != nil {
-			return err
-		}
+		return f.applySSH(ctx, a, c)
 	}
-	return c.Normalize()
+	return nil
 }
 
 func setIf[T any](given bool, field *T, value T) {

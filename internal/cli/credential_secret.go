@@ -20,19 +20,23 @@ import (
 // secretForms has the prompt for each kind of secret.
 var secretForms = map[credential.Kind]string{
 	credential.Bearer: "Token", credential.GitHub: "Token", credential.Header: "Key", credential.Query: "Key",
+	credential.Path: "Key", credential.Body: "Key", credential.Certificate: "",
 	credential.Basic: "USER:PASSWORD", credential.OAuth2: "CLIENT_ID:CLIENT_SECRET",
 	credential.SigV4: "ACCESS_KEY_ID:SECRET_ACCESS_KEY", credential.Feed: "Calendar URL", credential.SSHKey: "Private key",
 }
 
-// secretFlags say where an SSH key comes from.
+// secretFlags say where an SSH key or a client certificate comes from.
 type secretFlags struct {
 	generate          bool
 	keyPassphraseFile string
+	certFile, keyFile string
 }
 
 func (f *secretFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.generate, "generate", false, "make an SSH key inside the vault, and print its public key")
 	cmd.Flags().StringVar(&f.keyPassphraseFile, "key-passphrase-file", "", "read the passphrase of the SSH key from `FILE`")
+	cmd.Flags().StringVar(&f.certFile, "client-cert", "", "show the targets the client certificate in `FILE`")
+	cmd.Flags().StringVar(&f.keyFile, "client-key", "", "the `FILE` with its private key (default: the certificate's)")
 	cmd.MarkFlagsMutuallyExclusive("generate", "key-passphrase-file")
 }
 
@@ -41,8 +45,10 @@ func (f *secretFlags) add(cmd *cobra.Command) {
 func (a *app) readSecret(ctx context.Context, c credential.Credential, f secretFlags) (credential.Secret, error) {
 	typed := term.IsTerminal(int(a.stdin.Fd()))
 	switch {
-	case c.SSH == nil && f != (secretFlags{}):
+	case c.SSH == nil && (f.generate || f.keyPassphraseFile != ""):
 		return "", usagef("--generate and --key-passphrase-file are for SSH keys")
+	case c.ClientCert != (f.certFile != "") || f.keyFile != "" && f.certFile == "":
+		return "", usagef("--client-cert is needed if, and only if, the credential was added with one")
 	case c.SSH != nil && !f.generate && typed:
 		return "", usagef("give the private key on standard input (< ~/.ssh/id_ed25519), or use --generate")
 	}
@@ -57,21 +63,55 @@ func (a *app) readSecret(ctx context.Context, c credential.Credential, f secretF
 	if err := a.shield(); err != nil {
 		return "", err
 	}
-	text, err := a.secret(fmt.Sprintf("%s for %s: ", secretForms[c.Kind], c.Name))
+	certificate, err := f.readCertificate()
+	if err != nil {
+		return "", err
+	} else if c.Kind == credential.Certificate {
+		return c.CheckSecret(certificate)
+	}
+	form := secretForms[c.Kind]
+	if len(c.MoreFields) > 0 {
+		form = c.Field
+	}
+	text, err := a.secret(fmt.Sprintf("%s for %s: ", form, c.Name))
 	switch {
 	case err != nil:
 		return "", err
 	case c.SSH != nil:
 		key, _, err := sshcall.ImportKey([]byte(text), f.keyPassphrase)
 		return key, err
-	case c.Kind == credential.OAuth2 && typed:
-		refresh, err := hidden("Refresh token (Enter for none): ")
+	case typed:
+		prompts := c.MoreFields
+		if c.Kind == credential.OAuth2 {
+			prompts = []string{"Refresh token (Enter for none)"}
+		}
+		for _, prompt := range prompts {
+			line, err := hidden(prompt + ": ")
+			if err != nil {
+				return "", err
+			}
+			text += "\n" + line
+		}
+	}
+	return c.CheckSecret(credential.Secret(text).WithCertificate(certificate))
+}
+
+func (f secretFlags) readCertificate() (certificate credential.Secret, err error) {
+	for _, file := range []string{f.certFile, f.keyFile} {
+		if file == "" {
+			continue
+		}
+		text, err := readNonEmpty(file)
 		if err != nil {
 			return "", err
 		}
-		text += "\n" + refresh
+		_, blocks := credential.Secret(text).CutCertificate(credential.Certificate)
+		if blocks == "" {
+			return "", fmt.Errorf("%s is not in PEM form: it has no line that starts -----BEGIN", file)
+		}
+		certificate += blocks + "\n"
 	}
-	return c.CheckSecret(credential.Secret(text))
+	return certificate, nil
 }
 
 func (f secretFlags) keyPassphrase() (string, error) {

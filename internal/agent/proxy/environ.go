@@ -15,6 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"example.com/yett/internal/cli/dotenv"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/wire"
 )
 
@@ -33,7 +35,11 @@ func (p *Proxy) Environ() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	env = append(env, git...)
+	npm, err := configureNpm(p.dir.path, p.routes.last.Load().hints.Hints)
+	if err != nil {
+		return nil, err
+	}
+	env = slices.Concat(env, git, npm)
 	gh := filepath.Join(p.dir.path, "gh")
 	if err := configureGH(gh, socket); err != nil {
 		p.person.Tell("gh will use the proxy, and not its socket: " + err.Error())
@@ -119,9 +125,9 @@ func WithPlaceholders(env []string, hints []wire.Hint) (_ []string, hadReal bool
 	env = slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
 		name, value, _ := strings.Cut(variable, "=")
 		_, named := slices.BinarySearch(names, name)
-		if named && value != "" && !dotenv.IsPlaceholder(value) {
+		if named && value != "" && !credential.IsPlaceholder(value) {
 			if hadReal = true; len(value) >= shortestSecret && dotenv.IsSecret(value) {
-				replacements = append(replacements, value, dotenv.Placeholder(name))
+				replacements = append(replacements, value, profile.Placeholder(name))
 			}
 		}
 		return named
@@ -133,7 +139,7 @@ func WithPlaceholders(env []string, hints []wire.Hint) (_ []string, hadReal bool
 		}
 	}
 	for _, name := range slices.Compact(names) {
-		env = append(env, name+"="+dotenv.Placeholder(name))
+		env = append(env, name+"="+profile.Placeholder(name))
 	}
 	return env, hadReal
 }

@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+
+	"example.com/yett/internal/rules/profile"
 )
 
 // MaxSize is the size of the largest file that Parse reads.
@@ -149,7 +151,7 @@ func (f *File) add(name string, start, end int, quote byte) {
 	}
 }
 
-// Replace returns the file with a Placeholder for the value of each of vars. All
+// Replace returns the file with a placeholder for the value of each of vars. All
 // other bytes are as they were, and so is an earlier value that nobody has stored.
 // Lingering names those of vars that have such a value, or a copy elsewhere.
 func (f *File) Replace(vars []string) (content []byte, lingering []string) {
@@ -160,7 +162,7 @@ func (f *File) Replace(vars []string) (content []byte, lingering []string) {
 		case a.value != f.values[a.name] && IsSecret(a.value):
 			overridden[a.name] = true
 		default:
-			content = append(append(content, f.text[done:a.start]...), Placeholder(a.name)...)
+			content = append(append(content, f.text[done:a.start]...), profile.Placeholder(a.name)...)
 			done = a.end
 		}
 	}

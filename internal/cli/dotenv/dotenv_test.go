@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/yett/internal/rules/credential"
 )
 
 func parse(t *testing.T, text string) *File {
@@ -55,7 +57,7 @@ func TestNoBreakSpacesAreBlanks(t *testing.T) {
 }
 
 func TestReplaceChangesOnlyTheValues(t *testing.T) {
-	p := Placeholder("A")
+	p := credential.Placeholder
 	want := savedAs(strings.NewReplacer("later", p, "first\nF=second", p, `$HOME #1 \n`, p).Replace(written))
 	for name, text := range savedAs(written) {
 		if got, lingering := parse(t, text).Replace([]string{"A", "C", "E", "H"}); string(got) != want[name] || !slices.Equal(lingering, []string{"A"}) {
@@ -115,7 +117,7 @@ func TestALineThatLoadersDisputeIsLeftAlone(t *testing.T) {
 }
 
 func TestPropose(t *testing.T) {
-	const github = "github [https://api.github.com https://github.com https://uploads.github.com]"
+	const github = "github [https://api.github.com https://github.com https://uploads.github.com https://raw.githubusercontent.com]"
 	const aws = "AWS_ACCESS_KEY_ID=ID AWS_SECRET_ACCESS_KEY=secret-1 "
 	for lines, want := range map[string]string{
 		"GITHUB_TOKEN=secret-1 GH_TOKEN=secret-1 PORT=80":                        github + " secret-1 [GH_TOKEN GITHUB_TOKEN]; [PORT]",
@@ -125,14 +127,15 @@ func TestPropose(t *testing.T) {
 		"GH_ENTERPRISE_TOKEN=secret-1 GH_HOST=git.example.com":                   "github [https://git.example.com] secret-1 [GH_ENTERPRISE_TOKEN]; [GH_HOST]",
 		"GH_ENTERPRISE_TOKEN=secret-1 GH_HOST=github.com":                        "[GH_ENTERPRISE_TOKEN GH_HOST]",
 		"GH_ENTERPRISE_TOKEN=secret-1":                                           "[GH_ENTERPRISE_TOKEN]",
-		"GITLAB_TOKEN=secret-1 GITLAB_HOST=api.example.com":                      "headerPrivate-Token [https://api.example.com/api] secret-1 [GITLAB_TOKEN]; [GITLAB_HOST]",
-		"GL_TOKEN=secret-1 CI_API_V4_URL=https://example.com/gl/api/v4":          "headerPrivate-Token [https://example.com/gl/api] secret-1 [GL_TOKEN]; [CI_API_V4_URL]",
+		"GITLAB_TOKEN=secret-1 GITLAB_HOST=api.example.com":                      "github [https://api.example.com] secret-1 [GITLAB_TOKEN]; [GITLAB_HOST]",
+		"GL_TOKEN=secret-1 CI_API_V4_URL=https://example.com/gl/api/v4":          "github [https://example.com/gl] secret-1 [GL_TOKEN]; [CI_API_V4_URL]",
 		"GITLAB_TOKEN=secret-1 GITLAB_HOST=a.example GITLAB_URL=gitlab.com":      "[GITLAB_TOKEN GITLAB_HOST GITLAB_URL]",
 		"OPENAI_API_KEY=secret-1 OPENAI_BASE_URL=https://llm.example.com/v1/":    "model bearer [https://llm.example.com/v1] secret-1 [OPENAI_API_KEY]; [OPENAI_BASE_URL]",
 		"OPENAI_API_KEY=secret-1 OPENAI_API_BASE=${PROXY}":                       "[OPENAI_API_KEY]",
 		"OPENAI_API_KEY=secret-1 OPENAI_API_BASE=https://a.openai.azure.com":     "[OPENAI_API_KEY OPENAI_API_BASE]",
 		"ANTHROPIC_API_KEY=secret-1":                                             "model headerX-Api-Key [https://api.anthropic.com] secret-1 [ANTHROPIC_API_KEY]; []",
 		"DD_API_KEY=secret-1 DD_SITE=datadoghq.eu":                               "headerDd-Api-Key [https://api.datadoghq.eu] secret-1 [DD_API_KEY]; [DD_SITE]",
+		"DD_APP_KEY=secret-2 DD_API_KEY=secret-1":                                "headerDd-Api-Key [https://api.datadoghq.com] secret-1\nsecret-2 [DD_API_KEY DD_APP_KEY]; []",
 		"NPM_TOKEN=secret-1 NPM_CONFIG_REGISTRY=https://npm.example.com":         "[NPM_TOKEN NPM_CONFIG_REGISTRY]",
 		"NODE_AUTH_TOKEN=ghp_secret-1":                                           "[NODE_AUTH_TOKEN]",
 		"NPM_TOKEN=secret-1":                                                     "[NPM_TOKEN]",
@@ -159,11 +162,11 @@ func TestPropose(t *testing.T) {
 }
 
 func TestEveryProviderIsImportedOnce(t *testing.T) {
-	for _, p := range providers {
-		value := "=" + p.prefix + "a-real-secret\n"
+	for _, p := range providers() {
+		value := "=" + p.Prefix + "a-real-secret\n"
 		text := strings.Join(p.vars, value) + value
 		if p.urls == nil {
-			text += p.stems[0] + "_HOST=h.example.com"
+			text += p.Import.Stems[0] + "_HOST=h.example.com"
 		}
 		f := parse(t, text)
 		proposals, _ := f.Propose()

@@ -51,7 +51,7 @@ func doubtAbout(written string, quote byte) string {
 
 // concerns reports whether a variable holds p's secret, or says where it goes.
 func (p *provider) concerns(name string) bool {
-	return slices.Contains(p.vars, strings.ToUpper(name)) || p.companion(name)
+	return slices.Contains(slices.Concat(p.vars, p.SecondEnv), strings.ToUpper(name)) || p.companion(name)
 }
 
 // inDoubt reports whether loaders disagree on any variable that concerns p.
@@ -66,7 +66,7 @@ func (f *File) Skipped() []Skipped { return f.skipped }
 // skip notes a line that import must leave alone. Doubt about the value of a
 // variable that no provider knows is not worth a note.
 func (f *File) skip(name, why string, unreadable bool) {
-	if slices.ContainsFunc(providers, func(p provider) bool { return p.concerns(name) }) {
+	if slices.ContainsFunc(providers(), func(p *provider) bool { return p.concerns(name) }) {
 		f.skipped = append(f.skipped, Skipped{f.line, name, why})
 	} else if unreadable {
 		f.skipped = append(f.skipped, Skipped{f.line, "", why})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/profile"
 )
 
 // A Proposal is a credential that could be stored, already normalised.
@@ -54,21 +55,27 @@ func (f *File) Propose() (proposals []Proposal, unrecognised []string) {
 }
 
 func (f *File) propose(p *provider, names []string) (proposal Proposal, ok bool) {
-	c := credential.Credential{Name: p.name, Kind: p.kind, Field: p.field, URLs: f.destination(p, names)}
-	if p.field != "" {
-		c.Kind = credential.Header
+	c := credential.Credential{Name: p.name, Profile: p.Name, URLs: f.destination(p, names)}
+	if len(c.URLs) == 0 || profile.Complete(&c) != nil {
+		return Proposal{}, false
 	}
 	var secret string
-	if p.kind == credential.SigV4 {
+	if c.Kind == credential.SigV4 {
 		secret, c.Env = f.awsSecret(&c, names)
 	} else {
 		secret, c.Env = f.secret(p.vars, names)
 	}
-	if secret == "" || len(c.URLs) == 0 || slices.Equal(c.URLs, p.urls) && !p.issued(secret) || c.Normalize() != nil {
+	if secret == "" || slices.Equal(c.URLs, p.urls) && !p.issued(secret) {
 		return Proposal{}, false
 	}
-	checked, err := c.CheckSecret(credential.Secret(p.scheme + secret))
-	return Proposal{c, checked, slices.Clone(c.Env), p.model}, err == nil
+	if second, holders := f.secret(p.SecondEnv, names); second != "" {
+		secret, c.Env = secret+"\n"+second, append(c.Env, holders...)
+	}
+	if c.Normalize() != nil {
+		return Proposal{}, false
+	}
+	checked, err := c.CheckSecret(profile.WithScheme(c, credential.Secret(secret)))
+	return Proposal{c, checked, slices.Clone(c.Env), p.Model}, err == nil
 }
 
 // secret returns the value of the first of vars that has one, and those of vars
@@ -88,15 +95,15 @@ func (f *File) awsSecret(c *credential.Credential, names []string) (secret strin
 	id, idVars := f.secret([]string{awsKeyID}, names)
 	key, keyVars := f.secret([]string{awsKey}, names)
 	session, sessionVars := f.secret([]string{awsSession}, names)
-	if id == "" || key == "" || c.URLs == nil {
+	if id == "" || key == "" {
 		return "", nil
 	}
 	// On AWS's own hosts the region is read from the name.
-	switch region, _ := f.secret(list("AWS_REGION AWS_DEFAULT_REGION"), names); {
+	switch region, _ := f.secret([]string{"AWS_REGION", "AWS_DEFAULT_REGION"}, names); {
 	case !strings.Contains(c.URLs[0], "*"):
 		c.AWSRegion = region
 	case strings.HasPrefix(region, "cn-"):
-		c.URLs = list("https://*.amazonaws.com.cn")
+		c.URLs = []string{"https://*.amazonaws.com.cn"}
 	}
 	return strings.TrimSuffix(id+":"+key+":"+session, ":"), slices.Concat(idVars, keyVars, sessionVars)
 }
@@ -105,7 +112,7 @@ var companionEnd = regexp.MustCompile(`^_(API_)?(HOST|HOSTNAME|URL|URI|BASE|BASE
 
 func (p *provider) companion(name string) bool {
 	name = strings.ToUpper(name)
-	return slices.Contains(p.companions, name) || slices.ContainsFunc(p.stems, func(stem string) bool {
+	return slices.Contains(p.Import.Companions, name) || slices.ContainsFunc(p.Import.Stems, func(stem string) bool {
 		end, ok := strings.CutPrefix(name, stem)
 		return ok && companionEnd.MatchString(end)
 	})
@@ -144,7 +151,7 @@ func (p *provider) at(server string) []string {
 		return slices.Clone(p.urls)
 	}
 	// Azure takes an OpenAI key in another header than OpenAI does.
-	if p.elsewhere == nil || p.field == "" && strings.HasSuffix(origin(server), ".azure.com") {
+	if p.elsewhere == nil || len(p.Headers) == 0 && strings.HasSuffix(origin(server), ".azure.com") {
 		return nil
 	}
 	if url := p.elsewhere(server); url != "" {

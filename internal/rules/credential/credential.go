@@ -9,15 +9,30 @@ type Kind string
 // The kinds, each with the form in which a person gives its secret.
 const (
 	Bearer Kind = "bearer" // TOKEN
-	Header Kind = "header" // VALUE
+	Header Kind = "header" // VALUE, and a line more for each further header
 	Basic  Kind = "basic"  // USER:PASSWORD
 	Query  Kind = "query"  // VALUE
+	Path   Kind = "path"   // VALUE
+	Body   Kind = "field"  // VALUE
 	OAuth2 Kind = "oauth2" // CLIENT_ID:CLIENT_SECRET, then a refresh token on a second line if there is one
 	SigV4  Kind = "sigv4"  // ACCESS_KEY_ID:SECRET_ACCESS_KEY[:SESSION_TOKEN]
 	GitHub Kind = "github" // TOKEN
 	SSHKey Kind = "ssh"    // an unencrypted private key in OpenSSH's PEM form
+	// Certificate has a client certificate, and no other secret.
+	Certificate Kind = "certificate"
 	// Feed is the secret URL of an on-call calendar. No agent can use it.
 	Feed Kind = "feed"
+)
+
+// Writes says what becomes of a credential's calls that may change something.
+type Writes string
+
+// The choices. A stored credential has "" for WritesAsk.
+const (
+	WritesAsk Writes = "ask"
+	// WritesSession lets a session's grant cover what would otherwise get a card.
+	WritesSession Writes = "session"
+	WritesRefuse  Writes = "refuse"
 )
 
 // A Credential is everything about a secret but the secret. Anyone may see it.
@@ -37,10 +52,16 @@ type Credential struct {
 	URLs []string `json:"urls,omitempty"`
 	// CA holds PEM certificates that replace the system's roots for URLs.
 	CA string `json:"ca,omitempty"`
-	// Field is the header or query parameter that carries the secret.
-	Field    string   `json:"field,omitempty"`
-	TokenURL string   `json:"token_url,omitempty"`
-	Scopes   []string `json:"scopes,omitempty"`
+	// Field is the header, query parameter or body field that carries the secret, or
+	// the start of the path that it follows. MoreFields are further secret headers.
+	Field      string   `json:"field,omitempty"`
+	MoreFields []string `json:"more_fields,omitempty"`
+	// ClientCert is set if the secret ends in a client certificate and its key.
+	ClientCert bool     `json:"client_cert,omitempty"`
+	TokenURL   string   `json:"token_url,omitempty"`
+	Scopes     []string `json:"scopes,omitempty"`
+	// TokenParams are further parameters of a token request, such as audience=URL.
+	TokenParams []string `json:"token_params,omitempty"`
 	// AWSRegion and AWSService are read from the host name when empty.
 	AWSRegion  string `json:"aws_region,omitempty"`
 	AWSService string `json:"aws_service,omitempty"`
@@ -50,6 +71,7 @@ type Credential struct {
 	SSH *SSHHost `json:"ssh,omitempty"`
 
 	PerCall bool           `json:"per_call"`
+	Writes  Writes         `json:"writes,omitempty"`
 	Confirm action.Confirm `json:"confirm"`
 	// Env names the variables in which `yett run` puts a placeholder.
 	Env []string `json:"env,omitempty"`

@@ -23,16 +23,20 @@ const (
 )
 
 var (
-	httpKinds = []Kind{Bearer, Header, Basic, Query, OAuth2, SigV4, GitHub}
+	httpKinds = []Kind{Bearer, Header, Basic, Query, Path, Body, OAuth2, SigV4, GitHub, Certificate}
 
 	gitHubURLs = []string{"https://api.github.com", "https://github.com", "https://uploads.github.com"}
 
 	nameSyntax  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 	envSyntax   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
 	paramSyntax = regexp.MustCompile(`^[A-Za-z0-9_.~$\[\]-]{1,128}$`)
+	pathSyntax  = regexp.MustCompile(`^/[\w.~:@=/-]{0,256}$`)
 	awsSyntax   = regexp.MustCompile(`^[a-z0-9-]{0,64}$`)
 	scopeSyntax = regexp.MustCompile(`^[!#-\[\]-~]{1,512}$`) // RFC 6749, section 3.3
 )
+
+// OverHTTP reports whether an agent can make HTTP calls with a credential of kind k.
+func (k Kind) OverHTTP() bool { return slices.Contains(httpKinds, k) }
 
 // Normalize checks c as a person described it, fills in the defaults and makes
 // its spelling canonical. On an error c is left as it was.
@@ -43,6 +47,10 @@ func (c *Credential) Normalize() error {
 	}
 	n.Kind = Kind(strings.ToLower(string(cmp.Or(n.Kind, Bearer))))
 	n.Confirm = action.Confirm(strings.ToLower(string(cmp.Or(n.Confirm, action.Click))))
+	if n.Writes = Writes(strings.ToLower(string(n.Writes))); n.Writes == WritesAsk {
+		n.Writes = ""
+	}
+	n.ClientCert = n.ClientCert || n.Kind == Certificate
 	for _, step := range []func() error{n.checkBasics, n.checkFieldsApply, n.normalizeKind, n.normalizeURLs, n.normalizeCA, n.normalizeEnv} {
 		if err := step(); err != nil {
 			return err
@@ -57,10 +65,14 @@ func (c *Credential) checkBasics() error {
 	case !nameSyntax.MatchString(c.Name):
 		return errors.New("a credential's name is 1 to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit")
 	case !slices.Contains(httpKinds, c.Kind) && c.Kind != SSHKey && c.Kind != Feed:
-		return errors.New("the kind must be bearer, header, basic, query, oauth2, sigv4, github, ssh or feed")
+		return errors.New("the kind must be bearer, header, basic, query, path, field, oauth2, sigv4, github, certificate, ssh or feed")
+	case c.Writes != "" && c.Writes != WritesSession && c.Writes != WritesRefuse:
+		return errors.New("writes must be ask, session or refuse")
+	case c.Writes == WritesSession && c.PerCall:
+		return errors.New("a session cannot cover the writes of a per-call credential: choose one")
 	case !c.Confirm.Valid():
 		return errors.New("the confirmation must be click, passkey or biometric")
-	case max(len(c.URLs), len(c.Scopes), len(c.Env)) > maxItems:
+	case max(len(c.URLs), len(c.Scopes), len(c.Env), len(c.MoreFields), len(c.TokenParams)) > maxItems:
 		return fmt.Errorf("a credential has at most %d each of URLs, scopes and variables", maxItems)
 	}
 	return nil
@@ -75,7 +87,12 @@ func (c *Credential) checkFieldsApply() error {
 	}{
 		{"a URL prefix", len(c.URLs) > 0, overHTTP},
 		{"a CA", c.CA != "", c.Kind != SSHKey},
-		{"a header or parameter name", c.Field != "", c.Kind == Header || c.Kind == Query},
+		{"a header or parameter name", c.Field != "", c.Kind == Header || c.Kind == Query || c.Kind == Path || c.Kind == Body},
+		{"a second header", len(c.MoreFields) > 0, c.Kind == Header},
+		{"a profile", c.Profile != "", overHTTP},
+		{"a client certificate", c.ClientCert, overHTTP},
+		{"a token parameter", len(c.TokenParams) > 0, c.Kind == OAuth2},
+		{"a choice about writes", c.Writes != "", c.Kind != Feed},
 		{"a token URL", c.TokenURL != "", c.Kind == OAuth2},
 		{"a scope", len(c.Scopes) > 0, c.Kind == OAuth2},
 		{"an AWS region or service", c.AWSRegion+c.AWSService != "", c.Kind == SigV4},
@@ -94,9 +111,14 @@ func (c *Credential) checkFieldsApply() error {
 func (c *Credential) normalizeKind() (err error) {
 	switch c.Kind {
 	case Header:
-		c.Field = http.CanonicalHeaderKey(cmp.Or(strings.TrimSpace(c.Field), "X-Api-Key"))
-		if !httpguts.ValidHeaderFieldName(c.Field) || c.Field == "Host" || HopByHop(c.Field) {
-			return errors.New("that header cannot carry a secret: give a name such as X-Api-Key, without a colon or value")
+		return c.normalizeHeaders()
+	case Path:
+		if c.Field = strings.TrimSpace(c.Field); !pathSyntax.MatchString(c.Field) {
+			return errors.New("give the start of the path, up to where the secret goes, such as /bot or /v1/keys/")
+		}
+	case Body:
+		if c.Field = strings.TrimSpace(c.Field); !paramSyntax.MatchString(c.Field) {
+			return errors.New("that field cannot carry a secret: give a name such as api_key, without = or a value")
 		}
 	case Query:
 		if c.Field = cmp.Or(strings.TrimSpace(c.Field), "api_key"); !paramSyntax.MatchString(c.Field) {
@@ -122,6 +144,19 @@ func (c *Credential) normalizeKind() (err error) {
 	return err
 }
 
+func (c *Credential) normalizeHeaders() error {
+	names := append([]string{cmp.Or(strings.TrimSpace(c.Field), "X-Api-Key")}, c.MoreFields...)
+	for i, name := range names {
+		name = http.CanonicalHeaderKey(strings.TrimSpace(name))
+		if !httpguts.ValidHeaderFieldName(name) || name == "Host" || HopByHop(name) || slices.Contains(names[:i], name) {
+			return errors.New("that header cannot carry a secret: give a name such as X-Api-Key, once, without a colon or value")
+		}
+		names[i] = name
+	}
+	c.Field, c.MoreFields = names[0], unique(names[1:])
+	return nil
+}
+
 // HopByHop reports whether the canonical header name belongs to one connection
 // or frames its messages, and so is never carried from one to another.
 func HopByHop(name string) bool {
@@ -144,6 +179,12 @@ func (c *Credential) normalizeOAuth2() error {
 	c.TokenURL, c.Scopes = u.String(), unique(strings.Fields(strings.Join(c.Scopes, " ")))
 	if !allMatch(scopeSyntax, c.Scopes) {
 		return errors.New("a scope is printable ASCII without quotes or backslashes")
+	}
+	for _, param := range c.TokenParams {
+		name, _, ok := strings.Cut(param, "=")
+		if !ok || !paramSyntax.MatchString(name) || slices.Contains([]string{"grant_type", "client_id", "client_secret", "refresh_token", "scope"}, name) {
+			return errors.New("a token parameter is NAME=VALUE, such as audience=https://api.example.com, and none that Yett sets itself")
+		}
 	}
 	return nil
 }

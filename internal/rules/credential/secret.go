@@ -28,6 +28,19 @@ func (c Credential) CheckSecret(s Secret) (Secret, error) {
 	if len(s) > MaxSecret {
 		return "", fmt.Errorf("the secret is larger than %d KiB: check that it is the right file", MaxSecret>>10)
 	}
+	own, certificate := s.CutCertificate(c.Kind)
+	certificate, err := c.checkCertificate(certificate)
+	if err != nil || c.Kind == Certificate {
+		return certificate, err
+	}
+	own, err = c.checkOwnSecret(own)
+	if err != nil {
+		return "", err
+	}
+	return own.WithCertificate(certificate), nil
+}
+
+func (c Credential) checkOwnSecret(s Secret) (Secret, error) {
 	var lines []string
 	for line := range strings.Lines(strings.TrimPrefix(string(s), bom)) {
 		if line = strings.TrimSpace(line); line != "" {
@@ -45,11 +58,19 @@ func (c Credential) CheckSecret(s Secret) (Secret, error) {
 			return "", errors.New("the secret is not an unencrypted SSH private key: import the key, or generate one")
 		}
 		return s + "\n", nil
-	case len(lines) > 2 || len(lines) > 1 && c.Kind != OAuth2:
+	case len(lines) <= len(c.MoreFields) && c.Profile == "": // A provider may need its second key for some calls only.
+		return "", fmt.Errorf("the credential has %d headers: give the value of each on a line of its own", 1+len(c.MoreFields))
+	case len(lines) > 1+len(c.MoreFields) && (len(lines) > 2 || c.Kind != OAuth2):
 		return "", fmt.Errorf("the secret has %d lines, too many for kind %s: give the secret and nothing else", len(lines), c.Kind)
 	}
-	if err := c.checkForm(s); err != nil {
-		return "", err
+	parts := []Secret{s}
+	if c.Kind == Header {
+		parts = s.Lines()
+	}
+	for _, part := range parts {
+		if err := c.checkForm(part); err != nil {
+			return "", err
+		}
 	}
 	if slices.ContainsFunc(s.Hidden(c.Kind), func(part string) bool { return len(part) < MinSecret }) {
 		return "", fmt.Errorf("the secret is too short to mask safely (under %d bytes): ordinary text would match it and give it away, so use a longer one", MinSecret)
@@ -93,8 +114,17 @@ func (c Credential) checkForm(s Secret) error {
 	return nil
 }
 
+// Lines splits a secret of kind Header into the value of each header.
+func (s Secret) Lines() (values []Secret) {
+	for line := range strings.SplitSeq(string(s), "\n") {
+		values = append(values, Secret(line))
+	}
+	return values
+}
+
 // OAuth2 splits a secret of that kind. A public client has no client secret.
 func (s Secret) OAuth2() (clientID, clientSecret, refreshToken string) {
+	s, _ = s.CutCertificate(OAuth2)
 	client, refreshToken, _ := strings.Cut(string(s), "\n")
 	clientID, clientSecret, _ = strings.Cut(client, ":")
 	return clientID, clientSecret, refreshToken
@@ -102,6 +132,7 @@ func (s Secret) OAuth2() (clientID, clientSecret, refreshToken string) {
 
 // SigV4 splits a secret of that kind.
 func (s Secret) SigV4() (accessKeyID, secretKey, sessionToken string) {
+	s, _ = s.CutCertificate(SigV4)
 	accessKeyID, rest, _ := strings.Cut(string(s), ":")
 	secretKey, sessionToken, _ = strings.Cut(rest, ":")
 	return accessKeyID, secretKey, sessionToken

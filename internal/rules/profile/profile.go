@@ -37,6 +37,8 @@ type Profile struct {
 	// Kind is Header if there are Headers, and Bearer unless the file says otherwise.
 	Kind    credential.Kind `yaml:"kind" json:"kind"`
 	Headers []string        `yaml:"headers" json:"headers,omitempty"`
+	// PathPrefix is what the key follows, if it goes in the path.
+	PathPrefix string `yaml:"path_prefix" json:"path_prefix,omitempty"`
 	// Scheme comes before the key in its header.
 	Scheme string `yaml:"scheme" json:"-"`
 	// AlsoSentAs names the headers and fields in which tools may repeat their key.
@@ -81,7 +83,7 @@ type Profile struct {
 type SelfHosted struct {
 	// Roots are the paths at which the API may lie.
 	Roots []string `yaml:"roots" json:"roots,omitempty"`
-	// Env replaces the profile's.
+	// Env are further variables, which tools read for such an install.
 	Env []string `yaml:"env" json:"env,omitempty"`
 }
 
