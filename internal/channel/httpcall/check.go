@@ -59,6 +59,9 @@ func check(c credential.Credential, a action.Action) (*url.URL, error) {
 			return nil, errors.New("the query cannot be signed as it stands: percent-encode its semicolons and percent signs")
 		}
 	}
+	if err := checkPlace(c, a, u); err != nil {
+		return nil, err
+	}
 	return u, checkHeaders(c, a)
 }
 
@@ -111,8 +114,8 @@ func ownHeader(c credential.Credential, folded string) bool {
 	}
 	switch c.Kind {
 	case credential.Header:
-		return folded == fold(c.Field)
-	case credential.Query:
+		return folded == fold(c.Field) || slices.ContainsFunc(c.MoreFields, func(name string) bool { return folded == fold(name) })
+	case credential.Query, credential.Path, credential.Body, credential.Certificate:
 		return false
 	case credential.SigV4:
 		return slices.Contains(sigV4Headers, folded)
@@ -149,7 +152,7 @@ func Strip(c credential.Credential, a action.Action) action.Action {
 	header := make(http.Header, len(a.Header))
 	for name, list := range a.Header {
 		folded := fold(name)
-		drop := ownHeader(c, folded) || credential.HopByHop(folded) || httpguts.HeaderValuesContainsToken(connection, name) ||
+		drop := ownHeader(c, folded) || repeatsKey(c, folded, list...) || credential.HopByHop(folded) || httpguts.HeaderValuesContainsToken(connection, name) ||
 			folded == "Host" && len(list) == 1 && sameHost(a.Target, list[0])
 		if !drop {
 			header[name] = list
@@ -164,8 +167,9 @@ func Strip(c credential.Credential, a action.Action) action.Action {
 	a.Header = header
 	if base, query, ok := strings.Cut(a.Target, "?"); ok && query != "" {
 		kept := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+			name, value, _ := strings.Cut(pair, "=")
 			_, own := ownParam(c, pair)
-			return own
+			return own || repeatsKey(c, name, value)
 		})
 		if a.Target = base; len(kept) > 0 {
 			a.Target += "?" + strings.Join(kept, "&")

@@ -17,6 +17,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/secret/mask"
 )
 
@@ -35,6 +36,13 @@ type Call struct {
 	Length int64
 	// AsStored asks for a compressed body's own bytes, where they hold no secret.
 	AsStored bool
+
+	// The rest belongs to the session and the credential, and may be nil.
+	Cookies *Jar
+	Facts   profile.Facts
+	Learn   profile.Learn
+	// Lesson is what a profile can learn from the answer.
+	Lesson *profile.Lesson
 }
 
 // A Response is a target's answer, masked and without its trailers. It is
@@ -136,24 +144,34 @@ func (c *Client) Do(ctx context.Context, call Call) (_ *Response, err error) {
 	if x.masker == nil {
 		x.masker = mask.NewIndex(mask.Of(call.Credential.Kind, call.Secret)).Masker()
 	}
+	var certificate credential.Secret
+	x.Secret, certificate = call.Secret.CutCertificate(call.Credential.Kind)
 	defer func() { err = channel.Masked(x.masker, err) }()
 
 	if err := c.build(ctx, x, c.prepare(call.Credential).prefixes); err != nil {
 		return nil, channel.Unsent(err)
 	}
-	answer, err := c.pools.send(trust{holder: call.Credential.Name, ca: call.Credential.CA}, x.request, x.body)
+	answer, err := c.pools.send(trust{holder: call.Credential.Name, ca: call.Credential.CA, certificate: certificate}, x.request, x.body)
 	if err != nil {
 		return nil, err
 	}
 	if answer.StatusCode == http.StatusUnauthorized && call.Credential.Kind == credential.OAuth2 {
 		c.tokens.rejected(call.Credential.Name, strings.TrimPrefix(x.request.Header.Get("Authorization"), "Bearer "))
 	}
+	x.hide(call.Cookies.keep(x.request, answer))
 	response, err := x.receive(ctx, answer)
 	if err != nil {
 		_ = answer.Body.Close()
 		return nil, fmt.Errorf("the target answered %d, but %w", answer.StatusCode, err)
 	}
+	x.teach(response)
 	return response, nil
+}
+
+func (x *exchange) hide(secrets []string) {
+	if len(secrets) > 0 {
+		x.masker = x.masker.With(secrets...)
+	}
 }
 
 // build makes x's request, ready to send.
@@ -209,12 +227,37 @@ func newRequest(ctx context.Context, method string, u *url.URL, from http.Header
 // authorize adds the credential to x's request. A range is widened once all that
 // must be masked is known, and before anything signs it.
 func (c *Client) authorize(ctx context.Context, x *exchange) error {
+	if used, err := x.useIssued(); err != nil {
+		return err
+	} else if !used {
+		if err := c.addSecret(ctx, x); err != nil {
+			return err
+		}
+	}
+	x.hide(x.Cookies.addTo(x.request))
+	x.window = widen(x.request, x.masker.Reach())
+	if x.Credential.Kind == credential.SigV4 {
+		return x.signV4(ctx)
+	}
+	return x.dropRepeats(ctx)
+}
+
+func (c *Client) addSecret(ctx context.Context, x *exchange) error {
 	r, secret := x.request, string(x.Secret)
 	switch x.Credential.Kind {
 	case credential.Bearer:
 		r.Header.Set("Authorization", "Bearer "+secret)
 	case credential.Header:
-		r.Header.Set(x.Credential.Field, secret)
+		names := append([]string{x.Credential.Field}, x.Credential.MoreFields...)
+		for i, value := range x.Secret.Lines() {
+			if i < len(names) {
+				r.Header.Set(names[i], string(value))
+			}
+		}
+	case credential.Path:
+		return x.placeInPath()
+	case credential.Body:
+		return x.placeInBody(ctx)
 	case credential.Basic:
 		user, password, _ := strings.Cut(secret, ":")
 		r.SetBasicAuth(user, password)
@@ -235,13 +278,10 @@ func (c *Client) authorize(ctx context.Context, x *exchange) error {
 			return err
 		}
 		r.Header.Set("Authorization", "Bearer "+token)
-	case credential.SigV4:
-		x.window = widen(r, x.masker.Reach())
-		return x.signV4(ctx)
+	case credential.SigV4, credential.Certificate:
 	default:
 		return fmt.Errorf("a credential of kind %s cannot make HTTP calls", x.Credential.Kind)
 	}
-	x.window = widen(r, x.masker.Reach())
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -173,7 +174,8 @@ func (c *Client) renew(ctx context.Context, cred credential.Credential) (token *
 			id, secret, old := handed.OAuth2()
 			if old != "" && token.RefreshToken != "" && token.RefreshToken != old {
 				hidden = append(hidden, token.RefreshToken)
-				handed = credential.Secret(id + ":" + secret + "\n" + token.RefreshToken)
+				_, certificate := handed.CutCertificate(credential.OAuth2)
+				handed = credential.Secret(id + ":" + secret + "\n" + token.RefreshToken).WithCertificate(certificate)
 				c.tokens.rotated(cred.Name, rotation{stored, handed})
 			}
 		}
@@ -224,15 +226,21 @@ func (c *Client) fetchToken(ctx context.Context, cred credential.Credential, sec
 	}
 	// An issuer on another host than the API need not share its private CA.
 	ownHost := credential.NewIndex(map[string][]string{cred.Name: cred.URLs}).HasHost(endpoint.Scheme, endpoint.Host)
-	client := c.pools.client(trust{holder: cred.Name, ca: cred.CA, system: cred.CA != "" && !ownHost})
+	_, certificate := secret.CutCertificate(credential.OAuth2)
+	client := c.pools.client(trust{holder: cred.Name, ca: cred.CA, system: cred.CA != "" && !ownHost, certificate: certificate})
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, client), RefreshTimeout)
 	defer cancel()
 
 	id, clientSecret, refreshToken := secret.OAuth2()
-	config := clientcredentials.Config{ClientID: id, ClientSecret: clientSecret, TokenURL: cred.TokenURL, Scopes: cred.Scopes}
+	config := clientcredentials.Config{ClientID: id, ClientSecret: clientSecret, TokenURL: cred.TokenURL, Scopes: cred.Scopes, EndpointParams: url.Values{}}
+	for _, param := range cred.TokenParams {
+		name, value, _ := strings.Cut(param, "=")
+		config.EndpointParams.Add(name, value)
+	}
 	if refreshToken != "" {
 		// Unlike oauth2.Config, this sends the scopes too, which narrows the token to them.
-		config.EndpointParams = url.Values{"grant_type": {"refresh_token"}, "refresh_token": {refreshToken}}
+		config.EndpointParams.Set("grant_type", "refresh_token")
+		config.EndpointParams.Set("refresh_token", refreshToken)
 	}
 	token, err := inEitherStyle(ctx, config)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {

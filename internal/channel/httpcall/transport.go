@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/rules/credential"
 )
 
 // HeaderTimeout bounds the wait for an answer's headers once the request has
@@ -41,6 +42,8 @@ type trust struct {
 	ca     string // PEM; the system's roots if empty
 	// system keeps the system's roots beside ca.
 	system bool
+	// certificate is a client certificate and its key, if the credential has one.
+	certificate credential.Secret
 }
 
 // pools holds a pool of connections for each trust. They speak HTTP/1.1 only,
@@ -72,6 +75,13 @@ func (p *pools) transport(t trust) (*http.Transport, error) {
 		return nil, err
 	}
 	config := &tls.Config{RootCAs: roots, NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
+	if t.certificate != "" {
+		pair, err := t.certificate.KeyPair()
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
 	if p.transports == nil {
 		p.transports = map[trust]*http.Transport{}
 	}

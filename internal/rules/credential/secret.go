@@ -149,8 +149,11 @@ func (s Secret) FeedURL() (*url.URL, error) {
 
 // Hidden lists the parts of s that are secret by themselves.
 func (s Secret) Hidden(kind Kind) []string {
+	s, certificate := s.CutCertificate(kind)
 	parts := []string{string(s)}
 	switch kind {
+	case Header:
+		parts = strings.Split(string(s), "\n")
 	case Basic:
 		user, password, _ := strings.Cut(string(s), ":")
 		if parts = []string{password}; isFiller(password) {
@@ -163,7 +166,7 @@ func (s Secret) Hidden(kind Kind) []string {
 		_, key, token := s.SigV4()
 		parts = []string{key, token}
 	}
-	return slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return slices.DeleteFunc(append(parts, certificate.PrivateKey()), func(part string) bool { return part == "" })
 }
 
 // isFiller reports whether password is what an API asks for when it takes its key

@@ -73,7 +73,7 @@ func (p *Profile) servers(prefixes []string) []string {
 // WithScheme returns a key as c's header carries it, whether or not it was given so.
 func WithScheme(c credential.Credential, key credential.Secret) credential.Secret {
 	p := Named(c.Profile)
-	if p == nil || p.Scheme == "" || c.Kind != p.Kind || !strings.EqualFold(c.Field, p.Headers[0]) || strings.Contains(string(key), " ") {
+	if p == nil || p.Scheme == "" || c.Kind != p.Kind || !strings.EqualFold(c.Field, p.Headers[0]) || strings.Contains(string(key.Lines()[0]), " ") {
 		return key
 	}
 	return credential.Secret(p.Scheme) + key

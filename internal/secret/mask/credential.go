@@ -19,6 +19,13 @@ import (
 // Of lists what a target could return of a credential's secret. The form in which
 // it is sent counts too, since a target may encode the request once more.
 func Of(kind credential.Kind, secret credential.Secret) []Secret {
+	if own, certificate := secret.CutCertificate(kind); certificate != "" {
+		key := ofPrivateKey(certificate.PrivateKey())
+		if own == "" {
+			return key
+		}
+		return append(Of(kind, own), key...)
+	}
 	text := string(secret)
 	sent := Secret{base64.RawStdEncoding.EncodeToString([]byte(text)), true}
 	switch kind {
@@ -26,10 +33,14 @@ func Of(kind credential.Kind, secret credential.Secret) []Secret {
 		return append(Keys(secret.BasicKeys()...), Secret{text, true}, sent)
 	case credential.GitHub: // Its user name ends on a boundary of base64.
 		return append(Keys(text), sent)
-	case credential.Query:
+	case credential.Query, credential.Body, credential.Path:
 		return append(ofValue(text), Secret{url.QueryEscape(text), true})
 	case credential.Bearer, credential.Header:
-		return ofValue(text)
+		var all []Secret
+		for _, value := range secret.Lines() {
+			all = append(all, ofValue(string(value))...)
+		}
+		return all
 	case credential.SSHKey:
 		return ofPrivateKey(text)
 	case credential.Feed:
