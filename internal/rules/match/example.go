@@ -16,6 +16,7 @@ const anything = "any-value-0"
 type Example struct {
 	Action action.Action
 	Git    *action.Git
+	Body   []byte
 }
 
 // Examples returns calls that p matches and narrower patterns do not: one for
@@ -26,6 +27,11 @@ func (p *Pattern) Examples() []Example {
 	case HTTP:
 		target := "https://" + net.JoinHostPort(cmp.Or(p.route.Host, anything), "443") + p.route.ExamplePath(anything)
 		return []Example{{Action: action.Action{Channel: action.HTTP, Operation: cmp.Or(p.route.Method, strings.ToUpper(anything)), Target: target}}}
+	case GraphQL:
+		field := strings.TrimPrefix(strings.ReplaceAll(p.operation, "*", "anyValue0"), "mutation ")
+		kind, _, _ := strings.Cut(p.operation, " ")
+		body := []byte(`{"query": "` + kind + ` {` + field + `}"}`)
+		return []Example{{Action: action.Action{Channel: action.HTTP, Operation: http.MethodPost, Target: "https://" + anything + "/graphql", Body: action.BodyOf(body)}, Body: body}}
 	case SSH:
 		if overSSH.Operation = p.command.fixed; p.command.open {
 			overSSH.Operation = strings.TrimSpace(p.command.fixed + " " + anything)
@@ -45,5 +51,5 @@ func (p *Pattern) Examples() []Example {
 		Channel: action.HTTP, Operation: http.MethodPost, Target: "https://" + anything + "/" + anything + "/" + program,
 		Header: http.Header{"Content-Type": {"application/x-" + program + "-request"}},
 	}
-	return []Example{{overSSH, git}, {overHTTP, git}}
+	return []Example{{Action: overSSH, Git: git}, {Action: overHTTP, Git: git}}
 }

@@ -29,6 +29,7 @@ const (
 	HTTP Kind = iota
 	SSH
 	Git
+	GraphQL
 )
 
 // A Pattern is one entry of an action's match list.
@@ -41,6 +42,8 @@ type Pattern struct {
 	route   *httpmatch.Pattern
 	command command
 	ref     ref
+	// operation is "query" or "mutation NAME", in lower case.
+	operation string
 }
 
 // Parse reads one pattern.
@@ -60,9 +63,12 @@ func Parse(text string) (*Pattern, error) {
 	case "git":
 		p.Kind = Git
 		p.ref, err = parseRef(strings.Fields(rest))
+	case "graphql":
+		p.Kind = GraphQL
+		p.operation, err = parseGraphQL(strings.Fields(rest))
 	default:
 		if !strings.Contains(p.Text, "/") {
-			return nil, errors.New(`a pattern is "METHOD /path", "ssh COMMAND", "git push REF" or "git fetch"`)
+			return nil, errors.New(`a pattern is "METHOD /path", "ssh COMMAND", "git push REF", "git fetch" or "graphql mutation NAME"`)
 		}
 		p.route, err = httpmatch.Parse(p.Text)
 	}
@@ -83,7 +89,7 @@ func (p *Pattern) CatchAll() bool {
 
 // A Set is the patterns of one service. The zero Set is empty.
 type Set struct {
-	byKind [Git + 1][]*Pattern
+	byKind [GraphQL + 1][]*Pattern
 	count  int
 	routes httpmatch.Set[*Pattern]
 }
@@ -115,7 +121,7 @@ func (s *Set) conflict(p *Pattern) string {
 		return ""
 	}
 	for _, q := range s.byKind[p.Kind] {
-		if p.command.fixed == q.command.fixed && p.command.open == q.command.open && p.ref == q.ref {
+		if p.command.fixed == q.command.fixed && p.command.open == q.command.open && p.ref == q.ref && p.operation == q.operation {
 			return q.Text
 		}
 	}

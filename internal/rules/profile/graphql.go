@@ -3,6 +3,8 @@ package profile
 import (
 	"bytes"
 	"maps"
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/vektah/gqlparser/v2/parser"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/rules/httpnorm"
 )
 
 // graphQLAPI says where a provider takes GraphQL, and how its objects relate to scopes.
@@ -219,19 +222,39 @@ func (c *classing) secretFields(document *ast.QueryDocument) {
 	}
 }
 
-// graphQLOperations names what a call does on a host with no profile, or gives "".
-func (c *classing) graphQLOperations() string {
+// operations lists what a call's GraphQL does, as "query" and "mutation NAME", or gives nil.
+func (c *classing) operations() []string {
 	found := map[string]bool{}
 	for _, r := range c.parseGraphQL() {
 		for _, op := range r.operations {
 			for _, f := range r.collect(op.SelectionSet) {
 				if op.Operation == ast.Query {
-					found["a query"] = true
+					found["query"] = true
 				} else {
-					found["the "+string(op.Operation)+" "+f.Name] = true
+					found[string(op.Operation)+" "+f.Name] = true
 				}
 			}
 		}
 	}
-	return strings.Join(slices.Sorted(maps.Keys(found)), " and ")
+	return slices.Sorted(maps.Keys(found))
 }
+
+// ReadGraphQL reads a call on any host. It reports whether the call may be GraphQL, by its
+// path, and whether it plainly is. The operations are nil if they cannot be read.
+func ReadGraphQL(call Call) (operations []string, may, plain bool) {
+	c := &classing{Site: new(Site), Call: call}
+	c.fields.call = &c.Call
+	request := c.read(call.URL)
+	path := httpnorm.Fold(httpnorm.Unescape(httpnorm.Unescape(call.URL.Path)))
+	if request != nil && request.Variants() == 1 && !strings.Contains(path, "graphql") {
+		return nil, false, false
+	}
+	if text, certain := c.fields.get("query"); text == "" && certain && !c.fields.hasBody() && call.Action.Header.Get("Upgrade") == "" {
+		return nil, false, false
+	}
+	plain = request != nil && request.Variants() == 1 && len(request.Methods) == 1 && graphQLPath.MatchString(call.URL.EscapedPath()) &&
+		(call.Action.Operation == http.MethodPost || call.Action.Operation == http.MethodGet)
+	return c.operations(), true, plain
+}
+
+var graphQLPath = regexp.MustCompile(`^(/api|/v\d+)*/graphql$`)

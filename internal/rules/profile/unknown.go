@@ -37,11 +37,11 @@ func (c *classing) samePath() Scope {
 	key := c.Call.Action.Operation + " " + c.URL.Scheme + "://" + c.URL.Host + strings.Join(segments, "/")
 	// One path serves all of a GraphQL API, so there the operation counts too.
 	if strings.Contains(strings.ToLower(segments[len(segments)-1]), "graphql") {
-		operations := c.graphQLOperations()
-		if operations == "" {
+		operations := c.operations()
+		if operations == nil {
 			return Scope{}
 		}
-		key += " with " + operations
+		key += " with the " + strings.Join(operations, " and the ")
 	}
 	return Scope{Key: key, Words: "any " + key}
 }

@@ -10,6 +10,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/match"
+	"example.com/yett/internal/rules/profile"
 )
 
 // A World is what a gateway holds before a file is applied.
@@ -91,9 +92,20 @@ func (r *report) bindService(at place, s *Service, w World) {
 			held = append(held, c)
 		}
 	}
+	follows := func(c credential.Credential) bool {
+		p := profile.Of(s.Classed(c))
+		return c.SSH != nil || p != nil && p.Name == s.Profile
+	}
+	if s.Profile != "" && len(held) > 0 && !slices.ContainsFunc(held, follows) {
+		r.at(at.in("profile"), "the service's credentials are for another provider than %s", s.Profile)
+	}
 	for _, a := range s.Actions {
-		if len(a.Match) == 0 {
-			r.at(at.in("approval_rules", a.Name), "the rule %s matches nothing, so it would protect nothing; give it a match under actions", a.Name)
+		if len(a.Match) == 0 && s.inherited(a) == nil {
+			hint := "give it a match under actions"
+			if s.Profile != "" {
+				hint += ", or a name from `yett profile show " + s.Profile + "`"
+			}
+			r.at(at.in("approval_rules", a.Name), "the rule %s matches nothing, so it would protect nothing; %s", a.Name, hint)
 		} else if len(held) == len(s.Credentials) {
 			r.bindAction(at.in("actions", a.Name), a, held)
 		}
@@ -136,11 +148,11 @@ func reachHint(p *match.Pattern) string {
 
 func reaches(c credential.Credential, p *match.Pattern) bool {
 	if c.SSH != nil {
-		return p.Kind != match.HTTP
+		return p.Kind != match.HTTP && p.Kind != match.GraphQL
 	}
 	return slices.ContainsFunc(c.URLs, func(prefix string) bool {
 		u, err := url.Parse(prefix)
-		return err == nil && (p.Kind == match.Git || p.Reaches(u))
+		return err == nil && (p.Kind == match.Git || p.Kind == match.GraphQL || p.Reaches(u))
 	})
 }
 

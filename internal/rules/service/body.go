@@ -37,7 +37,7 @@ func (s *Service) Watch(sub Subject, body io.Reader, length int64) io.Reader {
 		return body
 	}
 	return httpnorm.Watch(sub.Action.Header, body, length, func(method string) error {
-		terms, asked := s.Terms(sub), s.strictest(s.compiled().HTTP(sub.Action.Operation, sub.URL, sub.Action.Header, []string{method}))
+		terms, asked := s.Terms(sub), s.judge().strictest(s.compiled().HTTP(sub.Action.Operation, sub.URL, sub.Action.Header, []string{method}))
 		if stricter(terms, asked) != terms {
 			return errOverride
 		}

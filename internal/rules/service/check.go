@@ -12,6 +12,7 @@ import (
 	"example.com/yett/internal/oncall/ical"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/match"
+	"example.com/yett/internal/rules/profile"
 )
 
 const maxText = 2000
@@ -70,6 +71,9 @@ func (r *report) checkService(at place, s *Service) {
 	}
 	if s.ApprovalTimeout != 0 && s.ApprovalTimeout < time.Second || s.ApprovalTimeout > MaxTimeout {
 		r.at(at.in("approval_timeout"), "approval_timeout must be from 1s to 10m")
+	}
+	if p, err := profile.Lookup(s.Profile); s.Profile != "" && (err != nil || p.Name != s.Profile) {
+		r.at(at.in("profile"), "there is no profile named %.80q; see `yett profile list`", s.Profile)
 	}
 	r.checkText(at.in("team"), s.Team)
 	names, patterns := map[string]bool{}, new(match.Set)
@@ -165,7 +169,7 @@ func (f File) Unbound() (open []string) {
 			open = append(open, s.Name+": no credentials are listed")
 		}
 		for _, a := range s.Actions {
-			if len(a.Match) == 0 {
+			if len(a.Match) == 0 && s.inherited(a) == nil {
 				open = append(open, fmt.Sprintf("%s: the action %s has no match", s.Name, a.Name))
 			}
 		}

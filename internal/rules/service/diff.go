@@ -63,10 +63,16 @@ func (d *differ) field(looser bool, name, from, to string) {
 }
 
 func (d *differ) newService(s *Service) {
-	d.add(false, "new; whatever it does not name is per_call")
+	if s.Profile == "" {
+		d.add(false, "new; whatever it does not name is per_call")
+	} else {
+		d.add(false, "new; whatever it does not name is as the profile %s has it", s.Profile)
+	}
 	d.settings(new(Service), s)
 	for _, rule := range s.Rules() {
-		d.add(false, "%s: %q", summary(rule.Terms), rule.Match)
+		if len(rule.Match) > 0 {
+			d.add(false, "%s: %q", summary(rule.Terms), rule.Match)
+		}
 	}
 }
 
@@ -74,6 +80,7 @@ func (d *differ) settings(old, s *Service) {
 	for i, o := range s.owners() {
 		d.field(old.Name != "" && o.name != "", o.key, old.owners()[i].name, o.name)
 	}
+	d.profileChanges(old, s)
 	d.field(false, "team", old.Team, s.Team)
 	d.field(!s.RequirePurpose, "require_purpose", fmt.Sprint(old.RequirePurpose), fmt.Sprint(s.RequirePurpose))
 	timeout := func(s *Service) string {
@@ -90,7 +97,7 @@ func (d *differ) settings(old, s *Service) {
 	}
 	for _, name := range old.Credentials {
 		if d.after.holder(name, "") == Personal {
-			d.add(true, "the credential %s leaves for %s, where one session grant from an admin covers its calls", name, Personal)
+			d.add(true, "the credential %s leaves for %s, where an admin decides, by the defaults", name, Personal)
 		}
 	}
 }
@@ -145,7 +152,7 @@ func (d *differ) pattern(text, happens string, old, s *Service) {
 	}
 	var from, to action.Terms
 	for _, example := range p.Examples() {
-		sub := Subject{Action: example.Action, Git: example.Git}
+		sub := Subject{Action: example.Action, Git: example.Git, Body: example.Body}
 		sub.URL, _ = url.Parse(example.Action.Target) // if nil, the terms are those of an unnamed call
 		if from, to = old.Terms(sub), s.Terms(sub); loosens(from, to) {
 			break

@@ -80,6 +80,7 @@ func (l *loader) service(v value) {
 		"backup_owner":     yamlfile.Into(&s.BackupOwner),
 		"escalation":       yamlfile.Into(&s.Escalation),
 		"credentials":      func(v value) { s.Credentials = v.List() },
+		"profile":          func(v value) { s.Profile = v.Word() },
 		"require_purpose":  func(v value) { s.RequirePurpose = v.Bool() },
 		"approval_timeout": func(v value) { s.ApprovalTimeout = v.Duration() },
 		"actions":          func(v value) { details = v },

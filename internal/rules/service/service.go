@@ -16,6 +16,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel/gitwire"
 	"example.com/yett/internal/rules/match"
+	"example.com/yett/internal/rules/profile"
 )
 
 // Personal is the implicit service of the credentials that no file names.
@@ -56,12 +57,14 @@ type File struct {
 // A Service owns credentials, names its actions and says who decides on them.
 // Each owner is the name of a role or of an approver.
 type Service struct {
-	Name            string        `json:"name"`
-	Team            string        `json:"team,omitempty"`
-	ActiveOwner     string        `json:"active_owner"`
-	BackupOwner     string        `json:"backup_owner,omitempty"`
-	Escalation      string        `json:"escalation,omitempty"`
-	Credentials     []string      `json:"credentials,omitempty"`
+	Name        string   `json:"name"`
+	Team        string   `json:"team,omitempty"`
+	ActiveOwner string   `json:"active_owner"`
+	BackupOwner string   `json:"backup_owner,omitempty"`
+	Escalation  string   `json:"escalation,omitempty"`
+	Credentials []string `json:"credentials,omitempty"`
+	// Profile names the profile that rules on whatever the service does not name.
+	Profile         string        `json:"profile,omitempty"`
 	RequirePurpose  bool          `json:"require_purpose,omitempty"`
 	ApprovalTimeout time.Duration `json:"approval_timeout,omitempty"`
 	Actions         []Action      `json:"actions,omitempty"`
@@ -114,11 +117,32 @@ func (s *Service) ConfirmStated(name string) bool {
 	return a.Confirm != ""
 }
 
-// Terms returns the strictest terms over every reading of sub.
-func (s *Service) Terms(sub Subject) action.Terms {
-	set := s.compiled()
+// Terms returns the strictest terms over every reading of sub, by s's own rules alone.
+func (s *Service) Terms(sub Subject) action.Terms { return s.judge().terms(sub) }
+
+// A judge finds the terms of one action.
+type judge struct {
+	*Service
+	// unnamed are the terms of whatever the service does not name.
+	unnamed action.Terms
+	// perCall is set once the action has met one of the service's own per_call rules.
+	perCall bool
+}
+
+func (s *Service) judge() *judge {
+	return &judge{Service: s, unnamed: s.termsOf(Action{Rule: action.PerCall})}
+}
+
+// meet returns the terms of one of the service's actions that a call falls under.
+func (j *judge) meet(a Action) action.Terms {
+	j.perCall = j.perCall || a.Rule == action.PerCall
+	return j.termsOf(a)
+}
+
+func (j *judge) terms(sub Subject) action.Terms {
+	set := j.compiled()
 	if set == nil {
-		return s.termsOf(Action{Rule: action.Prohibited})
+		return j.termsOf(Action{Rule: action.Prohibited})
 	}
 	var found match.Result
 	switch {
@@ -126,42 +150,60 @@ func (s *Service) Terms(sub Subject) action.Terms {
 		found = set.SSH(sub.Action.Operation, sub.Body, sub.whole())
 	case sub.Action.Channel == action.HTTP && sub.URL != nil:
 		found = set.HTTP(sub.Action.Operation, sub.URL, sub.Action.Header, sub.bodyMethods())
+		if set.HasGraphQL() {
+			found = sub.withGraphQL(set, found)
+		}
 	default:
 		found.Unnamed = true
 	}
-	terms := s.strictest(found)
+	terms := j.strictest(found)
 	switch {
 	case sub.Git != nil && gitwire.Plain(sub.Action):
-		return s.gitTerms(set, sub.Git, found)
+		return j.gitTerms(set, sub.Git, found)
 	case sub.Action.Channel == action.SSH && (sub.Git != nil || match.ReceivesPack(sub.Action.Operation)):
-		return stricter(s.strictest(set.AnyPush()), terms)
+		return stricter(j.strictest(set.AnyPush()), terms)
 	case sub.Git != nil:
-		return stricter(stricter(s.gitTerms(set, sub.Git, found), terms), s.unnamed())
+		return stricter(stricter(j.gitTerms(set, sub.Git, found), terms), j.unnamed)
 	}
 	return terms
 }
 
+// withGraphQL combines the GraphQL patterns with carrier, which is what the HTTP patterns
+// make of the same action. They take its place if they name all of a plain request.
+func (sub Subject) withGraphQL(set *match.Set, carrier match.Result) match.Result {
+	operations, may, plain := profile.ReadGraphQL(profile.Call{Action: sub.Action, URL: sub.URL, Body: sub.Body})
+	if !may {
+		return carrier
+	}
+	found := set.GraphQL(operations)
+	if found.Unnamed || !plain {
+		found.Patterns = append(found.Patterns, carrier.Patterns...)
+		found.Unnamed = carrier.Unnamed || operations == nil
+	}
+	return found
+}
+
 // gitTerms combines the git patterns with carrier, which is what the HTTP or
 // ssh patterns make of the same action. Those can only tighten a git rule.
-func (s *Service) gitTerms(set *match.Set, git *action.Git, carrier match.Result) action.Terms {
+func (j *judge) gitTerms(set *match.Set, git *action.Git, carrier match.Result) action.Terms {
 	found := set.Git(git)
 	if git.Step == action.GitFetch && found.Unnamed {
-		return s.strictest(carrier)
+		return j.strictest(carrier)
 	}
 	for _, p := range carrier.Patterns {
 		if found.Unnamed || !p.CatchAll() {
 			found.Patterns = append(found.Patterns, p)
 		}
 	}
-	terms := s.strictest(found)
+	terms := j.strictest(found)
 	if git.Step == action.GitListing && terms.Rule != action.Prohibited {
-		return action.Terms{Rule: action.Session, Risk: action.Routine, Confirm: action.Click, Timeout: s.ApprovalTimeout}
+		return action.Terms{Rule: action.Session, Risk: action.Routine, Confirm: action.Click, Timeout: j.ApprovalTimeout}
 	}
 	// A session rule for a ref does not name its deletion or rewriting.
 	for _, ref := range git.Refs {
 		one := &action.Git{Step: action.GitPush, Refs: []action.RefUpdate{ref}}
-		if one.Destructive() && s.strictest(set.Git(one)).Rule == action.Session {
-			return stricter(terms, s.unnamed())
+		if one.Destructive() && j.strictest(set.Git(one)).Rule == action.Session {
+			return stricter(terms, j.unnamed)
 		}
 	}
 	return terms
@@ -190,9 +232,8 @@ func (s *Service) action(name string) (Action, bool) {
 	return s.Actions[i], true
 }
 
-func (s *Service) unnamed() action.Terms { return s.termsOf(Action{Rule: action.PerCall}) }
-
 func (s *Service) termsOf(a Action) action.Terms {
+	a = s.amend(a)
 	risk, confirm := action.HighImpact, action.Click
 	if a.Rule == action.Session {
 		risk = action.Routine
@@ -207,16 +248,16 @@ func (s *Service) termsOf(a Action) action.Terms {
 	}
 }
 
-func (s *Service) strictest(found match.Result) action.Terms {
+func (j *judge) strictest(found match.Result) action.Terms {
 	if len(found.Patterns) == 0 {
-		return s.unnamed()
+		return j.unnamed
 	}
-	terms := s.termsOf(s.Actions[found.Patterns[0].ID])
+	terms := j.meet(j.Actions[found.Patterns[0].ID])
 	for _, p := range found.Patterns[1:] {
-		terms = stricter(terms, s.termsOf(s.Actions[p.ID]))
+		terms = stricter(terms, j.meet(j.Actions[p.ID]))
 	}
 	if found.Unnamed {
-		return stricter(terms, s.unnamed())
+		return stricter(terms, j.unnamed)
 	}
 	return terms
 }
