@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/cli/dotenv"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
@@ -99,7 +99,7 @@ func TestSecretsAreTypedUnseenOrConfirmedOnACard(t *testing.T) {
 	k := h.atKeyboard("credential", "add", "api", "--url", target.URL).signsIn().whispers("Token for api", "typed-0123456789")
 	k.sees("Added api").exits(0)
 	omits(t, k.shown.String(), "typed-0123456789")
-	h.turnsDown(h.person("credential", "rotate", "api"), dotenv.Placeholder("GH_TOKEN")+"\n", 1, "placeholder")
+	h.turnsDown(h.person("credential", "rotate", "api"), profile.Placeholder("GH_TOKEN")+"\n", 1, "placeholder")
 	if runtime.GOOS == "linux" {
 		h.atKeyboard("credential", "rotate", "api").signsIn().whispers("Token for api", strings.Repeat("long", 1100)).sees("on standard input").exits(1)
 	}

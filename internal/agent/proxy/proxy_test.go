@@ -13,8 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"example.com/yett/internal/agent/client"
-	"example.com/yett/internal/cli/dotenv"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
@@ -53,7 +53,7 @@ func TestARequestSignedWithAnotherAWSKeyIsNotClaimed(t *testing.T) {
 	table := newTable(someHints)
 	for keyID, want := range map[string]bool{
 		"ASIAIOSFODNN7EXAMPLE": false, "minioadmin": false,
-		"AKIAHELD": true, dotenv.Placeholder("AWS_ACCESS_KEY_ID"): true, dotenv.Placeholder("S3_KEY"): true,
+		"AKIAHELD": true, profile.Placeholder("AWS_ACCESS_KEY_ID"): true, profile.Placeholder("S3_KEY"): true,
 	} {
 		for _, signed := range []struct{ authorization, query string }{
 			{"AWS4-HMAC-SHA256 Credential=" + keyID + "/20260101/eu-west-1/s3/aws4_request, SignedHeaders=host, Signature=00", ""},
@@ -106,7 +106,7 @@ func TestTheUsersProxySettings(t *testing.T) {
 
 func TestPlaceholders(t *testing.T) {
 	hints := []wire.Hint{{Env: []string{"KEY", "SHORT"}}, {Env: []string{"KEY"}}}
-	stand := dotenv.Placeholder("KEY")
+	stand := profile.Placeholder("KEY")
 	env, hadReal := WithPlaceholders([]string{"KEY=0123456789abcdef", "SHORT=bin", "COPY=a:0123456789abcdef", "PATH=/bin"}, hints)
 	if want := []string{"COPY=a:" + stand, "PATH=/bin", "KEY=" + stand, "SHORT=" + stand}; !hadReal || !slices.Equal(env, want) {
 		t.Errorf("got %q, want %q", env, want)

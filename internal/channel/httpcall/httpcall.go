@@ -170,7 +170,7 @@ func (c *Client) Do(ctx context.Context, call Call) (_ *Response, err error) {
 
 func (x *exchange) hide(secrets []string) {
 	if len(secrets) > 0 {
-		x.masker = x.masker.With(secrets...)
+		x.masker = x.masker.With(mask.NewIndex(mask.Keys(secrets...)))
 	}
 }
 

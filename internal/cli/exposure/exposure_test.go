@@ -14,8 +14,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"example.com/yett/internal/cli/dotenv"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/testenv"
 )
 
@@ -110,7 +110,7 @@ func TestATidyHomeHasNoFindings(t *testing.T) {
 	if err := syscall.Mkfifo(filepath.Join(home, ".ssh", "pipe"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	env := map[string]string{"SSH_AUTH_SOCK": filepath.Join(home, "gone"), "GH_TOKEN": dotenv.Placeholder("GH_TOKEN"), "ANTHROPIC_API_KEY": "the-agents-own"}
+	env := map[string]string{"SSH_AUTH_SOCK": filepath.Join(home, "gone"), "GH_TOKEN": profile.Placeholder("GH_TOKEN"), "ANTHROPIC_API_KEY": "the-agents-own"}
 	if got := Find(t.Context(), home, func(name string) string { return env[name] }, nil); len(got) > 0 {
 		t.Errorf("got %+v", got)
 	}
