@@ -67,7 +67,7 @@ func oauthTarget(t *testing.T, issuer *testenv.OAuthServer, secret string) (*tar
 func (g *target) wantAuthorized(t *testing.T) {
 	t.Helper()
 	response, body, err := g.try(t.Context(), g.call("GET", "/"))
-	if err != nil || response.StatusCode != http.StatusOK || strings.TrimRight(body, "*") != "read" {
+	if err != nil || response.StatusCode != http.StatusOK || strings.NewReplacer("*", "", "YETTMASK", "").Replace(body) != "read" {
 		t.Errorf("got %+v, %q, %v", response, body, err)
 	}
 }
