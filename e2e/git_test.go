@@ -44,6 +44,13 @@ func (h *home) bindSSHServer(server *testenv.SSHServer, flags ...string) {
 
 func overHTTPS(h *home, flags ...string) string {
 	s := newSite(h.t)
+	h.serveGit(s)
+	h.bindSite(s, "forge", "/git", append(flags, "--kind", "github")...)
+	return s.url + "/git/app.git"
+}
+
+// serveGit serves the repository under /git, to whoever has runToken.
+func (h *home) serveGit(s *site) {
 	backend := &cgi.Handler{
 		Path: testenv.Program(h.t, "git", "git"), Args: []string{"http-backend"}, Root: "/git",
 		Env: []string{"GIT_PROJECT_ROOT=" + h.dir + "/server", "GIT_HTTP_EXPORT_ALL=1"},
@@ -58,8 +65,6 @@ func overHTTPS(h *home, flags ...string) string {
 		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(strings.NewReader(string(body))), int64(len(body)), nil
 		backend.ServeHTTP(w, r)
 	})
-	h.bindSite(s, "forge", "/git", append(flags, "--kind", "github")...)
-	return s.url + "/git/app.git"
 }
 
 var gitTransports = map[string]func(*home, ...string) string{"ssh": overSSH, "https": overHTTPS}

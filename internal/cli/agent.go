@@ -24,7 +24,6 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/agent/mcpserver"
-	"example.com/yett/internal/agent/proxy"
 	"example.com/yett/internal/wire"
 )
 
@@ -32,7 +31,7 @@ func mcpCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "mcp", Short: "Serve Yett's tools to an MCP client, on standard input and output", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := a.client()
+			c, err := a.agentClient()
 			if err != nil {
 				return err
 			}
@@ -151,24 +150,22 @@ func (a *app) readBody(call *client.Call, path string) error {
 	return err
 }
 
-// session is the session of one call, or under `yett run`, the way into that one's.
-func (a *app) session() (*client.Session, error) {
-	if socket := os.Getenv(proxy.SocketVariable); socket != "" {
-		return client.Local(socket).Session(wire.OneCall, 0), nil
+// agentClient gives the way into the session of the `yett run` that this process is
+// under, or else this home's gateway.
+func (a *app) agentClient() (*client.Client, error) {
+	if c := client.OfRun(); c != nil {
+		return c, nil
 	}
-	c, err := a.client()
-	if err != nil {
-		return nil, err
-	}
-	return c.Session(wire.OneCall, 0), nil
+	return a.client()
 }
 
 // act makes one call. Its output streams, or under --json goes into the result.
 func (a *app) act(ctx context.Context, call client.Call) error {
-	session, err := a.session()
+	c, err := a.agentClient()
 	if err != nil {
 		return err
 	}
+	session := c.Session(wire.OneCall, 0)
 	defer session.Close()
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()

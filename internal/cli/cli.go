@@ -70,7 +70,7 @@ func (a *app) root() *cobra.Command {
 		Long: `Yett holds the keys, asks the person who answers for the target, performs the
 action itself, and keeps a record that anyone can verify.
 
-Start with "yett demo", or "yett serve".`,
+Start with "yett demo", or "yett setup".`,
 		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if showVersion {
@@ -89,7 +89,7 @@ Start with "yett demo", or "yett serve".`,
 	flags.StringVar(&a.as, "as", "", "act as this `APPROVER` (default: the first admin)")
 	flags.StringVar(&a.passphraseFile, "passphrase-file", "", "read the passphrase from `FILE`, and answer yes to confirmations")
 	addGroup(root, "Gateway and vault:",
-		demoCommand(a), initCommand(a), serveCommand(a), unlockCommand(a), lockCommand(a), statusCommand(a), doctorCommand(a),
+		setupCommand(a), demoCommand(a), initCommand(a), serveCommand(a), stopCommand(a), unlockCommand(a), lockCommand(a), statusCommand(a), doctorCommand(a),
 		credentialCommand(a), profileCommand(a), passphraseCommand(a), recoverCommand(a), vaultCommand(a), backupCommand(a), restoreCommand(a))
 	addGroup(root, "Deciding and reviewing:",
 		watchCommand(a), pendingCommand(a), approveCommand(a), denyCommand(a), passCommand(a),

@@ -47,35 +47,46 @@ func importCommand(a *app) *cobra.Command {
 }
 
 func (a *app) importFile(ctx context.Context, path string, f importFlags) error {
-	if err := a.shield(); err != nil {
+	out, err := a.importSecrets(ctx, path, f)
+	if out == nil {
 		return err
+	}
+	out.Exposure = append(a.exposure(ctx), out.Exposure...)
+	return errors.Join(a.print(out, func(w io.Writer) { showImported(w, path, *out) }), err)
+}
+
+// importSecrets gives nil if it did not get as far as storing. The result's
+// Exposure has only what is left in the file.
+func (a *app) importSecrets(ctx context.Context, path string, f importFlags) (*imported, error) {
+	if err := a.shield(); err != nil {
+		return nil, err
 	}
 	content, err := readSmallFile(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	file, err := dotenv.Parse([]byte(content))
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	held, err := call(ctx, a, wire.ListCredentials, wire.None{})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	proposals, unrecognised := file.Propose()
 	out := imported{Stored: []string{}, LeftOut: map[string]string{}, Unrecognised: append([]string{}, unrecognised...), Replaced: []string{}}
 	out.LeftAlone = append([]dotenv.Skipped{}, file.Skipped()...)
 	chosen, err := f.choose(proposals, held, out.LeftOut)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	a.showProposals(proposals, out)
 	if len(chosen) > 0 {
 		if err := a.agree("Store " + plural(len(chosen), "credential") + "?"); err != nil {
-			return err
+			return nil, err
 		}
 		if err := a.signIn(ctx, true); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	vars, failure := a.storeProposals(ctx, chosen, &out)
@@ -89,7 +100,6 @@ func (a *app) importFile(ctx context.Context, path string, f importFlags) error 
 		}
 		failure = errors.Join(failure, err)
 	}
-	out.Exposure = a.exposure(ctx)
 	if len(vars) > len(out.Replaced) {
 		out.Exposure = append(out.Exposure, exposure.Finding{What: path + " still holds " + strings.Join(vars, ", "), Fix: "Take the values out of it."})
 	} else if len(lingering) > 0 {
@@ -97,7 +107,7 @@ func (a *app) importFile(ctx context.Context, path string, f importFlags) error 
 			What: path + " still holds a copy or an earlier value of " + strings.Join(lingering, ", "), Fix: "Look for it in comments and other variables, and take it out.",
 		})
 	}
-	return errors.Join(a.print(out, func(w io.Writer) { showImported(w, path, out) }), failure)
+	return &out, failure
 }
 
 // choose gives the proposals to store, and notes why the others are left out.

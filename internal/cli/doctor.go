@@ -244,19 +244,8 @@ func shellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// setupLines pass on the variables that locate the gateway, since clients start
-// a server with little of the shell's environment.
 func setupLines(binary string) []clientSetup {
-	command := []string{binary, "mcp"}
-	var env []string
-	for _, name := range []string{"YETT_HOME", "YETT_SOCKET"} {
-		if path, err := filepath.Abs(os.Getenv(name)); err == nil && os.Getenv(name) != "" {
-			env = append(env, name+"="+path)
-		}
-	}
-	if len(env) > 0 {
-		command = slices.Concat([]string{"/usr/bin/env"}, env, command)
-	}
+	command := mcpCommandLine(binary)
 	var cursor strings.Builder
 	server := map[string]any{"command": command[0], "args": command[1:]}
 	_ = writeJSON(&cursor, map[string]any{"mcpServers": map[string]any{"yett": server}}) // It is plain data.
@@ -268,6 +257,7 @@ func setupLines(binary string) []clientSetup {
 		{"Claude Code", "claude mcp add --scope user yett -- " + line},
 		{"Codex", "codex mcp add yett -- " + line},
 		{"Gemini CLI", "gemini mcp add -s user yett " + line},
+		{"OpenCode", "yett setup opencode"},
 		{"Cursor", "in ~/.cursor/mcp.json: " + strings.TrimSpace(cursor.String())},
 	}
 }
@@ -279,7 +269,7 @@ func (d *diagnosis) show(w io.Writer) {
 		s.Marked(c.Check, mark, c.Detail)
 	}
 	s.Text("")
-	s.Text("Connect an agent:")
+	s.Text("Connect an agent, with `yett setup` or by hand:")
 	s.Width = 0 // A line to copy is never broken.
 	for _, setup := range d.Setup {
 		s.Row(setup.Client, setup.Line)

@@ -19,6 +19,7 @@ import (
 
 var (
 	errNoTerminal  = errors.New("this needs a person, and there is no terminal to ask on: use --passphrase-file")
+	errDeclined    = errors.New("nothing was changed")
 	errInterrupted = errors.New("interrupted")
 )
 
@@ -198,7 +199,7 @@ func (a *app) confirm(question string) (bool, error) {
 func (a *app) agree(question string) error {
 	yes, err := a.confirm(question)
 	if err == nil && !yes {
-		return errors.New("nothing was changed")
+		return errDeclined
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -31,6 +32,9 @@ gateway. Everything else leaves from this machine as before.`,
 }
 
 func (a *app) runBehindProxy(ctx context.Context, purpose string, args []string) error {
+	if err := a.startStoppedGateway(ctx); err != nil {
+		return err
+	}
 	// Without the hints there is no knowing which variables to keep from the command.
 	hints, err := call(ctx, a, wire.Hints, wire.Named{})
 	if err != nil {
@@ -45,12 +49,15 @@ func (a *app) runBehindProxy(ctx context.Context, purpose string, args []string)
 		// The command could read them from this process's environment, so start over.
 		return syscall.Exec(yett, os.Args, env)
 	}
+	if err := a.offerUnlockBeforeRun(ctx, yett); err != nil {
+		return err
+	}
 	notices := child.NewNotices(os.Stderr)
 	p, err := proxy.Listen(proxy.Config{Gateway: a.gateway, Hints: hints, Purpose: purpose, Person: notices})
 	if err != nil {
 		return err
 	}
-	ending, err := a.supervise(p, args, append(env, gitssh.Variable(yett)))
+	ending, err := a.supervise(p, yett, args, append(env, gitssh.Variable(yett)))
 	notices.Close()
 	if err != nil {
 		return err
@@ -59,13 +66,17 @@ func (a *app) runBehindProxy(ctx context.Context, purpose string, args []string)
 }
 
 // supervise serves a command for as long as it runs, and closes p.
-func (a *app) supervise(p *proxy.Proxy, args, env []string) (ending child.Ending, err error) {
+func (a *app) supervise(p *proxy.Proxy, yett string, args, env []string) (ending child.Ending, err error) {
 	defer p.Close()
 	toProxy, err := p.Environ()
 	if err != nil {
 		return ending, err
 	}
-	command, err := child.Start(args, slices.Concat(env, toProxy))
+	args, toClient, err := p.Adapt(yett, args)
+	if err != nil {
+		return ending, err
+	}
+	command, err := child.Start(args, slices.Concat(env, toProxy, toClient))
 	if err != nil {
 		a.note("yett: cannot start the command: %v", err)
 		return ending, exitStatus(child.NotStarted(err))
@@ -79,7 +90,7 @@ func gitSSHCommand(a *app) *cobra.Command {
 		Use: gitssh.CommandName + " OWN_COMMAND SSH_ARGUMENT...", Short: "Stand in for ssh when git runs under `yett run`",
 		Hidden: true, DisableFlagParsing: true, Args: cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			status, err := gitssh.Run(cmd.Context(), client.Local(os.Getenv(proxy.SocketVariable)), args[0], args[1:])
+			status, err := gitssh.Run(cmd.Context(), cmp.Or(client.OfRun(), client.Local("")), args[0], args[1:])
 			if err != nil {
 				a.note("yett: %v", err)
 				status = 255 // as ssh has it

@@ -97,9 +97,13 @@ func (a *app) slotProof(f slotFlags) (proof wire.UnlockProof, err error) {
 
 func unlockCommand(a *app) *cobra.Command {
 	var slot slotFlags
+	var offer bool
 	cmd := &cobra.Command{
 		Use: "unlock", Short: "Open the vault", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if offer {
+				return a.offerToOpen(cmd.Context())
+			}
 			status, err := call(cmd.Context(), a, wire.Status, wire.None{})
 			if err != nil {
 				return err
@@ -128,6 +132,8 @@ func unlockCommand(a *app) *cobra.Command {
 		},
 	}
 	slot.add(cmd)
+	cmd.Flags().BoolVar(&offer, "offer", false, "ask as `yett run` does")
+	cmd.Flag("offer").Hidden = true
 	return cmd
 }
 

@@ -111,6 +111,7 @@ func assemble(s *store.Store, cfg state.Config) (p api.Parts, err error) {
 	p.Roster = oncall.New(node, p.Gateway.HTTP)
 	p.Inbox = inbox.New(p.Gateway, p.People)
 	p.Admin = admin.New(p.Gateway, p.People, p.Roster)
+	p.Pairings = new(api.Pairings)
 	return p, nil
 }
 

@@ -10,9 +10,15 @@ import (
 	"testing"
 )
 
+// BinaryVariable hands the built binary to a test that runs itself again.
+const BinaryVariable = "YETT_TEST_BINARY"
+
 // buildYett builds into one place for each checkout and user, so that packages
 // whose tests run side by side share the work.
 var buildYett = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv(BinaryVariable); path != "" {
+		return path, nil
+	}
 	dir := filepath.Join(Root(), "dist", fmt.Sprint("test-", os.Getuid()))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err

@@ -17,8 +17,11 @@ import (
 	"time"
 )
 
+// Host is a name that only a test's own hosts file knows.
+const Host = "forge.example.test"
+
 // A CA is a throwaway certificate authority, with one server certificate for
-// localhost, 127.0.0.1 and ::1.
+// localhost, Host, 127.0.0.1 and ::1.
 type CA struct {
 	// PEM is the authority's certificate, and File holds it too.
 	PEM, File string
@@ -37,7 +40,7 @@ func NewCA(t testing.TB) *CA {
 	leafPEM, _, leafKey := issue(t, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "localhost"}, KeyUsage: x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		DNSNames:    []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+		DNSNames:    []string{"localhost", Host}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 	}, root, rootKey)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(leafKey)
 	must(t, err)

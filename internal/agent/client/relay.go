@@ -1,10 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
+	"sync/atomic"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/wire"
@@ -15,7 +17,7 @@ import (
 // the one given. Seen hears each call's progress and its result.
 //
 // It returns when either side hangs up, which cancels the call under way.
-func (s *Session) Relay(ctx context.Context, conn io.ReadWriteCloser, purpose string, seen func(action.Result)) {
+func (s *Session) Relay(ctx context.Context, conn io.ReadWriteCloser, purpose string, seen func(action.Action, action.Result)) {
 	guest := wire.NewStream(conn)
 	defer guest.Close()
 	if frame, _, err := guest.Read(); err != nil || frame != wire.HelloFrame {
@@ -31,20 +33,24 @@ func (s *Session) Relay(ctx context.Context, conn io.ReadWriteCloser, purpose st
 	if errors.Join(err, guest.WriteJSON(wire.WelcomeFrame, welcome), guest.Flush()) != nil {
 		return
 	}
+	var current atomic.Pointer[action.Action]
+	current.Store(new(action.Action))
 	go pass(gateway.Stream, guest, func(frame wire.Frame, payload []byte) []byte {
-		if frame != wire.AskFrame || purpose == "" {
+		if frame != wire.AskFrame {
 			return payload
 		}
-		if ask, err := wire.ParseAsk(payload); err == nil && ask.Purpose == "" {
-			ask.Purpose = purpose
-			return ask.Payload()
+		ask, err := wire.ParseAsk(payload)
+		if err != nil {
+			return payload // The gateway refuses it.
 		}
-		return payload
+		current.Store(&ask.Action)
+		ask.Purpose = cmp.Or(ask.Purpose, purpose)
+		return ask.Payload()
 	})
 	pass(guest, gateway.Stream, func(frame wire.Frame, payload []byte) []byte {
 		var result action.Result
 		if (frame == wire.ProgressFrame || frame == wire.DoneFrame) && json.Unmarshal(payload, &result) == nil {
-			seen(result)
+			seen(*current.Load(), result)
 		}
 		return payload
 	})

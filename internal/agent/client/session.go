@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/yett/internal/platform/process"
 	"example.com/yett/internal/wire"
 	"example.com/yett/internal/wire/link"
 )
@@ -124,8 +125,10 @@ func (s *Session) dial(ctx context.Context) (*line, error) {
 
 func (s *Session) open(ctx context.Context) (*line, error) {
 	hello := s.hello()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	silence := time.AfterFunc(patience, cancel)
+	defer silence.Stop()
 	resp, err := s.client.seek(ctx, http.MethodGet, wire.StreamPath, upgradeHeader(), nil)
 	conn, err := upgraded(resp, err)
 	if err != nil {
@@ -135,6 +138,9 @@ func (s *Session) open(ctx context.Context) (*line, error) {
 	if s.client.login != nil {
 		l.link = link.Dial(ctx, conn, s.client.resumer(resp.Header.Get(wire.LinkHeader)), link.Options{})
 		conn = l.link
+	} else {
+		// The gateway is there, and may have to hash the agent's program before its welcome.
+		silence.Reset(patience + process.DescribeLimit)
 	}
 	l.Stream = wire.NewStream(conn)
 	defer context.AfterFunc(ctx, func() { _ = l.Close() })()

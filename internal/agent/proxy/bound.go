@@ -32,7 +32,7 @@ func (p *Proxy) route(w http.ResponseWriter, r *http.Request, scheme, hostport s
 		path = "/" + strings.TrimPrefix(r.URL.RequestURI(), "/")
 	}
 	stillBound := func() bool { return p.routes.fresh().claims(scheme, hostport, path, r.Header) }
-	if !p.routes.last.Load().claims(scheme, hostport, path, r.Header) && !stillBound() {
+	if p.isPublic(scheme+"://"+hostport+path) || !p.routes.last.Load().claims(scheme, hostport, path, r.Header) && !stillBound() {
 		p.outside.forward(w, r, scheme, hostport)
 		return
 	}
@@ -43,7 +43,7 @@ func (p *Proxy) route(w http.ResponseWriter, r *http.Request, scheme, hostport s
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	x := &exchange{reply: reply{w: w, r: r}, ctx: ctx, cancel: cancel, vigil: vigil{person: p.person}}
-	x.push = peekAtPush(r)
+	x.push, x.byKnownClient = peekAtPush(r), p.client != nil
 	call := x.call(p.ask(r, scheme, hostport, path))
 	result := p.session.Do(ctx, call)
 	x.vigil.end()
@@ -76,6 +76,8 @@ type exchange struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	vigil  vigil
+	// byKnownClient is set if the run's command is one.
+	byKnownClient bool
 	// stopLooking is set once the request has been held.
 	stopLooking context.CancelFunc
 }
@@ -126,6 +128,8 @@ func (x *exchange) progress(result action.Result) {
 			x.upload.held.Store(true)
 		}
 		go x.lookForCaller(held)
+		go x.vigil.person.TellAgent(callerOf(x.r).process(), x.byKnownClient,
+			describe(x.r)+" is waiting for a person's approval at "+result.ApprovalURL+" . Tell the user, and let this command run: it goes on once they decide.")
 	case x.stopLooking != nil && result.ActionStarted:
 		x.stopLooking()
 	}

@@ -22,6 +22,8 @@ type caller struct {
 	admitted func() error
 	// origin is set inside a tunnel that the proxy has opened.
 	origin *url.URL
+	// atRunHost is set inside a tunnel to client.RunHost, which stands for the socket.
+	atRunHost bool
 }
 
 type callerKey struct{}
@@ -39,7 +41,7 @@ func callerOf(r *http.Request) *caller { return r.Context().Value(callerKey{}).(
 
 func (c *caller) onSocket() bool {
 	_, ok := c.socket.(*net.UnixConn)
-	return ok
+	return ok || c.atRunHost
 }
 
 var errStranger = errors.New("the calling process is not part of the command that this `yett run` started")
@@ -64,8 +66,12 @@ func (c *caller) inTree() (err error) {
 	}
 }
 
-// process returns the caller on the proxy's port, or the zero ID.
+// process returns the caller, or the zero ID.
 func (c *caller) process() process.ID {
+	if conn, ok := c.socket.(*net.UnixConn); ok {
+		id, _ := process.Peer(conn)
+		return id
+	}
 	id, _ := process.HolderOfTCP(process.Self(), c.socket)
 	return id
 }

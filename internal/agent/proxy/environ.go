@@ -26,7 +26,7 @@ func (p *Proxy) Environ() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	address, socket := "http://"+p.tcp.Addr().String(), p.unix.Addr().String()
+	address, socket := p.address(), p.unix.Addr().String()
 	for name, value := range map[string]string{"http_proxy": address, "https_proxy": address, "no_proxy": ""} {
 		env = append(env, name+"="+value, strings.ToUpper(name)+"="+value)
 	}
@@ -49,6 +49,8 @@ func (p *Proxy) Environ() ([]string, error) {
 	return env, nil
 }
 
+func (p *Proxy) address() string { return "http://" + p.tcp.Addr().String() }
+
 // configureGit has git use the proxy for bound URLs even where http.proxy, which
 // outranks the environment, names another. The file follows the hints.
 func (p *Proxy) configureGit(address string) (env []string, err error) {
@@ -67,10 +69,16 @@ func (p *Proxy) configureGit(address string) (env []string, err error) {
 		return nil, err
 	}
 	go p.routes.watch(p.life, func(t *table) bool { return t == first || write(t) == nil })
-	n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	n := gitConfigCount()
 	return []string{
 		fmt.Sprintf("GIT_CONFIG_KEY_%d=include.path", n), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, file), fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1),
 	}, nil
+}
+
+// gitConfigCount is how many settings the user gives git in variables.
+func gitConfigCount() int {
+	n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	return n
 }
 
 // configureGH makes dir a configuration of gh that is the user's own, except that

@@ -14,9 +14,11 @@ import (
 	"time"
 
 	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/agent/knownclient"
 	"example.com/yett/internal/agent/proxy/trust"
 	"example.com/yett/internal/platform/egress"
 	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/wire"
 )
 
@@ -32,6 +34,9 @@ type Person interface {
 	// TellAlso is for whoever reads the errors of one of the command's processes,
 	// if that is someone else, and if the system allows.
 	TellAlso(id process.ID, text string)
+	// TellAgent is for the agent that started the shell command of which a process
+	// is part. Captured says that the agent is known to read its commands' output.
+	TellAgent(id process.ID, captured bool, text string)
 }
 
 // Config is what a Proxy needs.
@@ -54,6 +59,9 @@ type Proxy struct {
 	outside   *outside
 	authority *trust.Authority
 	trusted   trust.Settings
+	// client and public are set if the command is a known client.
+	client *knownclient.Client
+	public *credential.Index
 
 	// dir holds the socket, and the files that the environment names.
 	dir       tempDir

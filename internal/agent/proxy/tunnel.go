@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"example.com/yett/internal/agent/client"
 )
 
 const (
@@ -21,6 +23,10 @@ const (
 
 // connect answers CONNECT. Only a tunnel to a bound host and port is looked into.
 func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
+	if r.Host == client.RunHost+":80" {
+		p.openRunHost(w, r)
+		return
+	}
 	if origin := p.routes.fresh().origin(r.Host); origin != nil {
 		if conn, err := takeOver(w, established); err == nil {
 			p.open(conn, *callerOf(r), origin)

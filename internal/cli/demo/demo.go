@@ -88,7 +88,7 @@ func Run(ctx context.Context, o Options) (steps []Step, err error) {
 		t.say("\n%s", result)
 		steps = append(steps, Step{scene.title, result})
 	}
-	t.say("\nThat was the tour, and its home is gone. For your own: yett serve")
+	t.say("\nThat was the tour, and its home is gone. For your own: yett setup")
 	return steps, nil
 }
 

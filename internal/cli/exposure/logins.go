@@ -19,15 +19,21 @@ func (f *finder) config(name string) string {
 	return filepath.Join(f.path("XDG_CONFIG_HOME", ".config"), name)
 }
 
+type ghHost struct {
+	User  string `yaml:"user"`
+	Token string `yaml:"oauth_token"`
+}
+
+func (f *finder) ghHosts() (hosts map[string]ghHost) {
+	dir := cmp.Or(f.getenv("GH_CONFIG_DIR"), f.config("gh"))
+	_ = yaml.Unmarshal([]byte(read(filepath.Join(dir, "hosts.yml"))), &hosts) // gh cannot use what does not parse
+	return hosts
+}
+
 // ghLogin counts a login whose token is in the keyring too: `gh auth token`
 // prints that for anyone who asks.
 func (f *finder) ghLogin() {
-	var hosts map[string]struct {
-		User  string `yaml:"user"`
-		Token string `yaml:"oauth_token"`
-	}
-	dir := cmp.Or(f.getenv("GH_CONFIG_DIR"), f.config("gh"))
-	_ = yaml.Unmarshal([]byte(read(filepath.Join(dir, "hosts.yml"))), &hosts) // gh cannot use what does not parse
+	hosts := f.ghHosts()
 	for _, host := range slices.Sorted(maps.Keys(hosts)) {
 		if login := hosts[host]; dotenv.IsSecret(login.Token) || login.User != "" && login.Token == "" {
 			f.add("gh is logged in to "+host, fmt.Sprintf("store a token with `yett credential add NAME --kind github`, then run `gh auth logout --hostname %s`", host))

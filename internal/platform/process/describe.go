@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// describeLimit bounds the wait on a file system that does not answer.
-	describeLimit = 10 * time.Second
+	// DescribeLimit bounds the wait on a file system that does not answer. It leaves
+	// a busy machine time to hash a client of several hundred megabytes.
+	DescribeLimit = 2 * time.Minute
 	maxChain      = 16
 )
 
@@ -49,7 +50,7 @@ func (id ID) Describe() action.Process {
 
 // withProgram adds what has to be read from files, if that can be done in time.
 func withProgram(p action.Process) action.Process {
-	ctx, cancel := context.WithTimeout(context.Background(), describeLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), DescribeLimit)
 	defer cancel()
 	done := make(chan action.Process, 1)
 	go func(p action.Process) {

@@ -4,12 +4,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"hash"
 	"io"
 	"os"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/sys/unix"
 )
 
@@ -48,6 +50,8 @@ func versionOf(f *os.File) (version, bool) {
 type cache struct {
 	mu    sync.Mutex
 	facts map[version]string
+	// learning has parallel callers read a file once.
+	learning singleflight.Group
 }
 
 // get returns the fact about f, or "" if it cannot be learnt or f changes meanwhile.
@@ -63,7 +67,8 @@ func (c *cache) get(f *os.File, learn func(version) (string, error)) string {
 		return fact
 	}
 	stable := time.Since(time.Unix(0, v.changed)) > settled
-	fact, err := learn(v)
+	learnt, err, _ := c.learning.Do(fmt.Sprint(v), func() (any, error) { return learn(v) })
+	fact = learnt.(string)
 	if now, _ := versionOf(f); err != nil || now != v {
 		return ""
 	}

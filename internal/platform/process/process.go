@@ -90,6 +90,16 @@ func (id ID) Parent() (ID, error) {
 	}
 }
 
+// Children returns the processes whose parent this is now.
+func (id ID) Children() (children []ID) {
+	for _, pid := range childrenOf(id.PID) {
+		if child, err := Find(pid); err == nil {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
 // DescendsFrom reports whether id is ancestor or one of its descendants. An
 // orphan leaves the line of descent, unless an ancestor has called Adopt.
 func (id ID) DescendsFrom(ancestor ID) bool {

@@ -36,6 +36,8 @@ type Parts struct {
 	People  *identity.Directory
 	Roster  *oncall.Roster
 	Admin   *admin.Admin
+	// Pairings pass from the socket to the pages on the network.
+	Pairings *Pairings
 }
 
 // A server routes the calls that arrive one way.

@@ -40,6 +40,8 @@ func Network(parts Parts, site Site, log *slog.Logger) *http.Server {
 	n.api = &server{Parts: parts, mux: http.NewServeMux(), log: log, admit: n.strangers.admit, caller: n.caller}
 	n.api.routes()
 	handle(n.api, wire.Unlock, n.unlock)
+	handle(n.api, wire.StartPairing, parts.Pairings.start)
+	handle(n.api, wire.AwaitPairing, parts.Pairings.await)
 	n.api.mux.HandleFunc("GET "+wire.StreamPath, n.stream)
 	n.api.mux.Handle("GET /.well-known/http-message-signatures-directory", n.page(http.HandlerFunc(parts.Gateway.KeyDirectory)))
 	n.api.mux.Handle("GET /", n.page(site.Console))

@@ -32,6 +32,7 @@ func Socket(parts Parts, log *slog.Logger) *http.Server {
 	}
 	s.routes()
 	handle(s, wire.Unlock, s.Admin.Unlock)
+	handle(s, wire.ConfirmPairing, s.Pairings.confirm)
 	s.mux.HandleFunc("GET "+wire.StreamPath, s.stream)
 	server := httpServer(s.mux, log)
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {

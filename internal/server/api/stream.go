@@ -122,9 +122,11 @@ func (s *server) answer(session *gateway.Session, p *port) error {
 }
 
 func (s *server) greet(caller state.Caller, stream *wire.Stream) (*gateway.Session, error) {
-	defer time.AfterFunc(helloTimeout, func() { _ = stream.Close() }).Stop()
+	silence := time.AfterFunc(helloTimeout, func() { _ = stream.Close() })
+	frame, payload, err := stream.Read()
+	silence.Stop() // Attach may take longer, to hash the agent's program.
 	var hello wire.Hello
-	if frame, payload, err := stream.Read(); err != nil || frame != wire.HelloFrame || json.Unmarshal(payload, &hello) != nil {
+	if err != nil || frame != wire.HelloFrame || json.Unmarshal(payload, &hello) != nil {
 		return nil, wire.Errorf(wire.Invalid, "a stream starts with a hello")
 	}
 	return s.Gateway.Attach(caller, hello)

@@ -340,6 +340,8 @@ declare namespace wire {
     ];
     unlock: [UnlockProof, None];
     lock: [None, None];
+    'pairing/start': [None, { code: string; key: string }];
+    'pairing/await': [Named, { token?: string }];
     slots: [None, Slot[]];
     'slots/add': [NewSlot, Slot & { recovery_key?: string }];
     'slots/remove': [Named, None];

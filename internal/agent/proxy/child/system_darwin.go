@@ -10,3 +10,5 @@ import (
 const getTermios = unix.TIOCGETA
 
 func stderrOf(int) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func statDescriptor(_, _ int) (os.FileInfo, error) { return nil, errors.ErrUnsupported }

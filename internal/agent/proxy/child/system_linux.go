@@ -20,3 +20,7 @@ func stderrOf(pid int) (*os.File, error) {
 	}
 	return os.OpenFile(fmt.Sprintf("/proc/%d/fd/%d", pid, unix.Stderr), os.O_WRONLY|os.O_APPEND|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 }
+
+func statDescriptor(pid, fd int) (os.FileInfo, error) {
+	return os.Stat(fmt.Sprintf("/proc/%d/fd/%d", pid, fd))
+}

@@ -23,10 +23,14 @@ const CommandName = "git-ssh"
 // git as the parent.
 func Variable(yett string) string {
 	const name = "GIT_SSH_COMMAND"
-	return name + "=exec " + quote(yett) + " " + CommandName + " " + quote(os.Getenv(name))
+	return name + "=" + Command(yett, Quote(os.Getenv(name)))
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+// Command is the value of Variable, where own is a word of shell.
+func Command(yett, own string) string { return "exec " + Quote(yett) + " " + CommandName + " " + own }
+
+// Quote makes text one word of shell.
+func Quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // Run does what git asks of ssh, on this process's standard files, and returns
 // ssh's exit status. Inherited is the user's GIT_SSH_COMMAND, and run is the

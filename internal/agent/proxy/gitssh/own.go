@@ -26,7 +26,7 @@ func ownCommand(inherited, remoteCommand string) sshCommand {
 	if inherited == "" {
 		inherited = configured(remoteCommand)
 	}
-	return sshCommand(cmp.Or(inherited, quote(cmp.Or(os.Getenv("GIT_SSH"), "ssh"))))
+	return sshCommand(cmp.Or(inherited, Quote(cmp.Or(os.Getenv("GIT_SSH"), "ssh"))))
 }
 
 var commandOption = regexp.MustCompile(`(?is)^(?:--config=|-c)?core\.sshcommand=(.*)$`)

@@ -5,7 +5,7 @@ import { announcements, toasts } from './lib/parts.js';
 import { activity } from './pages/activity.js';
 import { credentials } from './pages/credentials.js';
 import { devices } from './pages/devices.js';
-import { join, locked, recover, signIn, waiting } from './pages/gate.js';
+import { join, locked, pair, recover, signIn, waiting } from './pages/gate.js';
 import { inbox } from './pages/inbox.js';
 import { incidents } from './pages/incidents.js';
 import { people } from './pages/people.js';
@@ -43,7 +43,7 @@ function address() {
   const [, name = '', id = '', search = ''] =
     /^#\/([a-z]+)(?:\/([\w-]*))?(?:\?([\w-]*))?/.exec(location.hash) ?? [];
   return {
-    name: Object.hasOwn(pages, name) || ['join', 'recover'].includes(name) ? name : 'inbox',
+    name: Object.hasOwn(pages, name) || ['join', 'pair', 'recover'].includes(name) ? name : 'inbox',
     id,
     search,
   };
@@ -59,6 +59,7 @@ function wanted() {
   if (phase.name === 'locked')
     return { key: JSON.stringify(phase), make: () => locked(phase.ways) };
   if (name === 'join') return { key: 'join', make: () => join(id) };
+  if (name === 'pair') return { key: name, make: pair };
   if (phase.name === 'signed-out')
     return { key: JSON.stringify(phase), make: () => signIn(phase.passkeys) };
   return {

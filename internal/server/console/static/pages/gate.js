@@ -153,3 +153,26 @@ export const recover = () =>
       link('inbox', 'Back'),
     ),
   );
+
+/** Shows a code, and signs in once the person has typed it into `yett setup`. */
+export function pair() {
+  const shown = h('p', { class: 'pairing-code', role: 'status' });
+  const wait = async () => {
+    const { code, key } = await call('pairing/start', {});
+    fill(shown, `${code.slice(0, 3)} ${code.slice(3)}`);
+    while (shown.isConnected) {
+      const { token } = await call('pairing/await', { name: key });
+      if (token) return keepToken(token);
+    }
+  };
+  // Whatever goes wrong, the usual sign-in follows.
+  wait()
+    .catch(() => {})
+    .then(() => shown.isConnected && location.replace('#/inbox'));
+  return gate(
+    'Sign in from your terminal',
+    'Type this code where `yett setup` asks for it.',
+    shown,
+    h('p', 'aside', 'Or ', link('inbox', 'sign in here')),
+  );
+}
