@@ -90,7 +90,7 @@ func (adm *Admin) EditCredential(_ context.Context, c state.Caller, in credentia
 			in.SSH.PublicKey = old.SSH.PublicKey
 		}
 		in.Version, in.Binding = old.Version+1, old.Binding
-		if !slices.Equal(in.URLs, old.URLs) || !reflect.DeepEqual(in.SSH, old.SSH) || in.PerCall != old.PerCall {
+		if !slices.Equal(in.URLs, old.URLs) || !reflect.DeepEqual(in.SSH, old.SSH) || in.Database != old.Database || in.PerCall != old.PerCall {
 			in.Binding = state.NewID("bnd")
 		}
 		return putCredential(t, state.StoredCredential{Credential: in, Secret: old.Secret}, "edited")
@@ -133,6 +133,9 @@ func describeCredential(c credential.Credential) string {
 	words := append([]string{fmt.Sprintf("%s, version %d", c.Kind, c.Version)}, c.URLs...)
 	if c.SSH != nil {
 		words = append(words, c.SSH.String())
+	}
+	if c.Database != "" {
+		words = append(words, c.Database)
 	}
 	if c.PerCall {
 		words = append(words, "per call")

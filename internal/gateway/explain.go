@@ -21,7 +21,7 @@ func hints(snap state.Snapshot) (hints []wire.Hint) {
 		if held, open := state.Credentials.Get(snap.State, hint.Name); open {
 			hint = held.PublicHint() // A hint that was stored in version 1 has no AWSKeyHash.
 		}
-		if len(hint.URLs) > 0 || hint.SSH != "" {
+		if len(hint.URLs) > 0 || hint.SSH != "" || hint.Database != "" {
 			hints = append(hints, hint)
 		}
 	}

@@ -58,7 +58,7 @@ func (c StoredCredential) Hint() any { return c.PublicHint() }
 
 // PublicHint is Hint with its type.
 func (c StoredCredential) PublicHint() wire.Hint {
-	hint := wire.Hint{Name: c.Name, URLs: c.URLs, Env: c.Env}
+	hint := wire.Hint{Name: c.Name, URLs: c.URLs, Database: c.Database, Env: c.Env}
 	if c.SSH != nil {
 		hint.SSH = c.SSH.String()
 	}

@@ -57,8 +57,9 @@ type Hint struct {
 	Name string   `json:"name"`
 	URLs []string `json:"urls,omitempty"`
 	// SSH is USER@HOST:PORT.
-	SSH string   `json:"ssh,omitempty"`
-	Env []string `json:"env,omitempty"`
+	SSH      string   `json:"ssh,omitempty"`
+	Database string   `json:"database,omitempty"`
+	Env      []string `json:"env,omitempty"`
 	// AWSKeyHash is the credential.AWSKeyHash of a sigv4 credential's key id.
 	AWSKeyHash string `json:"aws_key_hash,omitempty"`
 }

@@ -20,6 +20,8 @@ const (
 	SSHKey Kind = "ssh"    // an unencrypted private key in OpenSSH's PEM form
 	// Certificate has a client certificate, and no other secret.
 	Certificate Kind = "certificate"
+	// Postgres is the password of a database.
+	Postgres Kind = "postgres"
 	// Feed is the secret URL of an on-call calendar. No agent can use it.
 	Feed Kind = "feed"
 )
@@ -50,7 +52,7 @@ type Credential struct {
 
 	// URLs are the prefixes to which the secret may be sent.
 	URLs []string `json:"urls,omitempty"`
-	// CA holds PEM certificates that replace the system's roots for URLs.
+	// CA holds PEM certificates that replace the system's roots for its targets.
 	CA string `json:"ca,omitempty"`
 	// Field is the header, query parameter or body field that carries the secret, or
 	// the start of the path that it follows. MoreFields are further secret headers.
@@ -69,6 +71,8 @@ type Credential struct {
 	Sign bool `json:"sign,omitempty"`
 
 	SSH *SSHHost `json:"ssh,omitempty"`
+	// Database is the URL that ParseDatabase reads.
+	Database string `json:"database,omitempty"`
 
 	PerCall bool           `json:"per_call"`
 	Writes  Writes         `json:"writes,omitempty"`

@@ -44,6 +44,8 @@ func (c *Credential) Normalize() error {
 	n := *c
 	if n.Kind == "" && n.SSH != nil {
 		n.Kind = SSHKey
+	} else if n.Kind == "" && n.Database != "" {
+		n.Kind = Postgres
 	}
 	n.Kind = Kind(strings.ToLower(string(cmp.Or(n.Kind, Bearer))))
 	n.Confirm = action.Confirm(strings.ToLower(string(cmp.Or(n.Confirm, action.Click))))
@@ -64,8 +66,8 @@ func (c *Credential) checkBasics() error {
 	switch {
 	case !nameSyntax.MatchString(c.Name):
 		return errors.New("a credential's name is 1 to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit")
-	case !slices.Contains(httpKinds, c.Kind) && c.Kind != SSHKey && c.Kind != Feed:
-		return errors.New("the kind must be bearer, header, basic, query, path, field, oauth2, sigv4, github, certificate, ssh or feed")
+	case !slices.Contains(httpKinds, c.Kind) && c.Kind != SSHKey && c.Kind != Postgres && c.Kind != Feed:
+		return errors.New("the kind must be bearer, header, basic, query, path, field, oauth2, sigv4, github, certificate, ssh, postgres or feed")
 	case c.Writes != "" && c.Writes != WritesSession && c.Writes != WritesRefuse:
 		return errors.New("writes must be ask, session or refuse")
 	case c.Writes == WritesSession && c.PerCall:
@@ -98,7 +100,8 @@ func (c *Credential) checkFieldsApply() error {
 		{"an AWS region or service", c.AWSRegion+c.AWSService != "", c.Kind == SigV4},
 		{"signing", c.Sign, overHTTP},
 		{"an SSH account", c.SSH != nil, c.Kind == SSHKey},
-		{"an environment variable", len(c.Env) > 0, overHTTP},
+		{"a database", c.Database != "", c.Kind == Postgres},
+		{"an environment variable", len(c.Env) > 0, overHTTP || c.Kind == Postgres},
 		{"per-call approval", c.PerCall, c.Kind != Feed},
 	} {
 		if f.set && !f.applies {
@@ -135,6 +138,8 @@ func (c *Credential) normalizeKind() (err error) {
 		if len(c.URLs) == 0 {
 			c.URLs = gitHubURLs
 		}
+	case Postgres:
+		return c.normalizeDatabase()
 	case SSHKey:
 		if c.SSH == nil {
 			return errors.New("an SSH credential needs an account: give USER@HOST[:PORT]")

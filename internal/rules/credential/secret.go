@@ -195,7 +195,10 @@ var stockPasswords = strings.Fields("postgres postgresql changeme changeit minio
 // chance. To mask that everywhere would damage the text, and give it away.
 func (s Secret) Guessable(kind Kind) bool {
 	user, password, _ := strings.Cut(string(s), ":")
-	if kind != Basic || isFiller(password) || len(password) > 20 {
+	if kind == Postgres {
+		user, password = "", string(s)
+	}
+	if kind != Basic && kind != Postgres || isFiller(password) || len(password) > 20 {
 		return false
 	}
 	return strength.Guesses(password, append([]string{strings.ToLower(user)}, stockPasswords...)...) < 1e5
