@@ -180,7 +180,8 @@ func tell(w io.Writer, story wire.Story) {
 		termcard.Process(s, *story.Process)
 	}
 	if story.Log.OK() {
-		s.Row("Log", "verifies ("+plural(story.Log.Records, "record")+")")
+		s.Rows("Proved", story.Log.Proved)
+		s.Rows("Not proved", story.Log.NotProved)
 	} else {
 		s.Row("Log", "DOES NOT VERIFY: "+story.Log.Problem)
 	}

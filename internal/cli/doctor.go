@@ -193,10 +193,11 @@ func (d *diagnosis) checkStoredSlots(ctx context.Context) {
 			slots = append(slots, wire.Slot{Name: s.Name, Kind: s.Kind, Biometric: s.Biometric})
 		}
 		d.checkSlots(slots)
-		if err := log.CheckHead(ctx); err != nil {
-			d.add("store", faulty, "It will not unlock, since %v. Restore a backup, or have an admin run `yett audit adopt`.", err)
+		report, err := log.Glance(ctx)
+		if !report.OK() {
+			d.add("store", faulty, "It will not unlock, since %s. Restore a backup, or have an admin run `yett audit adopt`.", report.Problem)
 		}
-		return nil
+		return err
 	})
 	if errors.Is(err, store.ErrNoVault) {
 		d.add("slots", advisory, "%v", err)

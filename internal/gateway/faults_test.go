@@ -257,7 +257,7 @@ func TestARunningGatewayRefusesARolledBackStore(t *testing.T) {
 	r.grant()
 	r.settle()
 	var keep, rollBack []string
-	for _, table := range []string{"yett_rows", "yett_records", "yett_head"} {
+	for _, table := range []string{"yett_rows", "yett_records", "yett_log_head"} {
 		keep = append(keep, "CREATE TABLE old_"+table+" AS SELECT * FROM "+table)
 		rollBack = append(rollBack, "DELETE FROM "+table, "INSERT INTO "+table+" SELECT * FROM old_"+table)
 	}

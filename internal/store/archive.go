@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
 )
@@ -13,29 +15,34 @@ import (
 // deleteStep is how many archived records are deleted between two commits.
 const deleteStep = 4096
 
-// Archive writes the oldest records, up to through, as an export that verifies
-// by itself. Once flush has made that durable, the signed head names the log's
+// Archive writes the oldest records, up to one that ArchiveEnd gave, as an export
+// that verifies by itself. Once flush has made that durable, the signed head names the log's
 // new start, in one transaction with fn, which must record it. Then the records
-// are deleted, with the outcomes that ended in them; what a crash leaves of them
+// are deleted; what a crash leaves of them
 // is ignored, and goes with the next archive.
 func (s *Store) Archive(ctx context.Context, through uint64, w io.Writer, flush func() error, fn func(*Tx, audit.Range) error) error {
 	var keys *audit.Keys
-	if err := s.Update(func(tx *Tx) error { keys = tx.batch.node.keys; return nil }); err != nil {
+	err := s.alone(func(context.Context) error {
+		keys = s.node.keys
+		s.node.encoder.Reset() // Nothing that is yet to come may refer to what goes.
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	if keys == nil {
 		return ErrLocked
 	}
 	var part audit.Head
-	err := s.Log().snapshot(ctx, func(snap snapshot) (err error) {
+	err = s.Log().snapshot(ctx, func(snap snapshot) (err error) {
 		if part, err = snap.oldest(ctx, keys, through); err != nil {
 			return err
 		}
 		return audit.Export(w, audit.Log{
 			Checkpoint: audit.Checkpoint{Key: keys.Verifier(), Head: keys.SignHead(&part)},
 			End:        part.Position,
-			Scan: func(index uint64, add func(audit.Record)) error {
-				return database.ScanRecords(ctx, snap, audit.Range{First: index + 1, Last: through}, add)
+			Scan: func(index uint64, add func(audit.Block)) error {
+				return database.ScanBlocks(ctx, snap, audit.Range{First: index + 1, Last: through}, add)
 			},
 		}, part.Archived.Size)
 	})
@@ -58,7 +65,7 @@ func (s *Store) Archive(ctx context.Context, through uint64, w io.Writer, flush 
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(s.deleteRecords(ctx, through), s.deleteOutcomes(ctx, through)); err != nil {
+	if err := errors.Join(s.deleteRecords(ctx, through), s.dropIndex(ctx, through)); err != nil {
 		return fmt.Errorf("the archive is complete and must be kept, but its space was not all freed: %w", err)
 	}
 	return nil
@@ -74,6 +81,9 @@ func (s snapshot) oldest(ctx context.Context, keys *audit.Keys, through uint64) 
 	if through <= signed.Archived.Size || through > signed.Size {
 		return signed, fmt.Errorf("cannot archive through record %d: the log has records %d to %d", through, signed.Archived.Size+1, signed.Size)
 	}
+	if end, err := s.archiveEnd(ctx, keys, through); err != nil || end != through {
+		return signed, cmp.Or(err, fmt.Errorf("cannot archive through record %d: later records need those after %d", through, end))
+	}
 	part := audit.Head{Epoch: signed.Epoch, Archived: signed.Archived, Adoptions: signed.Adoptions}
 	for _, a := range signed.Adopted {
 		if a.First <= through && through < a.Last {
@@ -83,11 +93,11 @@ func (s snapshot) oldest(ctx context.Context, keys *audit.Keys, through uint64) 
 		}
 	}
 	chain := audit.NewChain(signed, signed.Archived)
-	if err := database.ScanRecords(ctx, s, audit.Range{First: signed.Archived.Size + 1, Last: through}, chain.Add); err != nil {
+	if err := database.ScanBlocks(ctx, s, audit.Range{First: signed.Archived.Size + 1, Last: through}, chain.Add); err != nil {
 		return part, err
 	}
 	part.Position = chain.Reach(through)
-	if err := database.ScanRecords(ctx, s, after(through), chain.Add); err != nil {
+	if err := database.ScanBlocks(ctx, s, after(through), chain.Add); err != nil {
 		return part, err
 	}
 	if chain.Finish(); chain.Problem != "" {
@@ -115,22 +125,42 @@ func (s *Store) sweep(ctx context.Context, step func(database.Querier) (*databas
 
 func (s *Store) deleteRecords(ctx context.Context, through uint64) error {
 	return s.sweep(ctx, func(q database.Querier) (*database.Statement, error) {
-		first, err := database.EdgeRecord(ctx, q, audit.Range{First: 1, Last: through}, false)
+		first, err := database.EdgeBlock(ctx, q, audit.Range{First: 1, Last: through}, false)
 		if first.Index == 0 {
 			return nil, err
 		}
-		return new(database.DeleteRecords(min(first.Index+deleteStep, through))), err
+		return new(database.DeleteBlocks(min(first.Index+deleteStep, through))), err
 	})
 }
 
-func (s *Store) deleteOutcomes(ctx context.Context, through uint64) error {
-	var last string
-	return s.sweep(ctx, func(q database.Querier) (*database.Statement, error) {
-		page, err := database.Outcomes(ctx, q, last)
-		if len(page) == 0 {
-			return nil, err
+// dropIndex deletes the index of the segments that end at or before through.
+func (s *Store) dropIndex(ctx context.Context, through uint64) error {
+	return s.alone(func(context.Context) error {
+		first := audit.SegmentOf(through + 1)
+		if s.node.index != nil {
+			s.node.index.dropBefore(first)
 		}
-		last = page[len(page)-1].ID
-		return new(database.DeleteOutcomes(page[0].ID, last, through)), err
+		return unavailable(s.node.db.Exec(ctx, database.DeleteSegments(first)))
 	})
+}
+
+// ArchiveEnd returns the last record, at or before through, at which an archive
+// can end: that of a commit, with no later record referring to it or before it.
+func (l *Log) ArchiveEnd(ctx context.Context, key *vault.Key, through uint64) (end uint64, err error) {
+	err = l.snapshot(ctx, func(s snapshot) error {
+		end, err = s.archiveEnd(ctx, audit.NewKeys(key), through)
+		return err
+	})
+	return end, err
+}
+
+func (s snapshot) archiveEnd(ctx context.Context, keys *audit.Keys, through uint64) (uint64, error) {
+	opener := keys.NewOpener(nil)
+	err := database.Blocks(ctx, s, audit.Segment(audit.SegmentOf(through)), true, audit.SegmentSize, func(b audit.Block) bool {
+		if b.Index > through {
+			through = min(through, opener.Reach(b)-1)
+		}
+		return b.Index > through
+	})
+	return through, err
 }

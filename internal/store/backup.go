@@ -17,22 +17,23 @@ import (
 
 const (
 	backupFormat  = "yett-backup"
-	backupVersion = 1
+	backupVersion = 2
 	// A restore sends the database this much at a time.
 	restoreStatements = 1024
 	restoreBytes      = 4 << 20
 )
 
 // A backup is JSON Lines in gzip, whose checksum shows a file that was cut short.
-// The first line has the format and the head; rows, records and outcomes follow,
-// in that order, one to a line.
+// The first line has the format and the head; rows and then blocks follow, one to
+// a line. The index is left out, and is made again.
 type backupLine struct {
-	Format  string            `json:"format,omitempty"`
-	Version int               `json:"version,omitempty"`
-	Head    *database.Head    `json:"head,omitempty"`
-	Row     *database.Row     `json:"row,omitempty"`
-	Record  *audit.Record     `json:"record,omitempty"`
-	Outcome *database.Outcome `json:"outcome,omitempty"`
+	Format  string         `json:"format,omitempty"`
+	Version int            `json:"version,omitempty"`
+	Head    *database.Head `json:"head,omitempty"`
+	Row     *database.Row  `json:"row,omitempty"`
+	Record  *audit.Block   `json:"record,omitempty"`
+	// Outcome is in format 1 alone, and repeats what a record says.
+	Outcome *struct{} `json:"outcome,omitempty"`
 }
 
 // Backup writes the whole store as it is at one moment, still encrypted. It
@@ -65,25 +66,14 @@ func (s snapshot) backup(ctx context.Context, write func(backupLine)) error {
 		}
 	}
 	log := s.log(ctx)
-	log.Scan = func(index uint64, add func(audit.Record)) error {
-		return s.scan(ctx, after(index), func(r audit.Record) {
+	log.Scan = func(index uint64, add func(audit.Block)) error {
+		return s.scan(ctx, after(index), func(r audit.Block) {
 			add(r)
 			write(backupLine{Record: &r})
 		})
 	}
-	if _, err := s.verify(ctx, log, nil); err != nil {
-		return err
-	}
-	for last := ""; ; {
-		page, err := database.Outcomes(ctx, s, last)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		for _, o := range page {
-			write(backupLine{Outcome: &o})
-			last = o.ID
-		}
-	}
+	_, err := s.verify(ctx, log, nil)
+	return err
 }
 
 // Restore fills an empty location from a backup, or else leaves it empty. unwrap
@@ -190,10 +180,8 @@ func (in *backupReader) copyTo(ctx context.Context, db database.Writer, statemen
 	for size := 0; in.line != (backupLine{}); in.next() {
 		switch {
 		case in.line.Record != nil:
-			statements = append(statements, database.AddRecord(*in.line.Record))
-		case in.line.Outcome != nil:
-			statements = append(statements, database.PutOutcome(*in.line.Outcome))
-		default:
+			statements = append(statements, database.AddBlock(*in.line.Record))
+		case in.line.Outcome == nil:
 			return errors.New("the backup is damaged: its lines are out of order")
 		}
 		if size += len(in.lines.Bytes()); size >= restoreBytes || len(statements) >= restoreStatements {

@@ -36,23 +36,11 @@ func (f *fixture) backup() []byte {
 	return out.Bytes()
 }
 
-func (f *fixture) setOutcome(id string, last uint64) {
-	f.update(func(tx *store.Tx) error {
-		tx.SetOutcome(id, store.Outcome{Recovery: "Wait.", Records: audit.Range{First: 1, Last: last}})
-		return nil
-	})
-}
-
-func (f *fixture) hasOutcome(id string) bool {
-	o, _ := f.outcome(id)
-	return o.Recovery == "Wait."
-}
-
 func TestBackupMovesBetweenDatabases(t *testing.T) {
 	t.Parallel()
 	f := history(t, storetest.SQLite(t), store.Options{})
 	f.fill(5000)
-	f.setOutcome("r", 20)
+	f.update(begin("r"), finish("r"))
 	_, err := f.archive(4)
 	must(t, err)
 	cp, err := f.Log().Checkpoint(t.Context())
@@ -69,7 +57,8 @@ func TestBackupMovesBetweenDatabases(t *testing.T) {
 		must(t, f.unlock())
 		got, _ := secrets.Get(f.View(), "api")
 		equal(t, "secret", got.Value, "the-second-secret")
-		equal(t, "outcome", f.hasOutcome("r"), true)
+		_, ended := f.outcome("r")
+		equal(t, "outcome", ended, true)
 		equal(t, "problem", f.verify(&cp).Problem, "")
 	}
 }
@@ -94,7 +83,7 @@ func TestBadBackupRestoresNothing(t *testing.T) {
 			"empty":          nil,
 			"cut short":      good[:len(good)-3],
 			"cut in half":    good[:len(good)/2],
-			"newer":          edited(`"yett-backup","version":1`, `"yett-backup","version":2`),
+			"newer":          edited(`"yett-backup","version":2`, `"yett-backup","version":3`),
 			"record missing": edited(`.*"index":5,.*\n`, ""),
 			"row missing":    edited(`.*"name":"api".*\n`, ""),
 		} {
@@ -109,8 +98,6 @@ func TestBadBackupRestoresNothing(t *testing.T) {
 func TestArchive(t *testing.T) {
 	onBoth(t, func(t *testing.T, loc store.Location) {
 		f := history(t, loc, store.Options{})
-		f.setOutcome("old", 5)
-		f.setOutcome("new", 12)
 		wantErr(t, f.Archive(t.Context(), 5, io.Discard, func() error { return errRefused }, nil), errRefused)
 		equal(t, "records after a failed flush", f.sound().Records, 14)
 		for _, want := range []audit.Range{{First: 1, Last: 5}, {First: 6, Last: 9}} {
@@ -123,7 +110,6 @@ func TestArchive(t *testing.T) {
 			equal(t, "stretch", f.last().Stretch, want)
 			equal(t, "first record left", f.read(store.Query{})[0].Index, want.Last+1)
 		}
-		equal(t, "outcomes", [2]bool{f.hasOutcome("old"), f.hasOutcome("new")}, [2]bool{false, true})
 		for _, through := range []uint64{0, 9, 99} {
 			_, err := f.archive(through)
 			equal(t, "out of range fails", err != nil, true)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"reflect"
 
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
@@ -18,8 +17,8 @@ type batch struct {
 	signed audit.Head
 
 	changes    []change // the undo log, oldest first
-	entries    [][]byte
-	outcomes   []database.Outcome
+	entries    []*audit.Entry
+	encoded    []audit.Encoded
 	statements []database.Statement
 	err        error // fails the whole batch
 }
@@ -59,6 +58,9 @@ func (b *batch) run(fn func(*Tx) error) error {
 		c := b.changes[i]
 		b.state.sets[c.class].put(c.table, c.name, c.old)
 	}
+	if len(b.entries) > len(before.entries) {
+		b.node.encoder.Reset()
+	}
 	b.state.size, b.state.epoch, b.state.stamp = state.size, state.epoch, state.stamp
 	before.err = b.err
 	*b = before
@@ -79,51 +81,70 @@ func (b *batch) recordUnsigned(stretch audit.Range) {
 // commit ends the transaction. On nil, the batch is durable and the node has its state.
 func (b *batch) commit() error {
 	n := b.node
-	if b.err != nil || len(b.entries) == 0 && len(b.outcomes) == 0 && b.state.epoch == n.head.Epoch {
+	if b.err == nil && len(b.entries) == 0 && b.state.epoch == n.head.Epoch {
 		n.db.Rollback()
-		return b.err
+		return nil
 	}
-	head := n.head
-	head.Epoch = b.state.epoch
-	var err error
-	if head.Position, err = b.sealEntries(); err != nil {
+	head, err := b.seal()
+	if err != nil {
 		n.db.Rollback()
+	} else if err = unavailable(n.db.Commit(b.ctx, append(b.statements, database.PutHead(head))...)); err != nil {
+		if n.recheck = true; b.applied(head) {
+			err = nil
+		}
+	}
+	if err != nil {
+		n.encoder.Reset()
 		return err
 	}
+	state := *b.state
+	state.working = false
+	n.state, n.head, n.signed = &state, head, b.signed
+	if n.index != nil {
+		n.index.saved()
+	}
+	for _, e := range b.entries {
+		if n.index != nil {
+			n.index.add(e)
+		} else if n.key == nil {
+			n.recent.add(e)
+		}
+	}
+	return nil
+}
+
+// seal adds the statements that store the batch, and returns the head after them.
+func (b *batch) seal() (head database.Head, err error) {
+	n := b.node
+	if b.err != nil {
+		return head, b.err
+	}
+	if audit.SegmentOf(b.state.size) != audit.SegmentOf(n.signed.Size) || b.signed.Archived != n.signed.Archived {
+		if err := b.storeImplied(); err != nil {
+			return head, err
+		}
+	}
+	head = n.head
+	head.Epoch = b.state.epoch
+	if len(b.entries) > 0 {
+		sealer, err := n.currentSealer()
+		if err != nil {
+			return head, err
+		}
+		for _, block := range sealer.Seal(head.Position, b.encoded) {
+			b.statements, head.Position = append(b.statements, database.AddBlock(block)), block.Position()
+		}
+	}
 	b.sealRows()
-	for _, o := range b.outcomes {
-		b.statements = append(b.statements, database.PutOutcome(o))
+	if n.index != nil {
+		b.statements = append(b.statements, n.index.saving()...)
 	}
 	if n.keys != nil {
 		b.signed.Position, b.signed.Epoch = head.Position, head.Epoch
 		b.signed.Config, b.signed.Live = b.state.sets[Config].digest, b.state.sets[Live].digest
 		head.Checkpoint = audit.Checkpoint{Key: n.keys.Verifier(), Head: n.keys.SignHead(&b.signed)}
 	}
-	if err := n.db.Commit(b.ctx, append(b.statements, database.PutHead(head))...); err != nil {
-		if n.recheck = true; !b.applied(head) {
-			return unavailable(err)
-		}
-	}
-	state := *b.state
-	state.working = false
-	n.state, n.head, n.signed = &state, head, b.signed
-	return nil
-}
-
-func (b *batch) sealEntries() (audit.Position, error) {
-	at := b.node.head.Position
-	if len(b.entries) == 0 {
-		return at, nil
-	}
-	sealer, err := b.node.currentSealer()
-	if err != nil {
-		return at, err
-	}
-	for _, plain := range b.entries {
-		r := sealer.Seal(at, plain)
-		b.statements, at = append(b.statements, database.AddRecord(r)), r.Position()
-	}
-	return at, nil
+	return head, nil
 }
 
 // sealRows writes each changed row once, as the batch left it.
@@ -134,13 +155,13 @@ func (b *batch) sealRows() {
 			continue
 		}
 		done[c.rowKey] = true
-		if r := b.state.sets[c.class].find(c.table, c.name); r != nil {
+		if r := b.state.sets[c.class].find(c.table, c.name); r.stored() {
 			stored := database.Row{Class: int(c.class), Table: c.table, Name: c.name, Version: b.state.size, Hint: r.hint}
 			stored.Sealed = b.node.key.Seal(purpose(stored), r.plain)
 			clear(r.plain)
 			r.sum, r.plain = rowSum(stored), nil
 			b.statements = append(b.statements, database.PutRow(stored))
-		} else if c.old != nil {
+		} else if c.old.stored() {
 			b.statements = append(b.statements, database.DeleteRow(int(c.class), c.table, c.name))
 		}
 	}
@@ -159,13 +180,8 @@ func (b *batch) applied(want database.Head) bool {
 	}
 	defer db.Rollback()
 	if len(b.entries) > 0 {
-		last, err := database.EdgeRecord(b.ctx, db, audit.Range{First: want.Size, Last: want.Size}, true)
+		last, err := database.EdgeBlock(b.ctx, db, audit.Range{First: want.Size, Last: want.Size}, true)
 		return err == nil && last.Position() == want.Position
-	}
-	for _, o := range b.outcomes {
-		if stored, _, err := database.ReadOutcome(b.ctx, db, o.ID); err != nil || !reflect.DeepEqual(stored, o) {
-			return false
-		}
 	}
 	return head.Epoch >= want.Epoch
 }

@@ -2,7 +2,6 @@ package store_test
 
 import (
 	"bytes"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,23 +18,42 @@ import (
 
 // call does to the store what one session-covered HTTP call does.
 func call(s *store.Store) error {
-	id := rand.Text()
-	e := audit.Entry{RequestID: id, SessionID: id, Service: "personal", Credential: "api", Action: "GET https://api.example.com/v1/customers/42"}
-	note := func(tx *store.Tx, event audit.Event) uint64 { e.Event = event; return tx.Record(e) }
+	id := action.NewRequestID()
 	err := s.Update(func(tx *store.Tx) error {
 		tx.Outcome(id)
-		counters.Put(tx, id, 1)
-		note(tx, audit.RequestCreated)
-		note(tx, audit.ActionStarted)
-		return nil
+		return begin(id)(tx)
 	})
-	s.UpdateSoon(func(tx *store.Tx) error {
-		counters.Delete(tx, id)
-		last := note(tx, audit.ActionFinished)
-		tx.SetOutcome(id, store.Outcome{Session: id, Status: action.Completed, Started: true, Records: audit.Range{First: last, Last: last}})
-		return nil
-	}, nil)
+	s.UpdateSoon(finish(id), nil)
 	return err
+}
+
+// BenchmarkFind reads one request, and one session's 121 calls, from logs of two sizes.
+func BenchmarkFind(b *testing.B) {
+	for _, records := range []int{100_000, 1_000_000} {
+		f := start(b, storetest.Location(b), store.Options{})
+		var middle string
+		for calls, made := records/3, 0; made < calls; {
+			f.update(func(tx *store.Tx) error {
+				for range 16 {
+					id, session := fmt.Sprintf("req_%08x%012d", 1_800_000_000+made/100, made), "ses_busy"
+					if made++; made%(calls/121) == 0 {
+						session = "ses_sparse"
+					} else if made < calls/2 {
+						middle = id
+					}
+					_, _ = beginIn(session, id)(tx), finishIn(session, id)(tx)
+				}
+				return nil
+			})
+		}
+		for name, filter := range map[string]audit.Filter{"request": {Request: middle}, "session": {Session: "ses_sparse"}} {
+			b.Run(fmt.Sprint(name, "/", records), func(b *testing.B) {
+				for b.Loop() {
+					equal(b, "found", len(f.read(store.Query{Filter: filter})) >= 3, true)
+				}
+			})
+		}
+	}
 }
 
 func BenchmarkCall(b *testing.B) {
@@ -44,6 +62,7 @@ func BenchmarkCall(b *testing.B) {
 	for b.Loop() {
 		must(b, call(f.Store))
 	}
+	f.reportDisk(b)
 }
 
 func BenchmarkCalls32(b *testing.B) {
@@ -58,6 +77,10 @@ func BenchmarkCalls32(b *testing.B) {
 			}
 		}
 	})
+	f.reportDisk(b)
+}
+
+func (f *fixture) reportDisk(b *testing.B) {
 	b.StopTimer()
 	must(b, f.Close())
 	if file, err := os.Stat(filepath.Join(f.loc.Home, database.FileName)); err == nil {

@@ -17,7 +17,8 @@ var marks = NewTable[Damage]("damage", Config)
 const markName = "found"
 
 // VerifyAll checks every record and row, without holding up commits. It returns
-// a *Damage for what it finds.
+// a *Damage for what it finds. If the log is sound, it then indexes whatever part
+// of it has no index.
 func (s *Store) VerifyAll(ctx context.Context) error {
 	var seen audit.Checkpoint
 	if err := s.alone(func(context.Context) error { seen = s.node.head.Checkpoint; return nil }); err != nil {
@@ -27,8 +28,10 @@ func (s *Store) VerifyAll(ctx context.Context) error {
 	if seen.Key != "" {
 		cp = &seen
 	}
-	_, err := s.Log().verify(ctx, cp)
-	return err
+	if _, err := s.Log().verify(ctx, cp); err != nil {
+		return err
+	}
+	return s.indexOldRecords(ctx)
 }
 
 // MarkDamaged makes every later Unlock fail with d, on any node, until Adopt. It
@@ -123,9 +126,12 @@ func (n *node) adopt(ctx context.Context, fn func(*Tx, Damage) (string, error)) 
 	if v.Problem == "" {
 		return errors.New("nothing is damaged, so there is nothing to adopt")
 	}
+	if err := n.follow(ctx, &n.state.sets[Live], v.signed, database.End-1); err != nil {
+		return err
+	}
 	v.signed.Adoptions = max(v.signed.Adoptions, n.signed.Adoptions, n.known.Adoptions)
-	adopted, err := audit.Adopt(v.signed, v.Ranges, func(add func(audit.Record)) error {
-		return unavailable(database.ScanRecords(ctx, n.db, after(v.signed.Archived.Size), add))
+	adopted, err := audit.Adopt(v.signed, v.Ranges, func(add func(audit.Block)) error {
+		return unavailable(database.ScanBlocks(ctx, n.db, after(v.signed.Archived.Size), add))
 	})
 	if err != nil {
 		return err
@@ -162,7 +168,7 @@ func (n *node) surveyLog(ctx context.Context, v *survey) error {
 	} else if n.known.binds(n.proven, v.signed) {
 		chain.Expect(n.known.Position, "this gateway's head file")
 	}
-	if err := database.ScanRecords(ctx, n.db, after(v.signed.Archived.Size), chain.Add); err != nil {
+	if err := database.ScanBlocks(ctx, n.db, after(v.signed.Archived.Size), chain.Add); err != nil {
 		return unavailable(err)
 	}
 	chain.Finish()

@@ -45,24 +45,26 @@ var edits = map[string]edit{
 	"tail cut":        {sql: []string{`DELETE FROM yett_records WHERE idx > 11`}, record: 12},
 	"record appended": {sql: []string{`INSERT INTO yett_records SELECT 15, chain, sealed FROM yett_records WHERE idx = 3`}, record: 15, rows: true},
 	"tail and count cut": {record: 12, sql: []string{
-		`UPDATE yett_head SET size = 11, chain = (SELECT chain FROM yett_records WHERE idx = 11)`, `DELETE FROM yett_records WHERE idx > 11`,
+		`UPDATE yett_log_head SET size = 11, chain = (SELECT chain FROM yett_records WHERE idx = 11)`, `DELETE FROM yett_records WHERE idx > 11`,
 	}},
 
-	"count raised":   {sql: []string{`UPDATE yett_head SET size = 20`}, record: 15, rows: true},
-	"count lowered":  {sql: []string{`UPDATE yett_head SET size = 3`}, sound: true},
-	"epoch lowered":  {sql: []string{`UPDATE yett_head SET epoch = 0`}},
-	"note edited":    {sql: []string{`UPDATE yett_head SET note = replace(note, '"size":14', '"size":13')`}, rows: true},
-	"key edited":     {sql: []string{`UPDATE yett_head SET verifier = 'other'`}, rows: true},
-	"head deleted":   {sql: []string{`DELETE FROM yett_head`}, rows: true},
+	"count raised":   {sql: []string{`UPDATE yett_log_head SET size = 20`}, record: 15, rows: true},
+	"count lowered":  {sql: []string{`UPDATE yett_log_head SET size = 3`}, sound: true},
+	"epoch lowered":  {sql: []string{`UPDATE yett_log_head SET epoch = 0`}},
+	"note edited":    {sql: []string{`UPDATE yett_log_head SET note = replace(note, '"size":14', '"size":13')`}, rows: true},
+	"key edited":     {sql: []string{`UPDATE yett_log_head SET verifier = 'other'`}, rows: true},
+	"head deleted":   {sql: []string{`DELETE FROM yett_log_head`}, rows: true},
 	"head replayed":  {sql: oldHead, record: 3, rows: true},
-	"state replayed": {sql: slices.Concat(oldRows, []string{`UPDATE yett_head SET note = (SELECT note FROM old_head)`}), record: 3, rows: true},
+	"state replayed": {sql: slices.Concat(oldRows, []string{`UPDATE yett_log_head SET note = (SELECT note FROM old_head)`}), record: 3, rows: true},
 }
 
 func history(t *testing.T, loc store.Location, opts store.Options) *fixture {
 	f := start(t, loc, opts)
 	f.keep()
 	f.update(put("api", "the-second-secret"), increment, func(tx *store.Tx) error { tx.RaiseEpoch(); return nil })
-	f.fill(10)
+	for range 10 {
+		f.fill(1)
+	}
 	return f
 }
 
@@ -198,7 +200,10 @@ func TestDamageAfterAdoption(t *testing.T) {
 func TestUnlockChecksTheNewestAndVerifyAllTheRest(t *testing.T) {
 	t.Parallel()
 	f := start(t, storetest.SQLite(t), store.Options{})
-	f.fill(50_100)
+	for range 300 {
+		f.fill(1)
+	}
+	f.fill(49_800)
 	f.sql(`UPDATE yett_records SET sealed = chain WHERE idx = 50`)
 	f.reopen()
 	must(t, f.unlock())
@@ -217,7 +222,7 @@ func TestAnotherVaultsHeadIsRefused(t *testing.T) {
 	cp, err := other.Log().Checkpoint(t.Context())
 	must(t, err)
 	must(t, f.Lock(nothing))
-	storetest.Exec(t, f.loc, `UPDATE yett_head SET verifier = $1, note = $2`, cp.Key, cp.Head)
+	storetest.Exec(t, f.loc, `UPDATE yett_log_head SET verifier = $1, note = $2`, cp.Key, cp.Head)
 	wantDamage(t, f.Update(record(audit.RequestDenied)))
 	accept := func(*store.Tx, store.Damage) (string, error) { return "admin-one", nil }
 	equal(t, "adoption under the other key fails", f.Adopt(other.key, accept) != nil, true)
@@ -247,4 +252,24 @@ func TestDamagedStoreIsNotBackedUpOrArchived(t *testing.T) {
 		_, err := f.archive(5)
 		wantDamage(t, err)
 	})
+}
+
+func TestDamageToACommitNamesAllItsRecords(t *testing.T) {
+	for name, sql := range map[string]string{
+		"edited":  `UPDATE yett_records SET chain = sealed WHERE idx = 12`,
+		"deleted": `DELETE FROM yett_records WHERE idx = 12`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, storetest.SQLite(t), store.Options{})
+			f.fill(10)
+			f.fill(10)
+			must(t, f.Lock(nothing))
+			f.sql(sql)
+			equal(t, "first bad record", wantDamage(t, f.unlock()).Record, 3)
+			_, err := f.adopt()
+			must(t, err)
+			must(t, f.unlock())
+			equal(t, "adopted", f.sound().Adopted[0], audit.Range{First: 3, Last: 22})
+		})
+	}
 }

@@ -147,13 +147,14 @@ func (f *fixture) update(fns ...func(*store.Tx) error) {
 	}
 }
 
-// fill adds n records, each with its own index as its request id.
+// fill adds n records, each with its own index as its request id. None refers to another.
 func (f *fixture) fill(n int) {
 	f.t.Helper()
 	for ; n > 0; n -= 5000 {
 		f.update(func(tx *store.Tx) error {
 			for range min(n, 5000) {
-				tx.Record(audit.Entry{Event: audit.ActionStarted, RequestID: fmt.Sprint(tx.Size() + 1)})
+				id := fmt.Sprint(tx.Size() + 1)
+				tx.Record(audit.Entry{Event: audit.ActionStarted, RequestID: id, Name: id})
 			}
 			return nil
 		})
@@ -196,11 +197,11 @@ func (f *fixture) count() int {
 
 // keep and rollBack copy the database's state aside, and put it back.
 func (f *fixture) keep() {
-	f.sql(`CREATE TABLE old_head AS SELECT * FROM yett_head`, `CREATE TABLE old_rows AS SELECT * FROM yett_rows`)
+	f.sql(`CREATE TABLE old_head AS SELECT * FROM yett_log_head`, `CREATE TABLE old_rows AS SELECT * FROM yett_rows`)
 }
 
 var (
-	oldHead = []string{`DELETE FROM yett_head`, `INSERT INTO yett_head SELECT * FROM old_head`}
+	oldHead = []string{`DELETE FROM yett_log_head`, `INSERT INTO yett_log_head SELECT * FROM old_head`}
 	oldRows = []string{`DELETE FROM yett_rows`, `INSERT INTO yett_rows SELECT * FROM old_rows`}
 )
 
@@ -210,7 +211,7 @@ func (f *fixture) rollBack() {
 	f.sql(`DELETE FROM yett_records WHERE idx > (SELECT size FROM old_head)`)
 }
 
-func (f *fixture) outcome(id string) (o store.Outcome, found bool) {
+func (f *fixture) outcome(id string) (o audit.Entry, found bool) {
 	must(f.t, f.Update(func(tx *store.Tx) error { o, found = tx.Outcome(id); return nil }))
 	return o, found
 }

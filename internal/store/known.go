@@ -78,7 +78,7 @@ func (k knownHead) check(ctx context.Context, q database.Querier, key string, si
 	if k.Position == signed.Position || k.Size <= signed.Archived.Size || slices.ContainsFunc(signed.Adopted, adopted) {
 		return nil
 	}
-	stored, err := database.EdgeRecord(ctx, q, audit.Range{First: k.Size, Last: k.Size}, true)
+	stored, err := database.EdgeBlock(ctx, q, audit.Range{First: k.Size, Last: k.Size}, true)
 	if err != nil {
 		return unavailable(err)
 	}
@@ -166,16 +166,4 @@ func (s *Store) releaseHead() error {
 		_ = s.db.SetInUse(context.Background(), false)
 	}
 	return s.keeper.close()
-}
-
-// CheckHead returns a *Damage if the log is behind the newest head that the
-// gateway on this home knew. It reads one record at most.
-func (l *Log) CheckHead(ctx context.Context) error {
-	return l.snapshot(ctx, func(s snapshot) error {
-		signed, err := s.head.Open()
-		if err != nil {
-			return headDamage(err)
-		}
-		return l.known.check(ctx, s, s.head.Key, signed)
-	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store/audit"
@@ -16,6 +17,8 @@ type Log struct {
 	db    database.DB
 	store *Store // nil if the Log was opened by itself
 	known knownHead
+	// loaded is the stored index, where no open store has a live one.
+	loaded atomic.Pointer[index]
 }
 
 // OpenLog opens a location for reading, whether or not a gateway is using it.
@@ -66,89 +69,14 @@ func (l *Log) snapshot(ctx context.Context, read func(snapshot) error) error {
 }
 
 func (s snapshot) log(ctx context.Context) audit.Log {
-	return audit.Log{Checkpoint: s.head.Checkpoint, End: s.head.Position, Scan: func(index uint64, add func(audit.Record)) error {
+	return audit.Log{Checkpoint: s.head.Checkpoint, End: s.head.Position, Scan: func(index uint64, add func(audit.Block)) error {
 		return s.scan(ctx, after(index), add)
 	}}
 }
 
 // scan passes the records in r to add, which must not keep them.
-func (s snapshot) scan(ctx context.Context, r audit.Range, add func(audit.Record)) error {
-	return audit.ReadAhead(func(add func(audit.Record)) error { return database.ScanRecords(ctx, s, r, add) }, add)
-}
-
-// A Query picks records. Its zero value picks all, oldest first.
-type Query struct {
-	// Range limits the indexes. An end that is 0 is open.
-	Range     audit.Range
-	Backwards bool
-	// Contains leaves out entries whose JSON lacks one of these, in any letter case.
-	Contains []string
-}
-
-// Read fetches a few records first, for a caller that wants one page, then more.
-const (
-	firstChunk    = 64
-	maxChunk      = 4096
-	maxChunkBytes = 4 << 20
-)
-
-// Read passes each entry that q picks to each, until that returns false. No
-// database transaction is open while each runs.
-func (l *Log) Read(ctx context.Context, key *vault.Key, q Query, each func(audit.Entry) bool) error {
-	if key == nil {
-		return ErrLocked
-	}
-	keys := audit.NewKeys(key)
-	opener := keys.NewOpener(q.Contains...)
-	left, err := l.extent(ctx, keys, q.Range)
-	for limit := firstChunk; err == nil && left.First <= left.Last; limit = min(4*limit, maxChunk) {
-		var chunk []audit.Record
-		if chunk, err = l.chunk(ctx, left, q.Backwards, limit); len(chunk) == 0 {
-			break
-		}
-		for _, r := range chunk {
-			if e, ok := opener.Open(r); ok && !each(e) {
-				return nil
-			}
-		}
-		if last := chunk[len(chunk)-1].Index; q.Backwards {
-			left.Last = last - 1
-		} else {
-			left.First = last + 1
-		}
-	}
-	return err
-}
-
-// extent narrows r to the records that the log now has.
-func (l *Log) extent(ctx context.Context, keys *audit.Keys, r audit.Range) (audit.Range, error) {
-	err := l.snapshot(ctx, func(s snapshot) error {
-		// A damaged head hides no records, but another vault's key would open none.
-		signed, err := audit.Checkpoint{Key: keys.Verifier(), Head: s.head.Head}.Open()
-		if _, other := s.head.Open(); err != nil && other == nil {
-			return errors.New("the log is not under this vault's key, or the vault was just locked")
-		}
-		last, err := database.EdgeRecord(ctx, s, after(0), true)
-		if r.First = max(r.First, signed.Archived.Size+1); r.Last == 0 || r.Last > last.Index {
-			r.Last = last.Index
-		}
-		return err
-	})
-	return r, err
-}
-
-func (l *Log) chunk(ctx context.Context, r audit.Range, backwards bool, limit int) (chunk []audit.Record, err error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	size := 0
-	err = l.db.Snapshot(ctx, func(q database.Querier) error {
-		return database.Records(ctx, q, r, backwards, limit, func(rec audit.Record) bool {
-			chunk, size = append(chunk, rec), size+len(rec.Sealed)
-			return size < maxChunkBytes
-		})
-	})
-	return chunk, unavailable(err)
+func (s snapshot) scan(ctx context.Context, r audit.Range, add func(audit.Block)) error {
+	return audit.ReadAhead(func(add func(audit.Block)) error { return database.ScanBlocks(ctx, s, r, add) }, add)
 }
 
 // Slots returns the vault's slots as they are stored. Nothing vouches for them.
@@ -206,6 +134,33 @@ func (l *Log) Export(ctx context.Context, w io.Writer) error {
 func (l *Log) Verify(ctx context.Context, cp *audit.Checkpoint) (audit.Report, error) {
 	report, err := l.verify(ctx, cp)
 	if _, damaged := errors.AsType[*Damage](err); damaged {
+		return report, nil
+	}
+	return report, err
+}
+
+// Glance is Verify for the head alone, with any damage that a running store has
+// found. It takes the same time at any size, and proves nothing of the records.
+func (l *Log) Glance(ctx context.Context) (audit.Report, error) {
+	report := audit.Report{Proved: []string{}, NotProved: []string{}}
+	err := l.snapshot(ctx, func(s snapshot) error {
+		signed, err := s.head.Open()
+		if err != nil {
+			return headDamage(err)
+		}
+		report.Key, report.Signed = s.head.Key, signed.Size-signed.Archived.Size
+		report.Records = max(s.head.Size, signed.Size) - signed.Archived.Size
+		for _, a := range signed.Adopted {
+			report.Adopted = append(report.Adopted, a.Range)
+		}
+		return l.known.check(ctx, s, s.head.Key, signed)
+	})
+	found := err
+	if found == nil && l.store != nil {
+		found = l.store.Healthy()
+	}
+	if d, damaged := errors.AsType[*Damage](found); damaged {
+		report.FirstBad, report.Problem = d.Record, d.Problem
 		return report, nil
 	}
 	return report, err

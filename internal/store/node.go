@@ -18,9 +18,14 @@ type node struct {
 	now func() time.Time
 
 	// These are nil while locked.
-	key    *vault.Key
-	keys   *audit.Keys
-	sealer *audit.Sealer
+	key     *vault.Key
+	keys    *audit.Keys
+	sealer  *audit.Sealer
+	encoder *audit.Encoder
+	index   *index
+	reader  *reader
+	// recent is kept only while locked.
+	recent recentRequests
 	// proven is the log's key, once a vault key has vouched for it.
 	proven string
 
@@ -42,7 +47,9 @@ func newNode(db database.Writer, now func() time.Time) *node {
 // withKey returns a copy of n that has its own copy of key, and no rows yet.
 func (n *node) withKey(key *vault.Key) *node {
 	open := *n
-	open.key, open.keys, open.sealer = key.Clone(), audit.NewKeys(key), nil
+	open.forget()
+	open.key = key.Clone()
+	open.keys, open.encoder = audit.NewKeys(open.key), new(audit.Encoder)
 	open.proven = open.keys.Verifier()
 	open.state, open.recheck = &State{open: true, stamp: stamps.Add(1)}, true
 	for class := range open.state.sets {
@@ -55,16 +62,21 @@ func (n *node) withKey(key *vault.Key) *node {
 func (n *node) dropKey() {
 	if n.key != nil {
 		n.key.Wipe()
-		n.key, n.keys, n.sealer = nil, nil, nil
+		n.forget()
 		n.state, n.recheck = n.state.locked(), true
 	}
+}
+
+// forget drops the key, without wiping it, and all that came from it.
+func (n *node) forget() {
+	n.key, n.keys, n.sealer, n.encoder, n.index, n.reader, n.recent = nil, nil, nil, nil, nil, nil, recentRequests{}
 }
 
 // currentSealer keeps nothing while locked, so that a locked node cannot read
 // back what it wrote.
 func (n *node) currentSealer() (*audit.Sealer, error) {
 	if n.keys == nil {
-		return audit.NewLockedSealer(n.signed.Recipient)
+		return audit.NewLockedSealer(n.signed)
 	}
 	if n.sealer == nil || n.sealer.Worn() {
 		n.sealer = n.keys.NewSealer()
@@ -119,7 +131,13 @@ func (n *node) catchUp(ctx context.Context, head database.Head) error {
 		if class == Config && set.digest != state.sets[class].digest {
 			state.stamp = stamps.Add(1)
 		}
+		set.keepImplied(state.sets[class])
 		state.sets[class] = set
+	}
+	if n.key != nil {
+		if err := n.follow(ctx, &state.sets[Live], signed, head.Size); err != nil {
+			return err
+		}
 	}
 	if damage == nil {
 		n.head, n.signed, n.known = head, signed, knownHead{}
@@ -198,13 +216,13 @@ func rolledBack(now, before uint64) string {
 // checkRecords feeds chain the records after from, which must end at head.
 func (n *node) checkRecords(ctx context.Context, chain *audit.Chain, from audit.Position, head database.Head) error {
 	chain.Expect(head.Position, "the log's own count")
-	if err := database.ScanRecords(ctx, n.db, after(from.Size), chain.Add); err != nil {
+	if err := database.ScanBlocks(ctx, n.db, after(from.Size), chain.Add); err != nil {
 		return unavailable(err)
 	}
 	if chain.Finish(); chain.Problem != "" {
 		return chainDamage(chain)
 	}
-	last, err := database.EdgeRecord(ctx, n.db, after(0), true)
+	last, err := database.EdgeBlock(ctx, n.db, after(0), true)
 	if err != nil {
 		return unavailable(err)
 	}

@@ -50,10 +50,12 @@ type set struct {
 }
 
 type table struct {
-	name   string
-	rows   []*row // sorted by name
-	digest audit.Hash
-	draft  bool
+	name string
+	rows []*row // sorted by name
+	// digest covers the stored rows, and is zero if there are none. It is stale
+	// once one of them has changed.
+	digest       audit.Hash
+	draft, stale bool
 }
 
 type row struct {
@@ -62,7 +64,11 @@ type row struct {
 	hint  []byte
 	plain []byte     // the value's JSON, from Put until it is sealed
 	sum   audit.Hash // of the row as stored
+	// implied is set for a row that is not stored. See running.
+	implied bool
 }
+
+func (r *row) stored() bool { return r != nil && !r.implied }
 
 func (s *set) search(name string) (int, bool) {
 	return slices.BinarySearchFunc(s.tables, name, func(t *table, name string) int { return strings.Compare(t.name, name) })
@@ -97,10 +103,12 @@ func (s *set) put(tableName, name string, r *row) {
 	if !ok {
 		s.tables = slices.Insert(s.tables, i, &table{name: tableName, draft: true})
 	} else if shared := s.tables[i]; !shared.draft {
-		s.tables[i] = &table{name: tableName, rows: append(make([]*row, 0, len(shared.rows)+1), shared.rows...), draft: true}
+		s.tables[i] = &table{name: tableName, rows: append(make([]*row, 0, len(shared.rows)+1), shared.rows...), digest: shared.digest, draft: true}
 	}
 	t := s.tables[i]
-	switch j, found := t.search(name); {
+	j, found := t.search(name)
+	t.stale = t.stale || r.stored() || found && t.rows[j].stored()
+	switch {
 	case found && r == nil:
 		t.rows = slices.Delete(t.rows, j, j+1)
 	case found:
@@ -117,20 +125,31 @@ func (s *set) finish() {
 	}
 	all := sha256.New()
 	for _, t := range s.tables {
-		if t.draft {
-			h := sha256.New()
-			for _, r := range t.rows {
-				h.Write(r.sum[:])
-			}
-			h.Sum(t.digest[:0])
-			t.draft = false
+		if t.stale {
+			t.rehash()
 		}
-		if len(t.rows) > 0 {
+		if t.draft { // Others may be reading one that is not.
+			t.draft, t.stale = false, false
+		}
+		if t.digest != (audit.Hash{}) {
 			all.Write(t.digest[:])
 		}
 	}
 	all.Sum(s.digest[:0])
 	s.draft = false
+}
+
+func (t *table) rehash() {
+	h, empty := sha256.New(), true
+	for _, r := range t.rows {
+		if r.stored() {
+			h.Write(r.sum[:])
+			empty = false
+		}
+	}
+	if t.digest = (audit.Hash{}); !empty {
+		h.Sum(t.digest[:0])
+	}
 }
 
 // purpose binds a sealed value to everything else in its row. No part that the
@@ -180,7 +199,9 @@ func (s *State) locked() *State {
 		to.draft = true
 		for _, t := range from.tables {
 			for _, r := range t.rows {
-				to.put(t.name, r.name, &row{name: r.name, hint: r.hint, sum: r.sum})
+				if r.stored() {
+					to.put(t.name, r.name, &row{name: r.name, hint: r.hint, sum: r.sum})
+				}
 			}
 		}
 		to.finish()

@@ -35,8 +35,8 @@ var (
 )
 
 func unavailable(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, ErrUnavailable) {
+		return err
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
@@ -91,6 +91,7 @@ type published struct {
 	key     *vault.Key
 	err     error
 	known   knownHead
+	index   *index
 	changed chan struct{}
 }
 
@@ -216,11 +217,11 @@ func (s *Store) start() {
 // publish makes the node's state the View, with err as the store's health.
 func (s *Store) publish(err error) {
 	old := s.now.Load()
-	if old.state == s.node.state && old.err == nil && err == nil {
+	if old.state == s.node.state && old.index == s.node.index && old.err == nil && err == nil {
 		return
 	}
 	_ = s.keepHead() // An older head in the file is still a true one.
-	next := &published{s.node.state, s.node.key, err, s.node.known, old.changed}
+	next := &published{s.node.state, s.node.key, err, s.node.known, s.node.index, old.changed}
 	if next.state != old.state {
 		next.changed = make(chan struct{})
 		defer close(old.changed)

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"example.com/yett/internal/action"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/audit"
@@ -47,10 +46,11 @@ func TestFilesArePrivateAndHoldNoPlainText(t *testing.T) {
 	loc := store.Location{Home: filepath.Join(t.TempDir(), "a home?#%20")}
 	f := start(t, loc, store.Options{})
 	f.update(func(tx *store.Tx) error {
-		tx.SetOutcome("r", store.Outcome{Recovery: "the-recovery-secret"})
-		tx.Record(audit.Entry{Purpose: "the-purpose-secret"})
+		tx.Record(audit.Entry{Event: audit.RequestCreated, RequestID: "the-id-secret", SessionID: "the-session-secret", Purpose: "the-purpose-secret"})
 		return nil
 	})
+	f.fill(audit.SegmentSize)
+	f.update(increment)
 	home, err := os.Stat(loc.Home)
 	must(t, err)
 	equal(t, "home's mode", home.Mode().Perm(), 0o700)
@@ -114,14 +114,13 @@ func TestFailedFunctionIsUndone(t *testing.T) {
 			_ = put("new", "v")(tx)
 			secrets.Delete(tx, "api")
 			tx.RaiseEpoch()
-			tx.SetOutcome("r", store.Outcome{Started: true})
+			tx.Record(audit.Entry{Event: audit.ActionFinished, RequestID: "r"})
 			return errRefused
 		}), errRefused)
 		for name, misuse := range map[string]func(*store.Tx){
-			"no record":      func(tx *store.Tx) { counters.Put(tx, "n", 9) },
-			"NUL in a name":  func(tx *store.Tx) { _ = put("a\x00b", "v")(tx) },
-			"bad outcome id": func(tx *store.Tx) { tx.SetOutcome("\xff", store.Outcome{}) },
-			"bad JSON":       func(tx *store.Tx) { tx.Record(audit.Entry{Data: []byte("{")}) },
+			"no record":     func(tx *store.Tx) { counters.Put(tx, "n", 9) },
+			"NUL in a name": func(tx *store.Tx) { _ = put("a\x00b", "v")(tx) },
+			"bad JSON":      func(tx *store.Tx) { tx.Record(audit.Entry{Data: []byte("{")}) },
 		} {
 			equal(t, name+" fails", f.Update(func(tx *store.Tx) error { misuse(tx); return nil }) != nil, true)
 		}
@@ -189,26 +188,6 @@ func TestGroupCommit(t *testing.T) {
 	})
 }
 
-func TestOutcomes(t *testing.T) {
-	onBoth(t, func(t *testing.T, loc store.Location) {
-		f := start(t, loc, store.Options{})
-		want := store.Outcome{
-			Session: "s", Status: action.Denied, Reason: action.Rejected, Next: action.Stop,
-			Recovery: "Ask again.", Started: true, Records: audit.Range{First: 1, Last: 2},
-		}
-		lookUp := func() (got store.Outcome) {
-			f.update(func(tx *store.Tx) error { got, _ = tx.Outcome("r"); return nil })
-			return got
-		}
-		f.UpdateSoon(func(tx *store.Tx) error { tx.SetOutcome("r", want); return nil }, nil)
-		equal(t, "in the same commit", lookUp(), want)
-		equal(t, "later", lookUp(), want)
-		must(t, f.Lock(nothing))
-		want.Recovery = ""
-		equal(t, "locked", lookUp(), want)
-	})
-}
-
 func TestRead(t *testing.T) {
 	onBoth(t, func(t *testing.T, loc store.Location) {
 		now := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
@@ -224,8 +203,7 @@ func TestRead(t *testing.T) {
 			{store.Query{Backwards: true}, "403 403 1"},
 			{store.Query{Range: audit.Range{First: 100}}, "304 100 403"},
 			{store.Query{Range: audit.Range{First: 5, Last: 300}, Backwards: true}, "296 300 5"},
-			{store.Query{Contains: []string{"ACTION.started", `"request_id":"77"`}}, "1 77 77"},
-			{store.Query{Contains: []string{`ärger?a=1&b="2`}}, "1 403 403"},
+			{store.Query{Filter: audit.Filter{Request: "77"}}, "1 77 77"},
 		} {
 			got := f.read(c.q)
 			equal(t, fmt.Sprint(c.q), fmt.Sprint(len(got), got[0].Index, got[len(got)-1].Index), c.want)
@@ -264,7 +242,9 @@ func TestLogWithoutGateway(t *testing.T) {
 		}
 		check(&cp, true)
 		f.rollBack()
-		wantDamage(t, log.CheckHead(t.Context()))
+		glance, err := log.Glance(t.Context())
+		must(t, err)
+		equal(t, "first lost record", glance.FirstBad, 3)
 		heads, _ := filepath.Glob(filepath.Join(loc.Home, "*.head"))
 		must(t, os.Remove(heads[0]))
 		log, err = store.OpenLog(t.Context(), loc)

@@ -24,7 +24,7 @@ const (
 	classes
 )
 
-// maxName is the longest name of a row or id of an outcome, in bytes.
+// maxName is the longest name of a row, in bytes.
 const maxName = 1024
 
 // Slots are the ways to open the vault.
@@ -119,26 +119,8 @@ func (t Table[T]) rows(s *State) iter.Seq[*row] {
 
 // Put adds or replaces a row. If it cannot, the transaction fails.
 func (t Table[T]) Put(tx *Tx, name string, value T) {
-	r := &row{name: name, value: &value}
-	var err error
-	if r.plain, err = json.Marshal(r.value); err == nil {
-		if h, ok := r.value.(hinter); ok {
-			r.hint, err = json.Marshal(h.Hint())
-		} else if h, ok := any(value).(hinter); ok { // T is itself a pointer
-			r.hint, err = json.Marshal(h.Hint())
-		}
-	}
-	switch {
-	case err != nil:
-		tx.fail(fmt.Errorf("cannot store a row of %s: %w", t.name, err))
-	case !storable(name):
-		tx.fail(errName)
-	default:
-		tx.put(rowKey{t.class, t.name, name}, r)
-	}
+	tx.putValue(rowKey{t.class, t.name, name}, &value)
 }
-
-type hinter interface{ Hint() any }
 
 // Delete removes a row, if it exists.
 func (t Table[T]) Delete(tx *Tx, name string) { tx.put(rowKey{t.class, t.name, name}, nil) }

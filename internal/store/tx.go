@@ -4,12 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
-	"example.com/yett/internal/action"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store/audit"
-	"example.com/yett/internal/store/database"
 )
 
 var errNoRecord = errors.New("store: a transaction changed rows without a record")
@@ -35,16 +34,23 @@ func (tx *Tx) Now() time.Time {
 func (tx *Tx) Key() *vault.Key { return tx.batch.node.key }
 
 // Record appends e to the log, with the transaction's time, and returns its index.
+// Nothing that e points to may be changed afterwards.
 func (tx *Tx) Record(e audit.Entry) uint64 {
-	e.Time, e.Index, e.Unsigned = tx.Now().UTC(), 0, false
-	plain, err := json.Marshal(&e)
-	if err != nil {
-		tx.fail(fmt.Errorf("cannot record %s: %w", e.Event, err))
-	} else if len(plain) > audit.MaxEntry {
-		tx.fail(fmt.Errorf("cannot record %s: it is larger than %d MiB", e.Event, audit.MaxEntry>>20))
-	}
-	tx.batch.entries = append(tx.batch.entries, plain)
+	b := tx.batch
 	tx.size++
+	e.Time, e.Index, e.Unsigned = tx.Now().Round(0).UTC(), tx.size, !tx.open
+	encoded, err := b.node.encoder.Encode(e)
+	if err != nil {
+		tx.fail(err)
+	}
+	var last *audit.Entry
+	if len(b.entries) > 0 {
+		last = b.entries[len(b.entries)-1]
+	}
+	b.entries, b.encoded = append(b.entries, &e), append(b.encoded, encoded)
+	if r, changes := implies(&tx.sets[Live], last, &e); changes {
+		tx.put(rowKey{Live, running.table, e.RequestID}, r)
+	}
 	return tx.size
 }
 
@@ -74,61 +80,25 @@ func (tx *Tx) put(key rowKey, r *row) {
 	}
 }
 
-// An Outcome is how a request ended, kept so that its id never runs again.
-// Nothing vouches for it, so it must never confer authority.
-type Outcome struct {
-	Session string
-	Status  action.Status
-	Reason  action.Reason
-	Next    action.Next
-	// Recovery is sealed. It is neither stored nor read while locked.
-	Recovery string
-	Started  bool
-	Records  audit.Range
-}
-
-// Outcome looks up a request's outcome. If the database cannot say, the whole
-// commit fails.
-func (tx *Tx) Outcome(id string) (Outcome, bool) {
-	b := tx.batch
-	for i := len(b.outcomes) - 1; i >= 0; i-- {
-		if b.outcomes[i].ID == id {
-			return openOutcome(b.outcomes[i], tx.Key()), true
+// putValue stores a pointer to a value of the table's type.
+func (tx *Tx) putValue(key rowKey, value any) {
+	r := &row{name: key.name, value: value}
+	var err error
+	if r.plain, err = json.Marshal(value); err == nil {
+		if h, ok := value.(hinter); ok {
+			r.hint, err = json.Marshal(h.Hint())
+		} else if h, ok := reflect.ValueOf(value).Elem().Interface().(hinter); ok { // The type is itself a pointer.
+			r.hint, err = json.Marshal(h.Hint())
 		}
 	}
-	if b.err != nil || !storable(id) {
-		return Outcome{}, false
-	}
-	stored, found, err := database.ReadOutcome(b.ctx, b.node.db, id)
-	b.err = unavailable(err)
-	return openOutcome(stored, tx.Key()), found
-}
-
-// SetOutcome stores a request's outcome.
-func (tx *Tx) SetOutcome(id string, o Outcome) {
-	if !storable(id) || !storable(o.Session) {
+	switch {
+	case err != nil:
+		tx.fail(fmt.Errorf("cannot store a row of %s: %w", key.table, err))
+	case !storable(key.name):
 		tx.fail(errName)
-		return
+	default:
+		tx.put(key, r)
 	}
-	stored := database.Outcome{
-		ID: id, Session: o.Session, Status: string(o.Status), Reason: string(o.Reason), Next: string(o.Next),
-		Started: o.Started, Records: o.Records,
-	}
-	if o.Recovery != "" && tx.Key() != nil {
-		stored.Recovery = tx.Key().Seal("outcome "+id, []byte(o.Recovery))
-	}
-	tx.batch.outcomes = append(tx.batch.outcomes, stored)
 }
 
-func openOutcome(stored database.Outcome, key *vault.Key) Outcome {
-	o := Outcome{
-		Session: stored.Session, Status: action.Status(stored.Status), Reason: action.Reason(stored.Reason),
-		Next: action.Next(stored.Next), Started: stored.Started, Records: stored.Records,
-	}
-	if key != nil && len(stored.Recovery) > 0 {
-		// A sentence that does not open is left out; the status still stands.
-		recovery, _ := key.Open("outcome "+stored.ID, stored.Recovery)
-		o.Recovery = string(recovery)
-	}
-	return o
-}
+type hinter interface{ Hint() any }

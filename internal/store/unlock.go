@@ -22,7 +22,7 @@ func (s *Store) Unlock(key *vault.Key, fn func(tx *Tx, unsigned audit.Range) err
 		if s.node.key != nil && open.proven == s.node.proven {
 			// Already open: the copy of the key that callers hold must stay good.
 			open.key.Wipe()
-			open.key = s.node.key
+			open.key, open.keys = s.node.key, s.node.keys
 		}
 		if err := open.unlock(ctx, fn); err != nil {
 			if open.key != s.node.key {
@@ -56,7 +56,7 @@ func (n *node) checkRecent(ctx context.Context) error {
 	if n.head.Size > from.Size+recentRecords {
 		// The chain hash stored with this record is borne out by the signed head.
 		index := min(n.head.Size-recentRecords, n.signed.Size)
-		start, err := database.EdgeRecord(ctx, n.db, audit.Range{First: from.Size + 1, Last: index}, true)
+		start, err := database.EdgeBlock(ctx, n.db, audit.Range{First: from.Size + 1, Last: index}, true)
 		if err != nil {
 			return unavailable(err)
 		}
@@ -78,7 +78,12 @@ func (s *Store) Lock(fn func(*Tx) error) error {
 	return s.alone(func(ctx context.Context) error {
 		last := &job{fn: fn}
 		err := s.node.update(ctx, []*job{last})
+		recent := s.node.recent
+		if err == nil && s.node.key != nil {
+			recent = s.node.lastEndings(ctx)
+		}
 		s.node.dropKey()
+		s.node.recent = recent
 		s.publish(err)
 		if err != nil {
 			return err

@@ -8,14 +8,14 @@ const (
 
 // A handful is some records, and the memory that their sealed bytes share.
 type handful struct {
-	records []Record
+	records []Block
 	sealed  []byte
 }
 
 // ReadAhead runs fetch on another core, since fetching a record costs at least as
 // much as checking it, and passes the records to add in order. Neither side may
 // keep a record's Sealed.
-func ReadAhead(fetch func(add func(Record)) error, add func(Record)) (err error) {
+func ReadAhead(fetch func(add func(Block)) error, add func(Block)) (err error) {
 	full, empty := make(chan *handful, handfuls), make(chan *handful, handfuls)
 	for range handfuls {
 		empty <- new(handful)
@@ -23,7 +23,7 @@ func ReadAhead(fetch func(add func(Record)) error, add func(Record)) (err error)
 	go func() {
 		defer close(full)
 		h := <-empty
-		err = fetch(func(r Record) {
+		err = fetch(func(r Block) {
 			start := len(h.sealed)
 			h.sealed = append(h.sealed, r.Sealed...)
 			r.Sealed = h.sealed[start:len(h.sealed):len(h.sealed)]

@@ -27,7 +27,9 @@ type memLog struct {
 	keys    *audit.Keys
 	head    audit.Head
 	end     audit.Position
-	records []audit.Record
+	records []audit.Block
+	encoder *audit.Encoder
+	wide    int
 }
 
 func newLog(keys *audit.Keys, n int) *memLog {
@@ -38,16 +40,22 @@ func newLog(keys *audit.Keys, n int) *memLog {
 
 func newKeys() *audit.Keys { return audit.NewKeys(vault.NewKey()) }
 
-func (l *memLog) add(s *audit.Sealer, event audit.Event) {
-	r := s.Seal(l.end, get(json.Marshal(audit.Entry{Event: event})))
-	l.records, l.end = append(l.records, r), r.Position()
+// add writes one commit.
+func (l *memLog) add(s *audit.Sealer, entries ...audit.Entry) {
+	var records []audit.Encoded
+	for i, e := range entries {
+		e.Index = l.end.Size + 1 + uint64(i)
+		records = append(records, get(l.encoder.Encode(e)))
+	}
+	l.records = append(l.records, s.Seal(l.end, records)...)
+	l.end = l.records[len(l.records)-1].Position()
 }
 
-// write adds n records with the vault open.
+// write adds n commits with the vault open, of one record unless l is wide.
 func (l *memLog) write(n int) {
 	sealer := l.keys.NewSealer()
-	for range n {
-		l.add(sealer, audit.ActionStarted)
+	for i := range n {
+		l.add(sealer, slices.Repeat([]audit.Entry{{Event: audit.ActionStarted}}, 1+i%(1+l.wide))...)
 	}
 	l.head.Position = l.end
 }
@@ -56,7 +64,7 @@ func (l *memLog) checkpoint() *audit.Checkpoint {
 	return &audit.Checkpoint{Key: l.keys.Verifier(), Head: l.keys.SignHead(&l.head)}
 }
 
-func (l *memLog) scan(add func(audit.Record)) error {
+func (l *memLog) scan(add func(audit.Block)) error {
 	for _, r := range l.records {
 		add(r)
 	}
@@ -65,7 +73,7 @@ func (l *memLog) scan(add func(audit.Record)) error {
 
 func (l *memLog) export() string {
 	var out strings.Builder
-	log := audit.Log{Checkpoint: *l.checkpoint(), End: l.end, Scan: func(_ uint64, add func(audit.Record)) error { return l.scan(add) }}
+	log := audit.Log{Checkpoint: *l.checkpoint(), End: l.end, Scan: func(_ uint64, add func(audit.Block)) error { return l.scan(add) }}
 	get(0, audit.Export(&out, log, 0))
 	return out.String()
 }
@@ -77,17 +85,16 @@ func verify(export string, cp *audit.Checkpoint) audit.Report {
 func TestOnlyRefusalsCountWithoutTheKey(t *testing.T) {
 	l := newLog(newKeys(), 1)
 	l.checkpoint()
-	locked := get(audit.NewLockedSealer(l.head.Recipient))
+	locked := get(audit.NewLockedSealer(l.head))
 	for _, event := range []audit.Event{audit.RequestDenied, "unlock.failed", audit.ApprovalGranted, audit.ApprovalGranted} {
-		l.add(locked, event)
+		l.add(locked, audit.Entry{Event: event})
 	}
 	l.records[4].Sealed[0] = l.records[0].Sealed[0] // claim that the vault was open
-	l.records = append(l.records, audit.Record{Index: 6, Sealed: l.records[0].Sealed}, audit.Record{Index: 7})
+	l.records = append(l.records, audit.Block{Index: 6, Sealed: l.records[0].Sealed}, audit.Block{Index: 7})
 	var got []string
-	opener := l.keys.NewOpener()
+	opener := l.keys.NewOpener(nil)
 	for _, r := range l.records {
-		e, _ := opener.Open(r)
-		got = append(got, fmt.Sprint(e.Event, " ", e.Unsigned))
+		opener.Open(r, func(e audit.Entry) { got = append(got, fmt.Sprint(e.Event, " ", e.Unsigned)) })
 	}
 	want := []string{
 		"action.started false", "request.denied true", "unlock.failed true", "audit.untrusted true",
@@ -99,8 +106,8 @@ func TestOnlyRefusalsCountWithoutTheKey(t *testing.T) {
 }
 
 func TestResealingUsesANewNonce(t *testing.T) {
-	s, plain := newKeys().NewSealer(), bytes.Repeat([]byte("a"), 64)
-	first, again := s.Seal(audit.Position{}, plain).Sealed, s.Seal(audit.Position{}, plain).Sealed
+	s, plain := newKeys().NewSealer(), []audit.Encoded{get(new(audit.Encoder).Encode(audit.Entry{Detail: strings.Repeat("a", 64)}))}
+	first, again := s.Seal(audit.Position{}, plain)[0].Sealed, s.Seal(audit.Position{}, plain)[0].Sealed
 	if bytes.Equal(first[40:80], again[40:80]) {
 		t.Error("the same key stream was used twice")
 	}
@@ -211,7 +218,7 @@ func TestFilesAsSaved(t *testing.T) {
 			t.Errorf("parsed %q", bad)
 		}
 	}
-	for _, bad := range []string{"", early, strings.Replace(l.export(), `"version":1`, `"version":2`, 1)} {
+	for _, bad := range []string{"", early, strings.Replace(l.export(), `"version":2`, `"version":3`, 1)} {
 		if _, err := audit.VerifyExport(strings.NewReader(bad), nil); err == nil {
 			t.Errorf("verified %q", bad)
 		}
@@ -238,15 +245,17 @@ func TestAttestation(t *testing.T) {
 // Whatever is done to a log is found, before and after earlier damage was adopted.
 func TestRandomDamageIsFoundAndAdopted(t *testing.T) {
 	keys := newKeys()
-	for seed := range uint64(40) {
-		random, l := rand.New(rand.NewPCG(seed, 0)), newLog(keys, 200)
+	for seed := range uint64(60) {
+		random, l := rand.New(rand.NewPCG(seed, 0)), newLog(keys, 0)
+		l.wide = int(seed % 4)
+		l.write(200)
 		for round := range 5 {
 			for _, i := range slices.Backward(slices.Sorted(slices.Values(random.Perm(len(l.records))[:1+random.IntN(12)]))) {
 				switch random.IntN(3) {
 				case 0:
 					l.records = slices.Delete(l.records, i, i+1)
 				case 1:
-					l.records[i].Sealed[random.IntN(50)] ^= 1
+					l.records[i].Sealed[random.IntN(4+46*random.IntN(2))] ^= 1
 				default:
 					l.records[i].Chain[random.IntN(32)] ^= 1
 				}

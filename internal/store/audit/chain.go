@@ -71,27 +71,33 @@ func (c *Chain) ExpectEnd(end Position) {
 	}
 }
 
-// Add takes the next record that is present.
-func (c *Chain) Add(r Record) {
-	if r.Index <= c.at.Size {
-		c.fail(Range{c.at.Size + 1, c.at.Size + 1}, "record %d is repeated or out of order: it stands where record %d should", r.Index, c.at.Size+1)
+// Add takes the next block that is present.
+func (c *Chain) Add(b Block) {
+	if b.Index <= c.at.Size {
+		c.fail(Range{c.at.Size + 1, c.at.Size + 1}, "record %d is repeated or out of order: it stands where record %d should", b.Index, c.at.Size+1)
 		return
 	}
-	c.Reach(r.Index - 1)
+	first := b.First()
+	records := Range{max(first, c.at.Size+1), b.Index}
+	c.Reach(records.First - 1)
 	switch {
-	case len(c.adopted) > 0 && r.Index >= c.adopted[0].First:
+	case len(c.adopted) > 0 && b.Index >= c.adopted[0].First:
 		c.enterAdoption()
-		c.digest.Write(binary.BigEndian.AppendUint64(nil, r.Index))
-		sum := sha256.Sum256(r.Sealed)
+		c.digest.Write(binary.BigEndian.AppendUint64(nil, b.Index))
+		sum := sha256.Sum256(b.Sealed)
 		c.digest.Write(sum[:])
-		c.digest.Write(r.Chain[:])
-	case link(c.at.Chain, r.Index, r.Sealed) != r.Chain:
-		c.fail(Range{r.Index, r.Index}, "record %d was changed", r.Index)
-	case r.Index > c.signed && (len(r.Sealed) == 0 || r.Sealed[0] != kindLocked):
+		c.digest.Write(b.Chain[:])
+	case first != records.First || link(c.at.Chain, b.Index, b.Sealed) != b.Chain:
+		if records.First == records.Last {
+			c.fail(records, "record %d was changed", b.Index)
+		} else {
+			c.fail(records, "the commit of records %d to %d was changed", records.First, records.Last)
+		}
+	case b.Index > c.signed && !b.writtenLocked():
 		c.Stale = true
-		c.fail(Range{r.Index, r.Index}, "record %d was written with the vault open, yet the signed head is older", r.Index)
+		c.fail(records, "record %d was written with the vault open, yet the signed head is older", records.First)
 	}
-	c.at = r.Position()
+	c.at = b.Position()
 	c.checkAnchors()
 }
 
@@ -141,9 +147,9 @@ func (c *Chain) checkAnchors() {
 		reported := len(c.damaged) > 0 && c.damaged[len(c.damaged)-1].Last >= a.Size
 		if a.Position != c.at && !reported {
 			first := max(1, min(c.sound+1, a.Size))
-			c.fail(Range{first, max(first, a.Size)}, "the log up to record %d is not the one in %s: it was rewritten at or after record %d", a.Size, a.source, first)
+			c.fail(Range{first, max(first, c.at.Size)}, "the log up to record %d is not the one in %s: it was rewritten at or after record %d", a.Size, a.source, first)
 		}
-		c.sound = max(c.sound, a.Size)
+		c.sound = max(c.sound, c.at.Size)
 	}
 }
 
@@ -190,7 +196,7 @@ func merge(ranges []Range) []Range {
 
 // Adopt returns h as it must be for the log to verify in spite of the damaged
 // ranges, and to go on after them. scan feeds it every record after h.Archived.
-func Adopt(h Head, damaged []Range, scan func(add func(Record)) error) (Head, error) {
+func Adopt(h Head, damaged []Range, scan func(add func(Block)) error) (Head, error) {
 	var archived, open []Adoption
 	ranges := slices.Clone(damaged)
 	resume := map[uint64]Hash{} // the records after an earlier adoption follow its Chain

@@ -65,11 +65,18 @@ type Entry struct {
 	Owner            string `json:"owner,omitempty"`
 	RequesterIsOwner bool   `json:"requester_is_owner,omitempty"`
 	Executor         string `json:"executor,omitempty"`
+	// Unlock names the executor's stretch from an unlock to the next lock.
+	Unlock string `json:"unlock_id,omitempty"`
+	// Agent is the session's program, and Machine where it runs.
+	Agent   string `json:"agent,omitempty"`
+	Machine string `json:"machine,omitempty"`
 	// Approver decided or made the change, acting in Role.
 	Approver  string `json:"approver,omitempty"`
 	Role      string `json:"role,omitempty"`
 	Incident  string `json:"incident,omitempty"`
 	Exception string `json:"exception,omitempty"`
+	// Grant is the id of the grant that covered the request.
+	Grant string `json:"grant,omitempty"`
 
 	// Process is left out where the record at SessionRecord describes it.
 	Process           *action.Process `json:"process,omitempty"`
@@ -92,12 +99,14 @@ type Entry struct {
 	Receipt   json.RawMessage `json:"receipt,omitempty"`
 	ExpiresAt time.Time       `json:"expires_at,omitzero"`
 
-	Status     action.Status `json:"status,omitempty"`
-	Reason     action.Reason `json:"reason,omitempty"`
-	StatusCode int           `json:"status_code,omitempty"`
-	ExitCode   *int          `json:"exit_code,omitempty"`
-	Stdout     string        `json:"stdout,omitempty"`
-	Stderr     string        `json:"stderr,omitempty"`
+	Status action.Status `json:"status,omitempty"`
+	Reason action.Reason `json:"reason,omitempty"`
+	// Next is what the agent was told to do, after any end but completion.
+	Next       action.Next `json:"next,omitempty"`
+	StatusCode int         `json:"status_code,omitempty"`
+	ExitCode   *int        `json:"exit_code,omitempty"`
+	Stdout     string      `json:"stdout,omitempty"`
+	Stderr     string      `json:"stderr,omitempty"`
 	// Masked counts the secrets that were kept out of the answer.
 	Masked int `json:"masked,omitempty"`
 	// Sent describes a streamed body, once all of it has gone.
@@ -119,3 +128,6 @@ type Range struct {
 	First uint64 `json:"first"`
 	Last  uint64 `json:"last"`
 }
+
+// Has reports whether r includes the record at index.
+func (r Range) Has(index uint64) bool { return index != 0 && r.First <= index && index <= r.Last }

@@ -13,13 +13,13 @@ import (
 
 const (
 	exportFormat  = "yett-audit-export"
-	exportVersion = 1
-	// MaxLine is the longest line of an export: room for the largest record.
+	exportVersion = 2
+	// MaxLine is the longest line of an export: room for the largest block.
 	MaxLine = 2 * MaxEntry
 )
 
 // exportHeader is an export's first line. The second is the signed head, as a
-// Checkpoint, and each line after that is a Record.
+// Checkpoint, and each line after that is a Block.
 type exportHeader struct {
 	Format  string   `json:"format"`
 	Version int      `json:"version"`
@@ -42,7 +42,7 @@ func Export(w io.Writer, log Log, after uint64) error {
 		return err
 	}
 	var line []byte
-	err := log.Scan(after, func(r Record) {
+	err := log.Scan(after, func(r Block) {
 		line = strconv.AppendUint(append(line[:0], beforeIndex...), r.Index, 10)
 		line = base64.StdEncoding.AppendEncode(append(line, beforeChain...), r.Chain[:])
 		line = base64.StdEncoding.AppendEncode(append(line, beforeSealed...), r.Sealed)
@@ -59,18 +59,17 @@ func VerifyExport(r io.Reader, cp *Checkpoint) (Report, error) {
 
 // ReadExport passes an export's entries to each as it verifies them, so the
 // report may find fault with what each has been given.
-func (o *Opener) ReadExport(r io.Reader, each func(Entry)) (Report, error) {
+func (k *Keys) ReadExport(r io.Reader, each func(Entry)) (Report, error) {
+	o := k.NewOpener(nil)
 	return scanExport(r, func(log Log) (Report, error) {
-		if log.Key != o.keys.verifier {
+		if log.Key != k.verifier {
 			return Report{}, errors.New("this is not from this vault's log")
 		}
 		scan := log.Scan
-		log.Scan = func(after uint64, add func(Record)) error {
-			return scan(after, func(r Record) {
+		log.Scan = func(after uint64, add func(Block)) error {
+			return scan(after, func(r Block) {
 				add(r)
-				if e, ok := o.Open(r); ok {
-					each(e)
-				}
+				o.Open(r, each)
 			})
 		}
 		return Verify(log, nil)
@@ -85,10 +84,10 @@ func scanExport(r io.Reader, verify func(Log) (Report, error)) (Report, error) {
 	if json.Unmarshal(in.next(), &header) != nil || header.Format != exportFormat {
 		return Report{}, errors.Join(errors.New("this is not an audit export: make one with `yett audit export`"), in.err())
 	}
-	if header.Version != exportVersion {
-		return Report{}, fmt.Errorf("this export has format %d, and this Yett reads format %d: upgrade Yett", header.Version, exportVersion)
+	if header.Version < 1 || header.Version > exportVersion {
+		return Report{}, fmt.Errorf("this export has format %d, and this Yett reads up to format %d: upgrade Yett", header.Version, exportVersion)
 	}
-	log := Log{End: header.End, Scan: func(_ uint64, add func(Record)) error { return ReadAhead(in.scan, add) }}
+	log := Log{End: header.End, Scan: func(_ uint64, add func(Block)) error { return ReadAhead(in.scan, add) }}
 	if json.Unmarshal(in.next(), &log.Checkpoint) != nil {
 		return Report{Problem: "the export's signed head is missing"}, in.err()
 	}
@@ -127,8 +126,8 @@ func (in *exportReader) err() error {
 	return in.lines.Err()
 }
 
-func (in *exportReader) scan(add func(Record)) error {
-	var r Record
+func (in *exportReader) scan(add func(Block)) error {
+	var r Block
 	for line := in.next(); line != nil; line = in.next() {
 		if parseRecord(line, &r) {
 			add(r)
@@ -140,17 +139,17 @@ func (in *exportReader) scan(add func(Record)) error {
 }
 
 // parseRecord reads a line into r, reusing r's buffer.
-func parseRecord(line []byte, r *Record) bool {
+func parseRecord(line []byte, r *Block) bool {
 	if parseAsWritten(line, r) {
 		return true
 	}
-	*r = Record{}
+	*r = Block{}
 	return json.Unmarshal(line, r) == nil && r.Index > 0
 }
 
 // parseAsWritten reads a line that no tool has respelled, several times faster
 // than encoding/json does.
-func parseAsWritten(line []byte, r *Record) bool {
+func parseAsWritten(line []byte, r *Block) bool {
 	line, ok1 := bytes.CutPrefix(line, []byte(beforeIndex))
 	line, ok2 := bytes.CutSuffix(line, []byte(afterSealed))
 	index, line, ok3 := bytes.Cut(line, []byte(beforeChain))

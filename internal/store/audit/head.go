@@ -37,7 +37,7 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// link is the chain hash of a record, given that of the one before.
+// link is the chain hash of a block, given that of the one before.
 func link(previous Hash, index uint64, sealed []byte) (next Hash) {
 	var number [8]byte
 	binary.BigEndian.PutUint64(number[:], index)
@@ -55,8 +55,8 @@ type Position struct {
 	Chain Hash   `json:"chain"`
 }
 
-// Position returns the log's position after r.
-func (r Record) Position() Position { return Position{r.Index, r.Chain} }
+// Position returns the log's position after b.
+func (b Block) Position() Position { return Position{b.Index, b.Chain} }
 
 // A Head is what the vault's key vouches for at each commit.
 type Head struct {
@@ -69,6 +69,8 @@ type Head struct {
 	Live   Hash `json:"live,omitzero"`
 	// Recipient is the public key to which a locked gateway seals records.
 	Recipient []byte `json:"recipient"`
+	// Generation is that of the vault key from which Recipient comes.
+	Generation uint64 `json:"generation,omitempty"`
 	// Adoptions counts the times that an admin accepted damage, and Adopted
 	// lists the records concerned, in order.
 	Adoptions uint64     `json:"adoptions,omitempty"`
@@ -88,9 +90,9 @@ type Adoption struct {
 	Chain  Hash `json:"chain"`
 }
 
-// SignHead fills in h's Recipient and returns h as a signed note.
+// SignHead fills in h's Recipient and Generation, and returns h as a signed note.
 func (k *Keys) SignHead(h *Head) string {
-	h.Recipient = k.public
+	h.Recipient, h.Generation = k.public, k.generation
 	body, err := json.Marshal(h)
 	check(err)
 	return k.sign(headOrigin, string(body))

@@ -31,6 +31,9 @@ type Keys struct {
 	public   []byte
 	// secret goes into the key of every record written with the vault open.
 	secret []byte
+
+	vault      *vault.Key
+	generation uint64
 }
 
 // NewKeys derives the log's keys.
@@ -41,7 +44,20 @@ func NewKeys(k *vault.Key) *Keys {
 	check(err)
 	private, err := kem.DeriveKeyPair(k.Derive("audit encryption"))
 	check(err)
-	return &Keys{signer, verifier, private, private.PublicKey().Bytes(), k.Derive("audit record")}
+	return &Keys{signer, verifier, private, private.PublicKey().Bytes(), k.Derive("audit record"), k, uint64(k.Generation())}
+}
+
+// of returns the keys of k's or an earlier generation, or nil. The earlier ones
+// open nothing once the vault key has been wiped.
+func (k *Keys) of(generation uint64) *Keys {
+	switch {
+	case generation == k.generation:
+		return k
+	case generation < k.generation:
+		return NewKeys(k.vault.Generations()[generation])
+	default:
+		return nil
+	}
 }
 
 // check is for calls that fail only on arguments of the wrong size or shape.

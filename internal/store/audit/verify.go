@@ -25,8 +25,8 @@ type Log struct {
 	Checkpoint
 	// End is where the log says that it ends, unsigned records included.
 	End Position
-	// Scan passes each record after the given index to add, in order.
-	Scan func(after uint64, add func(Record)) error
+	// Scan passes each block after the given index to add, in order.
+	Scan func(after uint64, add func(Block)) error
 }
 
 // Verify checks a whole log, and that it extends cp if that is not nil. It needs
@@ -61,11 +61,12 @@ func Verify(log Log, cp *Checkpoint) (Report, error) {
 		compared = expect(kept.Position)
 	}
 	var last uint64
-	err = log.Scan(head.Archived.Size, func(rec Record) {
+	err = log.Scan(head.Archived.Size, func(rec Block) {
 		chain.Add(rec)
-		r.Records, last = r.Records+1, rec.Index
+		count := rec.Index - rec.First() + 1
+		r.Records, last = r.Records+count, rec.Index
 		if rec.Index <= head.Size {
-			r.Signed++
+			r.Signed += count
 		}
 	})
 	if err != nil {

@@ -6,7 +6,6 @@ package database
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 )
@@ -78,21 +77,6 @@ type dialect struct {
 	hasSchema string
 }
 
-// migrations[n] takes the schema from format n to format n+1.
-var migrations = [][]string{{
-	`CREATE TABLE yett_format (version INT64 NOT NULL) PLAIN`,
-	`INSERT INTO yett_format VALUES (0)`,
-	`CREATE TABLE yett_head (id INT64 PRIMARY KEY, size INT64 NOT NULL, chain BYTES NOT NULL,
-		epoch INT64 NOT NULL, verifier TEXT NOT NULL, note TEXT NOT NULL) PLAIN`,
-	`CREATE TABLE yett_records (idx INT64 PRIMARY KEY, chain BYTES NOT NULL, sealed BYTES NOT NULL) PLAIN`,
-	`CREATE TABLE yett_rows (class INT64 NOT NULL, tbl TEXT NOT NULL, name TEXT NOT NULL, version INT64 NOT NULL,
-		hint BYTES, sealed BYTES NOT NULL, PRIMARY KEY (class, tbl, name)) KEYED`,
-	`CREATE TABLE yett_outcomes (id TEXT PRIMARY KEY, session TEXT NOT NULL, status TEXT NOT NULL,
-		reason TEXT NOT NULL, next TEXT NOT NULL, recovery BYTES, started INT64 NOT NULL,
-		first_record INT64 NOT NULL, last_record INT64 NOT NULL) KEYED`,
-	`CREATE TABLE yett_runs (run TEXT PRIMARY KEY, beat INT64 NOT NULL) KEYED`,
-}}
-
 // A Mode is what a database is opened for.
 type Mode int
 
@@ -120,60 +104,9 @@ func Open(ctx context.Context, home, url string, mode Mode) (DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := prepare(ctx, db, mode); err != nil {
+	ready, err := prepare(ctx, db, mode)
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return db, nil
-}
-
-func prepare(ctx context.Context, db DB, mode Mode) error {
-	if mode != Read {
-		if err := db.beginSchema(ctx); err != nil {
-			return err
-		}
-	}
-	version, err := formatVersion(ctx, db)
-	switch {
-	case err != nil:
-		return err
-	case mode == Create && version > 0:
-		return ErrExists
-	case mode != Create && version == 0:
-		return ErrNoVault
-	case version > uint64(len(migrations)):
-		return ErrNewer
-	case mode == Read:
-		return nil
-	}
-	var steps []Statement
-	for n := version; n < uint64(len(migrations)); n++ {
-		for _, sql := range migrations[n] {
-			steps = append(steps, stmt(db.dialect().types.Replace(sql)))
-		}
-		steps = append(steps, stmt(fmt.Sprint("UPDATE yett_format SET version = ", n+1)))
-	}
-	// One at a time: a statement cannot be prepared before its table exists.
-	for _, step := range steps {
-		if err := db.Exec(ctx, step); err != nil {
-			return err
-		}
-	}
-	if mode == Create {
-		return nil
-	}
-	return db.Commit(ctx)
-}
-
-// formatVersion returns 0 where there is no schema.
-func formatVersion(ctx context.Context, db DB) (version uint64, err error) {
-	var found bool
-	err = db.Query(ctx, stmt(db.dialect().hasSchema), func(Values) bool { found = true; return false })
-	if err != nil || !found {
-		return 0, err
-	}
-	err = db.Query(ctx, stmt(`SELECT version FROM yett_format`), func(v Values) bool { version = v.uint(0); return false })
-	if err == nil && version == 0 {
-		err = errors.New("the database has lost its format version: restore it from a backup")
-	}
-	return version, err
+	return ready, nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -18,10 +19,21 @@ var postgresDialect = dialect{
 	hasSchema: `SELECT 1 FROM pg_tables WHERE tablename = 'yett_format' AND schemaname = ANY (current_schemas(false))`,
 }
 
-// writerSettings make commits durable whatever the server's default, and keep a
-// node that froze from holding the head for ever.
+// writerSettings make commits durable whatever the server's default. They have
+// the server drop a node that froze between two statements before those that wait
+// for the head give up.
 const writerSettings = `SET synchronous_commit = on; SET lock_timeout = '4s';
-	SET idle_in_transaction_session_timeout = '15s'; SET default_transaction_isolation = 'read committed'`
+	SET idle_in_transaction_session_timeout = '3s'; SET default_transaction_isolation = 'read committed'`
+
+// dropFrozen ends the connection of a node that holds the head and froze within a
+// statement, for which the server has no time limit.
+const dropFrozen = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+	WHERE usename = current_user AND datname = current_database() AND wait_event_type = 'Client'
+	AND state_change < now() - interval '3s'
+	AND pid IN (SELECT pid FROM pg_locks WHERE relation = 'yett_log_head'::regclass AND mode = 'RowShareLock' AND granted)`
+
+// lockNotAvailable is PostgreSQL's code for the end of lock_timeout.
+const lockNotAvailable = "55P03"
 
 type postgresDB struct {
 	config  *pgx.ConnConfig
@@ -104,25 +116,38 @@ func (db *postgresDB) use(ctx context.Context, f func(context.Context) error) (e
 }
 
 func (db *postgresDB) beginSchema(ctx context.Context) error {
-	err := db.Exec(ctx, stmt(`BEGIN`), stmt(`SELECT pg_advisory_xact_lock(hashtext('yett schema'))`))
+	// A restore reads its file within this transaction.
+	err := db.Exec(ctx, stmt(`BEGIN`), stmt(`SET LOCAL idle_in_transaction_session_timeout = '1min'`), stmt(`SELECT pg_advisory_xact_lock(hashtext('yett schema'))`))
 	db.inTx = err == nil
 	return err
 }
 
 func (db *postgresDB) Begin(ctx context.Context) (head Head, touched bool, err error) {
+	var version uint64
 	begin := func(ctx context.Context) error {
 		var b pgx.Batch
 		b.Queue(`BEGIN`)
 		b.Queue(selectHead + ` FOR UPDATE`).Query(func(rows pgx.Rows) error { return eachRow(rows, head.scan) })
+		b.Queue(selectFormat).QueryRow(func(row pgx.Row) error { return row.Scan(&version) })
 		return db.conn.SendBatch(ctx, &b).Close()
 	}
 	reused, start := db.conn != nil, time.Now()
 	err = db.use(ctx, begin)
-	if err != nil && reused && time.Since(start) < wait/2 {
+	refusal, _ := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case refusal != nil && refusal.Code == lockNotAvailable:
+		dropped := false
+		if db.Query(ctx, stmt(dropFrozen), func(Values) bool { dropped = true; return true }) == nil && dropped {
+			reused, err = false, db.use(ctx, begin)
+		}
+	case err != nil && reused && time.Since(start) < wait/2:
 		// The server may have restarted since the connection was last used.
 		reused, err = false, db.use(ctx, begin)
 	}
-	db.inTx = err == nil
+	if db.inTx = err == nil; db.inTx && version > uint64(len(migrations)) {
+		db.Rollback()
+		err = ErrNewer
+	}
 	return head, !reused, err
 }
 

@@ -2,16 +2,13 @@ package database
 
 import (
 	"context"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"modernc.org/sqlite"
 )
@@ -30,6 +27,9 @@ type sqliteDB struct {
 	files       map[string]uint64 // the inodes of the database and its WAL, as first seen
 	dataVersion uint64
 	inTx        bool
+	// idle holds reading connections between snapshots.
+	idle   chan *sqliteConn
+	closed atomic.Bool
 }
 
 func openSQLite(home string, mode Mode) (DB, error) {
@@ -48,6 +48,8 @@ func openSQLite(home string, mode Mode) (DB, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNoVault
 	}
+	// As durable as fsync, without writing the file's times. macOS has no such call.
+	_, _ = sqlite.Fdatasync(true)
 	setup := readSetup
 	if mode != Read {
 		setup = writeSetup
@@ -61,7 +63,7 @@ func openSQLite(home string, mode Mode) (DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sqliteDB{sqliteConn: conn, path: path, files: map[string]uint64{}}, nil
+	return &sqliteDB{sqliteConn: conn, path: path, files: map[string]uint64{}, idle: make(chan *sqliteConn, 1)}, nil
 }
 
 const (
@@ -160,111 +162,48 @@ func (db *sqliteDB) Rollback() {
 	}
 }
 
-func (db *sqliteDB) Snapshot(ctx context.Context, read func(Querier) error) error {
-	conn, err := dialSQLite(db.path, readSetup)
-	if err != nil {
-		return err
+func (db *sqliteDB) Snapshot(ctx context.Context, read func(Querier) error) (err error) {
+	var conn *sqliteConn
+	select {
+	case conn = <-db.idle:
+	default:
+		if conn, err = dialSQLite(db.path, readSetup); err != nil {
+			return err
+		}
 	}
-	defer conn.Close()
+	defer db.release(ctx, conn)
 	if err := conn.Exec(ctx, stmt(`BEGIN`)); err != nil {
 		return err
 	}
 	return read(conn)
 }
 
-// A sqliteConn uses the driver directly and keeps its statements prepared. Its
-// waits are bounded by busy_timeout; a context would cost a goroutine a call.
-type sqliteConn struct {
-	conn     driver.Conn
-	prepared map[string]sqliteStmt
-	args     []driver.NamedValue
-}
-
-type sqliteStmt interface {
-	io.Closer
-	driver.StmtExecContext
-	driver.StmtQueryContext
-}
-
-func dialSQLite(path, setup string) (*sqliteConn, error) {
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: fmt.Sprintf("mode=rw&_pragma=busy_timeout(%d)", wait.Milliseconds())}
-	conn, err := new(sqlite.Driver).Open(dsn.String())
-	if err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+func (db *sqliteDB) release(ctx context.Context, conn *sqliteConn) {
+	if conn.Exec(ctx, stmt(`ROLLBACK`)) != nil {
+		conn.Close()
+		return
 	}
-	c := &sqliteConn{conn: conn, prepared: map[string]sqliteStmt{}}
-	if err := c.Exec(context.Background(), stmt(setup)); err != nil {
-		c.Close()
-		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	select {
+	case db.idle <- conn:
+	default:
+		conn.Close()
 	}
-	return c, nil
-}
-
-// bind prepares s and puts its arguments in c.args.
-func (c *sqliteConn) bind(s Statement) (sqliteStmt, error) {
-	c.args = c.args[:0]
-	for i, arg := range s.Args {
-		c.args = append(c.args, driver.NamedValue{Ordinal: i + 1, Value: arg})
-	}
-	if p, ok := c.prepared[s.SQL]; ok {
-		return p, nil
-	}
-	p, err := c.conn.Prepare(placeholders.ReplaceAllString(s.SQL, "?"))
-	if err != nil {
-		return nil, err
-	}
-	c.prepared[s.SQL] = p.(sqliteStmt)
-	return c.prepared[s.SQL], nil
-}
-
-// placeholders appear once each and in order, so SQLite's unnumbered ones, which
-// the driver binds faster, can stand for them.
-var placeholders = regexp.MustCompile(`\$\d+`)
-
-func (c *sqliteConn) Exec(_ context.Context, statements ...Statement) error {
-	for _, s := range statements {
-		p, err := c.bind(s)
-		if err != nil {
-			return err
-		}
-		if _, err := p.ExecContext(context.Background(), c.args); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *sqliteConn) Query(_ context.Context, s Statement, each func(Values) bool) error {
-	p, err := c.bind(s)
-	if err != nil {
-		return err
-	}
-	rows, err := p.QueryContext(context.Background(), c.args)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	raw := make([]driver.Value, len(rows.Columns()))
-	values := make(Values, len(raw))
-	for {
-		if err := rows.Next(raw); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for i, v := range raw {
-			values[i] = v
-		}
-		if !each(values) {
-			return nil
-		}
+	if db.closed.Load() {
+		db.closeIdle()
 	}
 }
 
-func (c *sqliteConn) Close() error {
-	for _, p := range c.prepared {
-		p.Close()
+func (db *sqliteDB) closeIdle() {
+	select {
+	case conn := <-db.idle:
+		conn.Close()
+	default:
 	}
-	clear(c.prepared)
-	return c.conn.Close()
+}
+
+// Close closes the writer last, which moves the WAL into the main file.
+func (db *sqliteDB) Close() error {
+	db.closed.Store(true)
+	db.closeIdle()
+	return db.sqliteConn.Close()
 }

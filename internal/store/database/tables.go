@@ -27,7 +27,7 @@ func (v Values) hash(i int) (h audit.Hash) {
 // number is n as SQL holds it.
 func number(n uint64) int64 { return int64(min(n, math.MaxInt64)) }
 
-// Head is the one row of yett_head. It is zero if that row is missing.
+// Head is the one row of yett_log_head. It is zero if that row is missing.
 type Head struct {
 	// Position and Epoch run ahead of the signed head while a locked node writes.
 	audit.Position
@@ -35,7 +35,7 @@ type Head struct {
 	audit.Checkpoint
 }
 
-const selectHead = `SELECT size, chain, epoch, verifier, note FROM yett_head WHERE id = 1`
+const selectHead = `SELECT size, chain, epoch, verifier, note FROM yett_log_head WHERE id = 1`
 
 func (h *Head) scan(v Values) bool {
 	*h = Head{audit.Position{Size: v.uint(0), Chain: v.hash(1)}, v.uint(2), audit.Checkpoint{Key: v.text(3), Head: v.text(4)}}
@@ -50,29 +50,29 @@ func ReadHead(ctx context.Context, q Querier) (h Head, err error) {
 
 // PutHead replaces the head.
 func PutHead(h Head) Statement {
-	return stmt(`INSERT INTO yett_head VALUES (1, $1, $2, $3, $4, $5) ON CONFLICT (id) DO UPDATE SET size = excluded.size,
+	return stmt(`INSERT INTO yett_log_head VALUES (1, $1, $2, $3, $4, $5) ON CONFLICT (id) DO UPDATE SET size = excluded.size,
 		chain = excluded.chain, epoch = excluded.epoch, verifier = excluded.verifier, note = excluded.note`,
 		number(h.Size), h.Chain[:], number(h.Epoch), h.Key, h.Head)
 }
 
-// AddRecord appends a record.
-func AddRecord(r audit.Record) Statement {
+// AddBlock appends a block.
+func AddBlock(r audit.Block) Statement {
 	return stmt(`INSERT INTO yett_records VALUES ($1, $2, $3)`, number(r.Index), r.Chain[:], r.Sealed)
 }
 
-// DeleteRecords deletes the records up to and including through.
-func DeleteRecords(through uint64) Statement {
+// DeleteBlocks deletes the records up to and including through.
+func DeleteBlocks(through uint64) Statement {
 	return stmt(`DELETE FROM yett_records WHERE idx <= $1`, number(through))
 }
 
-// Records passes at most limit records in r to each, until that returns false.
-func Records(ctx context.Context, q Querier, r audit.Range, backwards bool, limit int, each func(audit.Record) bool) error {
+// Blocks passes at most limit blocks that end in r to each, until that returns false.
+func Blocks(ctx context.Context, q Querier, r audit.Range, backwards bool, limit int, each func(audit.Block) bool) error {
 	sql := `SELECT idx, chain, sealed FROM yett_records WHERE idx BETWEEN $1 AND $2 ORDER BY idx LIMIT $3`
 	if backwards {
 		sql = `SELECT idx, chain, sealed FROM yett_records WHERE idx BETWEEN $1 AND $2 ORDER BY idx DESC LIMIT $3`
 	}
 	return q.Query(ctx, stmt(sql, number(r.First), number(r.Last), int64(limit)), func(v Values) bool {
-		return each(audit.Record{Index: v.uint(0), Chain: v.hash(1), Sealed: v.bytes(2)})
+		return each(audit.Block{Index: v.uint(0), Chain: v.hash(1), Sealed: v.bytes(2)})
 	})
 }
 
@@ -82,14 +82,14 @@ const End = math.MaxInt64
 // page is how many rows one query of a long scan reads, so that each is quick.
 const page = 4096
 
-// ScanRecords passes every record in r to add, in order.
-func ScanRecords(ctx context.Context, q Querier, r audit.Range, add func(audit.Record)) error {
+// ScanBlocks passes every block that ends in r to add, in order.
+func ScanBlocks(ctx context.Context, q Querier, r audit.Range, add func(audit.Block)) error {
 	for n := page; n == page && r.First <= r.Last; {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		n = 0
-		err := Records(ctx, q, r, false, page, func(rec audit.Record) bool {
+		err := Blocks(ctx, q, r, false, page, func(rec audit.Block) bool {
 			add(rec)
 			n, r.First = n+1, rec.Index+1
 			return true
@@ -101,10 +101,15 @@ func ScanRecords(ctx context.Context, q Querier, r audit.Range, add func(audit.R
 	return nil
 }
 
-// EdgeRecord returns the first or last record in r, or a zero Record.
-func EdgeRecord(ctx context.Context, q Querier, r audit.Range, last bool) (found audit.Record, err error) {
-	err = Records(ctx, q, r, last, 1, func(rec audit.Record) bool { found = rec; return false })
+// EdgeBlock returns the first or last block that ends in r, or a zero Block.
+func EdgeBlock(ctx context.Context, q Querier, r audit.Range, last bool) (found audit.Block, err error) {
+	err = Blocks(ctx, q, r, last, 1, func(rec audit.Block) bool { found = rec; return false })
 	return found, err
+}
+
+// BlockAt returns the block that should hold a record, or a zero Block.
+func BlockAt(ctx context.Context, q Querier, index uint64) (audit.Block, error) {
+	return EdgeBlock(ctx, q, audit.Range{First: index, Last: End}, false)
 }
 
 // A Row is a sealed value of one of the store's tables.
@@ -138,59 +143,38 @@ func DeleteRow(class int, table, name string) Statement {
 	return stmt(`DELETE FROM yett_rows WHERE class = $1 AND tbl = $2 AND name = $3`, int64(class), table, name)
 }
 
-// An Outcome is how a request ended. Recovery is sealed.
-type Outcome struct {
-	ID       string      `json:"id"`
-	Session  string      `json:"session,omitempty"`
-	Status   string      `json:"status"`
-	Reason   string      `json:"reason,omitempty"`
-	Next     string      `json:"next,omitempty"`
-	Recovery []byte      `json:"recovery,omitempty"`
-	Started  bool        `json:"started,omitempty"`
-	Records  audit.Range `json:"records"`
+// A Segment is the sealed index of one segment of the log.
+type Segment struct {
+	Number            uint64
+	Summary, Postings []byte
 }
 
-const selectOutcomes = `SELECT id, session, status, reason, next, recovery, started, first_record, last_record FROM yett_outcomes `
-
-func (v Values) outcome() Outcome {
-	return Outcome{v.text(0), v.text(1), v.text(2), v.text(3), v.text(4), v.bytes(5), v.uint(6) != 0, audit.Range{First: v.uint(7), Last: v.uint(8)}}
+// PutSegment adds or replaces a segment's index.
+func PutSegment(s Segment) Statement {
+	return stmt(`INSERT INTO yett_index VALUES ($1, $2, $3) ON CONFLICT (segment)
+		DO UPDATE SET summary = excluded.summary, postings = excluded.postings`, number(s.Number), s.Summary, s.Postings)
 }
 
-// ReadOutcome looks up one outcome.
-func ReadOutcome(ctx context.Context, q Querier, id string) (o Outcome, found bool, err error) {
-	err = q.Query(ctx, stmt(selectOutcomes+`WHERE id = $1`, id), func(v Values) bool {
-		o, found = v.outcome(), true
-		return false
-	})
-	return o, found, err
+// DeleteSegments deletes the index of the segments before the given one.
+func DeleteSegments(before uint64) Statement {
+	return stmt(`DELETE FROM yett_index WHERE segment < $1`, number(before))
 }
 
-// Outcomes returns the next few outcomes after an id, and none at the end.
-func Outcomes(ctx context.Context, q Querier, after string) (outcomes []Outcome, err error) {
-	err = q.Query(ctx, stmt(selectOutcomes+`WHERE id > $1 ORDER BY id LIMIT $2`, after, int64(page)), func(v Values) bool {
-		outcomes = append(outcomes, v.outcome())
+// Summaries passes the summaries of the segments before the given one to each, in order.
+func Summaries(ctx context.Context, q Querier, before uint64, each func(number uint64, sealed []byte)) error {
+	return q.Query(ctx, stmt(`SELECT segment, summary FROM yett_index WHERE segment BETWEEN 0 AND $1 ORDER BY segment`, number(before)-1), func(v Values) bool {
+		each(v.uint(0), v.bytes(1))
 		return true
 	})
-	return outcomes, err
 }
 
-// PutOutcome adds or replaces an outcome.
-func PutOutcome(o Outcome) Statement {
-	var started int64
-	if o.Started {
-		started = 1
-	}
-	return stmt(`INSERT INTO yett_outcomes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id) DO UPDATE SET
-		session = excluded.session, status = excluded.status, reason = excluded.reason, next = excluded.next,
-		recovery = excluded.recovery, started = excluded.started,
-		first_record = excluded.first_record, last_record = excluded.last_record`,
-		o.ID, o.Session, o.Status, o.Reason, o.Next, o.Recovery, started, number(o.Records.First), number(o.Records.Last))
-}
-
-// DeleteOutcomes deletes, among the ids from first to last, the outcomes whose
-// last record is at or before through.
-func DeleteOutcomes(first, last string, through uint64) Statement {
-	return stmt(`DELETE FROM yett_outcomes WHERE id BETWEEN $1 AND $2 AND last_record BETWEEN 1 AND $3`, first, last, number(through))
+// Postings returns a segment's postings, or nil.
+func Postings(ctx context.Context, q Querier, segment uint64) (sealed []byte, err error) {
+	err = q.Query(ctx, stmt(`SELECT postings FROM yett_index WHERE segment = $1`, number(segment)), func(v Values) bool {
+		sealed = v.bytes(0)
+		return false
+	})
+	return sealed, err
 }
 
 // Goodbye is the beat of a run that has ended.

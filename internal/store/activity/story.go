@@ -1,0 +1,175 @@
+package activity
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/store"
+	"example.com/yett/internal/store/audit"
+	"example.com/yett/internal/wire"
+)
+
+// at gives one entry, or the zero Entry if it is not there.
+func (r Reader) at(ctx context.Context, index uint64) (found audit.Entry) {
+	if index > 0 {
+		_ = r.Log.Read(ctx, r.Key, store.Query{Range: audit.Range{First: index, Last: index}}, func(e audit.Entry) bool {
+			found = e
+			return false
+		})
+	}
+	return found
+}
+
+// timeline gives all of a request's entries to anyone who may see one of them.
+// Anyone can write unsigned ones under any id, so those count only for a request
+// that has no others: one that was refused while the vault was locked.
+func (r Reader) timeline(ctx context.Context, id string) ([]audit.Entry, error) {
+	var entries, unsigned []audit.Entry
+	err := r.Log.Read(ctx, r.Key, store.Query{Filter: audit.Filter{Request: id}}, func(e audit.Entry) bool {
+		switch {
+		case !e.Unsigned:
+			entries = append(entries, e)
+		case len(unsigned) < maxPage:
+			unsigned = append(unsigned, e)
+		}
+		return id != ""
+	})
+	if err != nil {
+		return nil, err
+	}
+	if entries == nil {
+		entries = unsigned
+	}
+	if id == "" || !slices.ContainsFunc(entries, func(e audit.Entry) bool { return r.Allow == nil || r.Allow(e) }) {
+		return nil, wire.Errorf(wire.NotFound, "the log has no request %s that you can see", action.Visible(id))
+	}
+	return entries, nil
+}
+
+// Story says who asked for a request, who approved it, and what came of it.
+func (r Reader) Story(ctx context.Context, id string) (s wire.Story, err error) {
+	if s.Entries, err = r.timeline(ctx, id); err != nil {
+		return s, err
+	}
+	created, last := s.Entries[0], s.Entries[0]
+	for _, e := range s.Entries {
+		if e.Event != audit.RequestJoined {
+			last = e
+		}
+	}
+	s.RequestID, s.Action, s.Service, s.Credential, s.Process = id, created.Action, created.Service, created.Credential, created.Process
+	s.Requester, s.Executor, s.Outcome = created.Requester, created.Executor, outcome(last)
+	if slices.ContainsFunc(s.Entries[1:], func(e audit.Entry) bool { return e.Event == audit.RequestCreated }) {
+		s.Outcome = "Several requests have this id, which takes an edit to the store. Read each one's records."
+	}
+	if created.Exact != nil {
+		s.Target = created.Exact.Target
+	}
+	if started := r.at(ctx, created.SessionRecord); started.SessionID == created.SessionID && started.Process != nil {
+		s.Process = started.Process
+	}
+	for _, e := range s.Entries {
+		if s.Approver == "" {
+			s.Owner, s.RequesterIsOwner, s.Incident = e.Owner, e.RequesterIsOwner, e.Incident
+		}
+		if e.Event == audit.ApprovalGranted || e.Event == audit.ActionStarted && s.Approver == "" {
+			s.Approver, s.Role, s.Confirm, s.Exception = e.Approver, e.Role, e.Confirm, e.Exception
+		}
+	}
+	barred := store.Query{Range: audit.Range{First: created.SessionRecord}, Filter: audit.Filter{Session: created.SessionID, NoRequests: true}}
+	if err := r.Log.Read(ctx, r.Key, barred, func(e audit.Entry) bool {
+		if e.SessionID != created.SessionID {
+			return true
+		}
+		if e.Event == "session.revoked" || e.Event == "session.denied" {
+			s.Entries = append(s.Entries, e)
+			return false
+		}
+		return e.Event != "session.ended" || e.Index < last.Index
+	}); err != nil {
+		return s, err
+	}
+	slices.SortFunc(s.Entries, func(a, b audit.Entry) int { return cmp.Compare(a.Index, b.Index) })
+	s.Log, err = r.vouch(ctx, s.Entries)
+	return s, err
+}
+
+// vouch says what is known of some entries without reading the rest of the log.
+func (r Reader) vouch(ctx context.Context, entries []audit.Entry) (audit.Report, error) {
+	report, err := r.Log.Glance(ctx)
+	if i := slices.IndexFunc(entries, func(e audit.Entry) bool { return e.Event == audit.Unreadable }); i >= 0 && report.OK() {
+		report.FirstBad, report.Problem = entries[i].Index, fmt.Sprintf("record %d is missing or damaged", entries[i].Index)
+	}
+	switch {
+	case !report.OK():
+	case slices.ContainsFunc(entries, func(e audit.Entry) bool { return e.Unsigned }):
+		report.NotProved = append(report.NotProved, "Who wrote these records: they were added while the vault was locked.")
+	default:
+		report.Proved = append(report.Proved, "These records were written with the vault open, at these places in the log, and are unchanged.")
+	}
+	report.NotProved = append(report.NotProved, "That the rest of the log is sound: `yett audit verify` reads all of it.")
+	return report, err
+}
+
+func outcome(last audit.Entry) string {
+	var sentence string
+	switch {
+	case !last.Event.Terminal():
+		return "It is still open."
+	case last.ExitCode != nil:
+		return fmt.Sprintf("It ran, and exited with %d.", *last.ExitCode) + masked(last)
+	case last.Event == audit.ActionFinished && last.StatusCode != 0:
+		return fmt.Sprintf("It ran, and the target answered %d.", last.StatusCode) + masked(last)
+	case last.Event == audit.ActionFinished:
+		return "It was done."
+	case last.Event == audit.ActionUnknown:
+		sentence = "It started, and may have taken effect, but its answer was lost"
+	case last.Event == audit.ActionFailed:
+		sentence = "It did not reach the target"
+	case last.Reason == action.Rejected:
+		return "It did not run: " + cmp.Or(last.Approver, "someone on the gateway's machine") + " denied it."
+	default:
+		sentence = "It did not run: " + strings.ReplaceAll(string(last.Status), "_", " ")
+	}
+	if last.Reason != "" {
+		sentence += " (" + strings.ReplaceAll(string(last.Reason), "_", " ") + ")"
+	}
+	return sentence + "."
+}
+
+func masked(last audit.Entry) string {
+	if last.Masked == 0 {
+		return ""
+	}
+	return " The answer held a stored secret, which was masked."
+}
+
+// Receipt gives the file that proves a request's passkey approval.
+func (r Reader) Receipt(ctx context.Context, id string) (approver.ReceiptFile, error) {
+	entries, err := r.timeline(ctx, id)
+	if err != nil {
+		return approver.ReceiptFile{}, err
+	}
+	i := slices.IndexFunc(entries, func(e audit.Entry) bool {
+		return e.Event == audit.ApprovalGranted && e.Receipt != nil && e.Exact != nil
+	})
+	if i < 0 {
+		return approver.ReceiptFile{}, wire.Errorf(wire.NotFound, "%s was not approved with a passkey, so it has no receipt", id)
+	}
+	granted := entries[i]
+	file := approver.ReceiptFile{
+		Format: approver.ReceiptFormat, Version: approver.ReceiptVersion, Action: *granted.Exact, Content: entries[0].Content,
+		Session: granted.SessionID, Credential: granted.Credential, CredentialVersion: granted.CredentialVersion,
+	}
+	if err := json.Unmarshal(granted.Receipt, &file.Receipt); err != nil {
+		return file, err
+	}
+	file.Attestation, file.LogKey = audit.Attest(r.Key, file.Statement())
+	return file, nil
+}
