@@ -45,7 +45,7 @@ func TestApproveShowsTheCardAndAsks(t *testing.T) {
 	omits(t, k.shown.String(), passphrase, "\x1b")
 	call.endsAs(action.Completed)
 	h.turnsDown(h.person("approve", id), "", 1, "it is completed")
-	mentions(t, h.ok("audit", "explain", id), "admin as admin, with a click", "the target answered 200", "verifies")
+	mentions(t, h.ok("audit", "explain", id), "admin as admin, with a click", "the target answered 200", "are unchanged")
 }
 
 func TestRefusingNeedsNoPassphrase(t *testing.T) {

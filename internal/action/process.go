@@ -1,5 +1,7 @@
 package action
 
+import "path"
+
 // Basis says how the gateway knows what it says of a process.
 type Basis string
 
@@ -32,4 +34,12 @@ func (p Process) Program() string {
 		return p.Script
 	}
 	return p.Executable
+}
+
+// Name is the last part of Program, by which people know an agent.
+func (p Process) Name() string {
+	if p.Program() == "" {
+		return "unknown"
+	}
+	return path.Base(p.Program())
 }

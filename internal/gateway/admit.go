@@ -99,6 +99,7 @@ func (g *Gateway) admit(t *state.Txn, c *call) error {
 	r := state.Request{
 		ID: c.ask.ID, State: approval.State{Phase: approval.Approved}, Epoch: t.Epoch(),
 		Session: c.session.asker.SessionID, Requester: requesterOf(t.Snapshot, c.session), Executor: t.Node.Executor(),
+		Agent: c.session.asker.Process.Name(), Machine: machineOf(t.Snapshot, c.session),
 		Service: c.plan.service, Owner: j.authority.Owner, Incident: j.authority.Incident.Reference,
 		Credential: c.plan.held.Name, Line: c.plan.line(), Terms: c.plan.terms,
 	}
@@ -247,7 +248,7 @@ func (g *Gateway) release(ctx context.Context, t *state.Txn, c *call) error {
 		if !ended {
 			return state.ErrLocked
 		}
-		c.row.State, c.refusal = stateOf(outcome), outcome.Recovery
+		c.row.State, c.refusal = stateOf(outcome), recoveryOf(outcome)
 		return nil
 	}
 	reason := action.BySystem
@@ -271,7 +272,7 @@ func startAction(t *state.Txn, c *call, r state.Request, j judgement) (err error
 	if r.Terms.Rule == action.Session {
 		r.By, r.Grant = state.Decider{Name: j.grant.Approver, Role: j.grant.Role, Exception: j.grant.Exception}, j.grant.ID
 	}
-	r.Card, r.Terms = nil, action.Terms{Rule: r.Terms.Rule, Risk: r.Terms.Risk}
+	r.Card, r.Terms = nil, action.Terms{Name: r.Terms.Name, Rule: r.Terms.Rule, Risk: r.Terms.Risk}
 	c.row, err = t.Step(r, approval.Event{Kind: approval.Start}, audit.Entry{})
 	t.AfterCommit(func() { c.running.Store(&runningAction{since: t.Node.Store.View().Size(), until: j.grant.Until}) })
 	return err

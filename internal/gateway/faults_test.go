@@ -325,3 +325,19 @@ func TestArchivedRecordsLeaveAChainThatVerifies(t *testing.T) {
 		t.Errorf("the rest: %+v", report)
 	}
 }
+
+func TestACallUnderAGrantStoresNoRow(t *testing.T) {
+	r, _ := faultyRig(t)
+	running := r.ask("GET /api/hang")
+	r.awaitSeen(2)
+	// Were there a row, the store would now be damaged.
+	storetest.Exec(t, r.Options.Location, "DELETE FROM yett_rows WHERE tbl = 'request'")
+	if report := must(r, r.Admin, wire.Verify, wire.None{}); !report.OK() {
+		t.Fatal(report.Problem)
+	}
+	if s := must(r, r.Local, wire.Sessions, wire.None{})[0]; len(s.Running) != 1 {
+		t.Errorf("the session is shown as %+v", s)
+	}
+	running.Cancel()
+	r.wantEvents(running.ID, audit.RequestCreated, audit.ActionStarted, audit.ActionUnknown)
+}

@@ -15,7 +15,7 @@ func (g *Gateway) recordJoin(s *Session, id string) action.Result {
 	err := g.Update(func(t *state.Txn) error {
 		r, _ := state.Requests.Get(t.State, id)
 		outcome, _ := t.Tx.Outcome(id)
-		session := cmp.Or(r.Session, outcome.Session)
+		session := cmp.Or(r.Session, outcome.SessionID)
 		recorded = t.Unlocked() && session == s.asker.SessionID && g.limits.mayWait(t.Now)
 		if recorded {
 			t.Tx.Record(audit.Entry{

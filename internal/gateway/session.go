@@ -48,6 +48,15 @@ func requesterOf(snap state.Snapshot, s *Session) string {
 	return s.asker.Process.User
 }
 
+// machineOf names the machine that a session runs on. A locked vault knows no device.
+func machineOf(snap state.Snapshot, s *Session) string {
+	if s.deviceKey == "" {
+		return snap.Node.Hostname
+	}
+	d, _ := state.Devices.Get(snap.State, s.deviceKey)
+	return d.Name
+}
+
 // ensureSession gives the session's row, held by this node's unlock period.
 func ensureSession(t *state.Txn, s *Session, term string) state.Session {
 	row, known := state.Sessions.Get(t.State, s.asker.SessionID)

@@ -13,11 +13,11 @@ import (
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/audit"
-	"example.com/yett/internal/store/storetest"
 	"example.com/yett/internal/wire"
 )
 
@@ -95,10 +95,26 @@ func TestAStoryShowsEveryRequestThatHadItsID(t *testing.T) {
 	ran := r.ask("DELETE /admin/x")
 	r.ApproveNext()
 	r.want(ran, action.Completed, "")
-	storetest.Exec(t, r.Options.Location, "DELETE FROM yett_outcomes")
-	cover := gatewaytest.HTTP("GET", r.target.URL+"/unbound", "")
-	cover.ID = ran.ID
-	r.want(gatewaytest.Ask(t, r.agent, cover), action.Denied, action.NoCredential)
+	r.Stop()
+	s, err := store.Open(t.Context(), r.Options.Location, store.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	slots, _ := s.Log().Slots(t.Context())
+	key, err := slots[0].Unwrap(t.Context(), vault.Proof{Passphrase: gatewaytest.Passphrase})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Only a restore, or a spoilt index, can let an id be used again.
+	if err := errors.Join(s.Unlock(key, func(tx *store.Tx, _ audit.Range) error {
+		tx.Record(audit.Entry{Event: audit.RequestCreated, RequestID: ran.ID})
+		tx.Record(audit.Entry{Event: audit.RequestDenied, RequestID: ran.ID})
+		return nil
+	}), s.Close()); err != nil {
+		t.Fatal(err)
+	}
+	r.Restart()
+	r.Unlock()
 
 	story := must(r, r.Admin, wire.TellStory, wire.Named{Name: ran.ID})
 	if !slices.ContainsFunc(story.Entries, func(e audit.Entry) bool { return e.Event == audit.ActionFinished }) || !strings.Contains(story.Outcome, "Several") {

@@ -110,7 +110,7 @@ func TestACallRunsUnderNoApprovalButItsOwn(t *testing.T) {
 	first := r.askSlowly(action.AwaitingHuman, denied, "")
 	<-first.stalled
 	must(r, r.Local, wire.Deny, wire.Named{Name: denied.ID})
-	storetest.Exec(t, r.Options.Location, "DELETE FROM yett_outcomes")
+	r.archiveAll(peer) // That is how an id comes to be forgotten.
 
 	harmless.ID = denied.ID
 	second := peer.askSlowly(action.AwaitingHuman, harmless, "")
@@ -119,6 +119,13 @@ func TestACallRunsUnderNoApprovalButItsOwn(t *testing.T) {
 	first.resume()
 	second.resume()
 	r.wantSeen("GET /admin/x")
+}
+
+// archiveAll archives every record so far, and signs in again on both nodes.
+func (r *rig) archiveAll(peer *rig) {
+	r.Clock.Advance(48 * time.Hour)
+	r.Admin, peer.Admin = r.SignIn(gatewaytest.Admin), peer.SignIn(gatewaytest.Admin)
+	must(r, r.Admin, wire.Archive, wire.Archiving{Before: r.Clock.Now().Add(-25 * time.Hour)})
 }
 
 type stalledWriter struct{ until <-chan struct{} }

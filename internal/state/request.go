@@ -3,13 +3,13 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/state/approval"
-	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
 )
@@ -70,6 +70,10 @@ func (r Request) Entry(event audit.Event) audit.Entry { return r.Fill(audit.Entr
 func (r Request) Fill(e audit.Entry) audit.Entry {
 	e.RequestID, e.SessionID, e.Service, e.Incident = r.ID, r.Session, r.Service, r.Incident
 	e.Requester, e.Owner, e.Executor, e.RequesterIsOwner = r.Requester, r.Owner, r.Executor, r.Requester == r.Owner
+	e.Agent, e.Machine, e.Grant = r.Agent, r.Machine, r.Grant
+	if e.Event == audit.RequestCreated {
+		e.Unlock = r.Period
+	}
 	if e.Approver == "" {
 		e.Approver, e.Role, e.Exception = r.By.Name, r.By.Role, r.By.Exception
 	}
@@ -85,24 +89,36 @@ func (t *Txn) Step(r Request, e approval.Event, extra audit.Entry) (Request, err
 		return r, err
 	}
 	r.State, extra.Event = next, cmp.Or(event, extra.Event)
+	if next.Phase == approval.Running {
+		r.Epoch = 0 // A lock has its own terms for what is running.
+	}
 	if next.Phase != approval.Ended {
 		t.Tx.Record(r.Fill(extra))
-		Requests.Put(t.Tx, r.ID, r)
+		if implied, _ := Requests.Get(t.State, r.ID); !reflect.DeepEqual(implied, r) {
+			Requests.Put(t.Tx, r.ID, r)
+		}
 		return r, nil
 	}
-	extra.Status, extra.Reason, extra.Action, extra.Credential = next.End.Status, next.End.Reason, r.Line, r.Credential
-	outcome := store.Outcome{
-		Session: r.Session, Status: next.End.Status, Reason: next.End.Reason, Next: next.End.Next,
-		Started: next.Result(r.ID).ActionStarted, Records: audit.Range{First: r.First, Last: t.Tx.Record(r.Fill(extra))},
-	}
-	if next.End.Status == action.PathUnavailable {
-		outcome.Recovery = extra.Detail + " Nothing ran. Make a new request once that is put right."
-	}
-	t.Tx.SetOutcome(r.ID, outcome)
+	extra.Status, extra.Reason, extra.Next = next.End.Status, next.End.Reason, next.End.Next
+	extra.Action, extra.Credential, extra.Name, extra.Risk = r.Line, r.Credential, r.Terms.Name, r.Terms.Risk
+	t.Tx.Record(r.Fill(extra))
 	if Requests.Has(t.State, r.ID) {
 		Requests.Delete(t.Tx, r.ID)
 	}
 	return r, nil
+}
+
+// runningRequest is the row of a request that started as soon as it was created.
+// Step stores such a row only if it holds more than these two records say.
+func runningRequest(created, started *audit.Entry) Request {
+	return Request{
+		ID: created.RequestID, State: approval.State{Phase: approval.Running}, Period: created.Unlock, First: created.Index,
+		Session: created.SessionID, Requester: created.Requester, Agent: created.Agent, Machine: created.Machine,
+		Executor: created.Executor, Service: created.Service, Owner: created.Owner, Incident: created.Incident,
+		Credential: created.Credential, Line: created.Action,
+		Terms: action.Terms{Name: created.Name, Rule: created.Rule, Risk: created.Risk},
+		By:    Decider{Name: started.Approver, Role: started.Role, Exception: started.Exception}, Grant: started.Grant,
+	}
 }
 
 // Interrupt cancels r, or if it has started, leaves its outcome unknown.
@@ -170,7 +186,9 @@ func (snap Snapshot) CardGroup(id string) (group []Request) {
 
 // Entry starts one of s's records.
 func (s Session) Entry(event audit.Event, detail string) audit.Entry {
-	return audit.Entry{Event: event, SessionID: s.SessionID, Requester: s.Requester, Detail: detail}
+	return audit.Entry{
+		Event: event, SessionID: s.SessionID, Requester: s.Requester, Agent: s.Process.Name(), Machine: cmp.Or(s.Device, s.Host), Detail: detail,
+	}
 }
 
 // Cut has the executing node stop r. The caller has recorded why.

@@ -38,7 +38,7 @@ var (
 
 	UnlockPeriods   = store.NewTable[UnlockPeriod]("term", store.Live)
 	Sessions        = store.NewTable[Session]("session", store.Live)
-	Requests        = store.NewTable[Request]("request", store.Live)
+	Requests        = store.NewRequestTable("request", runningRequest)
 	ExpiredCards    = store.NewTable[ExpiredCard]("lapse", store.Live) // by request
 	Incidents       = store.NewTable[wire.Incident]("incident", store.Live)
 	Enrolments      = store.NewTable[Enrolment]("enrolment", store.Live) // by hash of key
@@ -155,6 +155,8 @@ type Request struct {
 
 	Session    string       `json:"session"`
 	Requester  string       `json:"requester"`
+	Agent      string       `json:"agent,omitempty"`
+	Machine    string       `json:"machine,omitempty"`
 	Executor   string       `json:"executor"`
 	Service    string       `json:"service,omitempty"`
 	Owner      string       `json:"owner,omitempty"`

@@ -115,7 +115,7 @@ func expiredCard(t *state.Txn, id string) (state.ExpiredCard, error) {
 		return l, wire.Errorf(wire.Forbidden, "you could not decide that request")
 	}
 	outcome, _ := t.Tx.Outcome(id)
-	s, ok := state.Sessions.Get(t.State, outcome.Session)
+	s, ok := state.Sessions.Get(t.State, outcome.SessionID)
 	if !ok || s.State != state.SessionLive {
 		return l, wire.Errorf(wire.Conflict, "the agent has exited, or its session has ended")
 	}

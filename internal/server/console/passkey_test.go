@@ -63,7 +63,7 @@ func TestPasskeyEnrolsUnlocksApprovesDeniesAndRevokes(t *testing.T) {
 	r.wantSeen("GET /api/customers", "POST /keys/new")
 
 	tab.Go("activity/" + minted.ID)
-	tab.See("It ran, and the target answered 200.", "by passkey", "The log verifies", "Session revoked")
+	tab.See("It ran, and the target answered 200.", "by passkey", "These records are authentic", "Session revoked")
 	wantReceipt(t, r, tab, minted.ID)
 	wantPRFOnlyWhereTaken(t, tab)
 }

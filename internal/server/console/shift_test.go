@@ -118,7 +118,7 @@ func TestDrillAcrossAShiftChange(t *testing.T) {
 	r.want(r.ask("GET /v1/customers/43"), action.Completed, "")
 
 	backup.Go("activity/" + change.ID)
-	backup.See("It ran, and the target answered 200.", "Approval refused", "by sre-one", "by sre-two", "The log verifies")
+	backup.See("It ran, and the target answered 200.", "Approval refused", "by sre-one", "by sre-two", "These records are authentic")
 	r.wantStory(
 		"session.started", "approval.granted sre-one", "action.finished",
 		"approval.pending", "shift.route_confirmed sre-two", "shift.adopted sre-two", "shift.changed",

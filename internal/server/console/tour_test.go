@@ -138,7 +138,7 @@ func TestTourWithATeam(t *testing.T) {
 	tab.Press("Sign out")
 	tab.SignIn("", passphrase)
 	for page, text := range map[string]string{
-		"sessions": "Granted by", "activity": "Answered 200", "activity/" + done.ID: "The log verifies", "credentials": "billing-admin",
+		"sessions": "Granted by", "activity": "Answered 200", "activity/" + done.ID: "These records are authentic", "credentials": "billing-admin",
 		"services": "Prohibited", "shifts": "Open cards", "incidents": "INC-482", "people": "duty-manager@example.com", "settings": "held by admin",
 	} {
 		tab.Go(page)

@@ -20,8 +20,12 @@ import {
 import { count, sentence, toText } from '../lib/text.js';
 import { eventDetail, eventTag } from './events.js';
 
-/** Whether the log verifies, and what that proves. @param {wire.Report} report */
-export function verdict(report) {
+/**
+ * Whether the log verifies, and what that proves.
+ * @param {wire.Report} report
+ * @param {string} [title] for a report on less than the whole log
+ */
+export function verdict(report, title) {
   if (report.problem) return notice(`The log does not verify. ${sentence(report.problem)}`, 'bad');
   const list = (/** @type {string[] | null} */ lines) =>
     lines &&
@@ -34,7 +38,8 @@ export function verdict(report) {
     'div',
     'notice good',
     fold(
-      `The log verifies: ${count(report.records, 'record')}, ${report.signed.toLocaleString('en')} signed`,
+      title ??
+        `The log verifies: ${count(report.records, 'record')}, ${report.signed.toLocaleString('en')} signed`,
       h(
         'div',
         'pairs',
@@ -116,7 +121,10 @@ function answers(told) {
         ),
       ),
     ),
-    verdict(told.log),
+    verdict(
+      told.log,
+      told.log.proved?.length ? 'These records are authentic' : 'These records are unsigned',
+    ),
     section(
       'Timeline',
       day(told.entries[0].time),
@@ -128,13 +136,10 @@ function answers(told) {
 
 /** @param {string} id @returns {Page} */
 export function story(id) {
-  let fetches = 0;
-  const page = fetched(
+  return fetched(
     'Request',
     heading('Request', code(id), link('activity', 'All activity', 'button')),
     () => call('audit/story', { name: id }),
     answers,
   );
-  // Each telling verifies the whole log, so it is told once.
-  return { ...page, refresh: () => fetches++ === 0 && page.refresh() };
 }
