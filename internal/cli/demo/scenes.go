@@ -93,8 +93,11 @@ func (t *tour) tamper(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer db.Close()
-	victim := before.Records / 2
-	if _, err := db.ExecContext(ctx, "UPDATE yett_records SET sealed = randomblob(length(sealed)) WHERE idx = ?", victim); err != nil {
+	// A row holds a whole commit. This takes one from the middle that has a single record.
+	const overwrite = `UPDATE yett_records SET sealed = randomblob(length(sealed)) WHERE idx =
+		(SELECT max(idx) FROM yett_records WHERE idx <= ? AND idx - 1 IN (SELECT idx FROM yett_records)) RETURNING idx`
+	var victim uint64
+	if err := db.QueryRowContext(ctx, overwrite, before.Records/2).Scan(&victim); err != nil {
 		return "", err
 	}
 	after, err := t.verify(ctx)
