@@ -35,6 +35,16 @@ func (adm *Admin) Doctor(ctx context.Context, _ state.Caller, _ wire.None) (wire
 		return h, nil
 	}
 	h.Vault, h.LocksAt = wire.VaultOpen, snap.Period.LocksAt
+	for name, p := range state.People.All(snap.State) {
+		if p.SSO.Problem != "" {
+			problem("The issuer cannot be asked about %s, who is suspended once that has lasted 15 minutes: %s.", name, p.SSO.Problem)
+		}
+	}
+	for _, slot := range snap.Slots() {
+		if p := snap.PersonNamed(slot.Holder); p.SSO.Refused || p.SSO.Subject != "" && !p.MayAddSlots() {
+			problem("%s holds the slot %s, and the issuer does not make them an admin: `yett vault slot remove %[2]s`, or make them a keyholder.", p.Name, slot.Name)
+		}
+	}
 	for name, f := range state.Feeds.All(snap.State) {
 		if f.Problem != "" {
 			problem("The schedule of %s cannot be read: %s.", name, f.Problem)

@@ -21,7 +21,7 @@ func read[In, Out any](
 		return none, state.ErrLocked
 	}
 	reader := activity.Reader{Log: adm.Store.Log(), Key: key}
-	if !c.Admin {
+	if !c.ReadsAll() {
 		theirs := map[string]bool{}
 		for name := range state.Services.All(snap.State) {
 			theirs[name] = oncall.Concerned(snap, c.Approver, name)

@@ -104,7 +104,7 @@ func (adm *Admin) Recover(ctx context.Context, c state.Caller, in wire.Recovery)
 	return state.ChangeTo(adm.Node, state.Caller{}, func(t *state.Txn) (wire.PassphraseSet, error) {
 		// Only the sealed row is believed about who holds the key.
 		used, _ := store.Slots.Get(t.State, opened.Name)
-		if t.By, err = t.FindApprover(used.Holder); err != nil || used.Kind != vault.Recovery || !opensWith(ctx, used, in.RecoveryKey) {
+		if t.By, err = t.FindPerson(used.Holder); err != nil || used.Kind != vault.Recovery || !opensWith(ctx, used, in.RecoveryKey) {
 			return none, errNoRecoveryKey
 		}
 		return adm.recoverPerson(t, verifier, slot, "with the slot "+used.Name+", from "+c.Source, in.Brief)

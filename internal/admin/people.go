@@ -8,6 +8,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/identity"
 	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/oncall"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
@@ -22,7 +23,7 @@ func (adm *Admin) RemovePasskey(ctx context.Context, c state.Caller, in wire.Pas
 		if !t.By.Admin {
 			return wire.Errorf(wire.Forbidden, "only an admin can remove another person's passkey")
 		}
-		p, err := t.FindApprover(in.Approver)
+		p, err := t.FindPerson(in.Approver)
 		if err != nil {
 			return err
 		}
@@ -41,12 +42,16 @@ func removePasskey(t *state.Txn, p state.Person, id []byte) error {
 	return removeSlots(t, func(s vault.Slot) bool { return s.Kind == vault.Passkey && slices.Equal(s.PasskeyID, id) })
 }
 
-// checkOtherAdmins refuses to take the last admin away.
-func checkOtherAdmins(snap state.Snapshot, name string) error {
-	if slices.Equal(snap.Catalog().Admins, []string{name}) {
-		return wire.Errorf(wire.Conflict, "%s is the last admin: add another first", name)
+// ListApprovers lists everyone, those still invited too.
+func (adm *Admin) ListApprovers(context.Context, state.Caller, wire.None) ([]wire.Approver, error) {
+	snap, views := adm.View(), []wire.Approver{}
+	duties := oncall.DutiesByPerson(snap)
+	for _, p := range state.People.All(snap.State) {
+		view := adm.people.ApproverView(p)
+		view.OnCall = duties[p.Name]
+		views = append(views, view)
 	}
-	return nil
+	return views, nil
 }
 
 // EditApprover changes a person's role, or the address by which calendars name
@@ -58,7 +63,16 @@ func (adm *Admin) EditApprover(_ context.Context, c state.Caller, in wire.Approv
 			return wire.Approver{}, wire.Errorf(wire.NotFound, "there is no approver named %s", action.Visible(in.Name))
 		}
 		p := old
-		p.Admin, p.Keyholder = *cmp.Or(in.Admin, &p.Admin), *cmp.Or(in.Keyholder, &p.Keyholder)
+		// A role that is given takes the place of one that it excludes.
+		if in.Auditor != nil && *in.Auditor {
+			p.Admin, p.Keyholder = false, false
+		} else if in.Admin != nil && *in.Admin {
+			p.Auditor = false
+		}
+		p.Admin, p.Auditor, p.Keyholder = *cmp.Or(in.Admin, &p.Admin), *cmp.Or(in.Auditor, &p.Auditor), *cmp.Or(in.Keyholder, &p.Keyholder)
+		if p.SSO.Subject != "" && (p.Admin != old.Admin || p.Auditor != old.Auditor) {
+			return wire.Approver{}, wire.Errorf(wire.Conflict, "the role of %s follows their groups: change those at the issuer", p.Name)
+		}
 		checked, err := approver.New(p.Name, *cmp.Or(in.Email, &p.Email), p.Admin)
 		if err != nil {
 			return wire.Approver{}, state.Invalid(err)
@@ -69,17 +83,17 @@ func (adm *Admin) EditApprover(_ context.Context, c state.Caller, in wire.Approv
 }
 
 func replacePerson(t *state.Txn, old, p state.Person) error {
-	if err := identity.CheckEmail(t.Snapshot, p.Approver); err != nil {
+	if err := cmp.Or(identity.CheckRole(p), identity.CheckEmail(t.Snapshot, p.Approver)); err != nil {
 		return err
 	}
-	if err := checkOtherAdmins(t.Snapshot, p.Name); err != nil && !p.Admin {
+	if err := identity.CheckOtherAdmins(t.Snapshot, p.Name); err != nil && !p.Admin {
 		return err
 	}
 	if p.Email != old.Email {
 		t.Note("config.approver_email_set", p.Name, "from "+cmp.Or(old.Email, "none")+" to "+cmp.Or(p.Email, "none"))
 		state.People.Put(t.Tx, p.Name, p)
 	}
-	if p.Admin != old.Admin || p.Keyholder != old.Keyholder {
+	if identity.Role(p) != identity.Role(old) || p.Keyholder != old.Keyholder {
 		t.Note("config.approver_role_set", p.Name, "from "+identity.Role(old)+" to "+identity.Role(p))
 		state.People.Put(t.Tx, p.Name, p)
 	}
@@ -97,7 +111,7 @@ func (adm *Admin) RemoveApprover(_ context.Context, c state.Caller, in wire.Name
 		if !state.People.Has(t.State, name) {
 			return wire.Errorf(wire.NotFound, "there is no approver named %s", action.Visible(in.Name))
 		}
-		if err := checkOtherAdmins(t.Snapshot, name); err != nil {
+		if err := identity.CheckOtherAdmins(t.Snapshot, name); err != nil {
 			return err
 		}
 		state.People.Delete(t.Tx, name)

@@ -8,6 +8,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/oncall"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/state"
@@ -62,7 +63,13 @@ func (adm *Admin) readProposal(route string, input []byte) (gateway.Proposal, er
 	case wire.RemoveCredential.Name:
 		return propose(input, adm.RemoveCredential, removal("credential"))
 	case wire.RemoveApprover.Name:
-		return propose(input, adm.RemoveApprover, removal("approver"))
+		return propose(input, adm.RemoveApprover, func(in wire.Named) (title, details string, err error) {
+			title, _, err = removal("approver")(in)
+			if duties := oncall.DutiesByPerson(adm.View())[state.TypedName(in.Name)]; len(duties) > 0 {
+				details = "They are on call, as " + strings.Join(duties, ", ") + "."
+			}
+			return title, details, err
+		})
 	case wire.RemoveSlot.Name:
 		return propose(input, adm.RemoveSlot, removal("vault slot"))
 	case wire.ApplyServices.Name:

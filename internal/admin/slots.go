@@ -82,7 +82,7 @@ func slotHolder(snap state.Snapshot, by state.Person, in wire.NewSlot) (state.Pe
 	case in.Kind == vault.Recovery || in.Kind == vault.Passkey:
 		return by, wire.Errorf(wire.Invalid, "a %s slot stands for its holder, so they add it themselves, once `yett approver edit NAME --keyholder` allows it", in.Kind)
 	default:
-		return snap.FindApprover(in.Holder)
+		return snap.FindPerson(in.Holder)
 	}
 }
 

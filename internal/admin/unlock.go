@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"example.com/yett/internal/identity"
 	"example.com/yett/internal/identity/approver"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/state"
@@ -60,7 +61,7 @@ func (f Founder) slots(key *vault.Key, workFactor int) ([]vault.Slot, error) {
 func (adm *Admin) Status(context.Context, state.Caller, wire.None) (wire.VaultStatus, error) {
 	snap := adm.View()
 	if snap.Unlocked() {
-		status := wire.VaultStatus{Vault: wire.VaultOpen, Console: adm.Config.URL, LockedNodes: adm.LockedNodes()}
+		status := wire.VaultStatus{Vault: wire.VaultOpen, Console: adm.Config.URL, LockedNodes: adm.LockedNodes(), SSO: identity.HasSSO(snap)}
 		for _, p := range state.People.All(snap.State) {
 			status.Passkeys = status.Passkeys || len(adm.RelyingParty.Usable(p.Approver)) > 0
 		}
@@ -138,6 +139,7 @@ func (adm *Admin) openVault(key *vault.Key, slot vault.Slot) error {
 	adm.Config.Log.Info("vault unlocked", "slot", slot.Name)
 	adm.Background.Go(adm.verifyOldRecords)
 	adm.roster.RefreshFeedsSoon()
+	adm.people.CheckMembersSoon()
 	return nil
 }
 

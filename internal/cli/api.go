@@ -37,7 +37,7 @@ func call[In, Out any](ctx context.Context, a *app, route wire.Route[In, Out], i
 	if err != nil {
 		return out, err
 	}
-	if route.Access < wire.Approvers || a.signedIn {
+	if route.Access < wire.Auditors || a.signedIn {
 		out, err = do(ctx, c, route, in)
 		if !wire.Is(err, wire.Unauthenticated) || route.Access != wire.Locals || a.signedIn {
 			return out, err

@@ -2,24 +2,18 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"example.com/yett/internal/oncall/notify"
-	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/wire"
 )
 
 func approverCommand(a *app) *cobra.Command {
-	remove := a.byName("remove NAME", "Remove a person, with their sign-ins, grants, devices and slots", wire.RemoveApprover, "Removed %s.")
 	return parent("approver", "Invite and list the people who decide",
-		inviteCommand(a), joinCommand(a), listApproversCommand(a), editApproverCommand(a), emailCommand(a), a.offerConsole(remove), notifyCommand(a))
+		inviteCommand(a), joinCommand(a), listApproversCommand(a), editApproverCommand(a), emailCommand(a), a.offerConsole(removeApproverCommand(a)), notifyCommand(a))
 }
 
 func inviteCommand(a *app) *cobra.Command {
@@ -45,6 +39,7 @@ func inviteCommand(a *app) *cobra.Command {
 func addPersonFlags(cmd *cobra.Command, in *wire.NewApprover) {
 	cmd.Flags().StringVar(&in.Email, "email", "", "the `ADDRESS` by which on-call calendars name them")
 	cmd.Flags().BoolVar(&in.Admin, "admin", false, "let them change credentials, services and people")
+	cmd.Flags().BoolVar(&in.Auditor, "auditor", false, "let them read and verify everything, and decide nothing")
 	cmd.Flags().BoolVar(&in.Keyholder, "keyholder", false, "let them add vault slots of their own, as an admin can")
 }
 
@@ -57,7 +52,7 @@ func editApproverCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			in := wire.ApproverEdit{
 				Name: args[0], Email: ifGiven(cmd, "email", &flags.Email),
-				Admin: ifGiven(cmd, "admin", &flags.Admin), Keyholder: ifGiven(cmd, "keyholder", &flags.Keyholder),
+				Admin: ifGiven(cmd, "admin", &flags.Admin), Auditor: ifGiven(cmd, "auditor", &flags.Auditor), Keyholder: ifGiven(cmd, "keyholder", &flags.Keyholder),
 			}
 			if in == (wire.ApproverEdit{Name: args[0]}) {
 				return usagef("say what to change, such as --admin, --admin=false or --email ADDRESS")
@@ -83,15 +78,57 @@ func ifGiven[T any](cmd *cobra.Command, flag string, value *T) *T {
 
 func roleOf(p wire.Approver) string {
 	role := "approver"
-	if p.Admin {
+	switch {
+	case p.Admin:
 		role = "admin"
-	} else if p.Keyholder {
+	case p.Auditor:
+		role = "auditor"
+	case p.Keyholder:
 		role += ", keyholder"
 	}
-	if !p.Joined {
+	switch {
+	case !p.Joined:
 		role += ", invited"
+	case p.Suspended != "":
+		role += ", suspended"
+	case p.SSO:
+		role += ", by SSO"
 	}
 	return role
+}
+
+func removeApproverCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "remove NAME", Short: "Remove a person, with their sign-ins, grants, devices and slots", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !a.onConsole { // A card carries the warning itself.
+				if err := a.warnOfRemoval(cmd.Context(), args[0]); err != nil {
+					return err
+				}
+			}
+			if err := change(cmd.Context(), a, wire.RemoveApprover, wire.Named{Name: args[0]}); err != nil {
+				return err
+			}
+			return a.say(done, "Removed %s.", args[0])
+		},
+	}
+}
+
+func (a *app) warnOfRemoval(ctx context.Context, name string) error {
+	people, err := call(ctx, a, wire.ListApprovers, wire.None{})
+	for _, p := range people {
+		if !strings.EqualFold(p.Name, strings.TrimSpace(name)) {
+			continue
+		}
+		if p.SSO && p.Suspended == "" {
+			a.note("%s can sign in again, as a new person, unless you take them out of the issuer's groups.", p.Name)
+		}
+		if len(p.OnCall) > 0 {
+			a.note("%s is on call, as %s. Their cards go to whoever is next in line, or are denied if nobody is.", p.Name, listed(p.OnCall))
+			return a.agree("Remove them?")
+		}
+	}
+	return err
 }
 
 func emailCommand(a *app) *cobra.Command {
@@ -143,86 +180,9 @@ func listApproversCommand(a *app) *cobra.Command {
 			}
 			var rows [][]string
 			for _, p := range people {
-				rows = append(rows, []string{p.Name, roleOf(p), cell(p.Email), strconv.Itoa(len(p.Passkeys)), cell(p.Route)})
+				rows = append(rows, []string{p.Name, roleOf(p), cell(p.Email), strconv.Itoa(len(p.Passkeys)), cell(p.Route), listed(p.OnCall)})
 			}
-			return a.list(people, "There are no approvers.", []string{"NAME", "IS", "EMAIL", "PASSKEYS", "NOTIFIED BY"}, rows)
+			return a.list(people, "There are no approvers.", []string{"NAME", "IS", "EMAIL", "PASSKEYS", "NOTIFIED BY", "ON CALL AS"}, rows)
 		},
-	}
-}
-
-func notifyCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use: "notify [slack | ntfy | webhook | off]", Short: "Set and test where you are told of cards",
-		Long: `Set and test where you are told of cards. The URL is a secret, so it comes from
-standard input or is asked for; an ntfy access token may follow it, after a space.
-With no argument, this tests the route that you have.`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			switch kind := notify.Kind(strings.ToLower(strings.Join(args, ""))); kind {
-			case "":
-				return a.confirmRoute(cmd.Context())
-			case "off":
-				if _, err := call(cmd.Context(), a, wire.SetRoute, notify.Route{}); err != nil {
-					return err
-				}
-				return a.say(done, "You get no more notifications.")
-			case notify.Slack, notify.Ntfy, notify.Webhook:
-				return a.setRoute(cmd.Context(), kind)
-			default:
-				return usagef("the argument is slack, ntfy, webhook or off; the URL comes from standard input")
-			}
-		},
-	}
-}
-
-func (a *app) confirmRoute(ctx context.Context) error {
-	if _, err := call(ctx, a, wire.ConfirmRoute, wire.None{}); err != nil {
-		return err
-	}
-	return a.say(done, "A test notification went through.")
-}
-
-func (a *app) setRoute(ctx context.Context, kind notify.Kind) error {
-	if err := a.signIn(ctx, true); err != nil {
-		return err
-	}
-	typed, err := a.secret(fmt.Sprintf("The %s URL: ", kind))
-	if err != nil {
-		return err
-	}
-	fields := strings.Fields(typed)
-	if len(fields) == 0 || len(fields) > 2 || len(fields) == 2 && kind != notify.Ntfy {
-		return errors.New("give one URL, and for ntfy its access token if it needs one")
-	}
-	route := notify.Route{Kind: kind, URL: credential.Secret(fields[0]), Key: credential.Secret(strings.Join(fields[1:], ""))}
-	result := struct {
-		Route      string `json:"route"`
-		Confirmed  bool   `json:"confirmed"`
-		SigningKey string `json:"signing_key,omitempty"`
-	}{Route: route.String()}
-	if kind == notify.Webhook {
-		key := make([]byte, 32)
-		_, _ = rand.Read(key) // It never fails.
-		result.SigningKey = "whsec_" + base64.StdEncoding.EncodeToString(key)
-		route.Key = credential.Secret(result.SigningKey)
-	}
-	if _, err := call(ctx, a, wire.SetRoute, route); err != nil {
-		return err
-	}
-	_, err = call(ctx, a, wire.ConfirmRoute, wire.None{})
-	switch result.Confirmed = err == nil; {
-	case kind == notify.Webhook:
-		// Its receiver may well refuse the test, since it cannot have the key yet.
-		if err != nil {
-			a.note("The route is set, but %v.", err)
-		}
-		if !a.json {
-			a.note("This signing key is shown only now. Give it to the receiver, then test with `yett approver notify`.")
-		}
-		return a.say(result, "%s", result.SigningKey)
-	case err != nil:
-		return fmt.Errorf("the route is set, but %w", err)
-	default:
-		return a.say(result, "Cards will be announced by %s. A test notification went through.", route)
 	}
 }

@@ -96,7 +96,7 @@ Start with "yett demo", or "yett setup".`,
 		sessionsCommand(a), revokeCommand(a), sensorCommand(a), auditCommand(a))
 	addGroup(root, "For agents:", mcpCommand(a), runCommand(a), httpCommand(a), sshCommand(a))
 	addGroup(root, "Teams:",
-		approverCommand(a), serviceCommand(a), shiftCommand(a), incidentCommand(a), exceptionCommand(a),
+		approverCommand(a), ssoCommand(a), serviceCommand(a), shiftCommand(a), incidentCommand(a), exceptionCommand(a),
 		loginCommand(a), logoutCommand(a), deviceCommand(a), guardCommand(a))
 	root.AddCommand(versionCommand(a), gitSSHCommand(a))
 	refuseUnknownTopics(root)

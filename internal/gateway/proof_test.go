@@ -27,7 +27,7 @@ import (
 // Every route that is not listed here must refuse a caller who has no proof. A
 // new route is refused until someone decides to add it.
 var (
-	openToAnyone = []string{"status", "unlock", "sign-in", "join", "recover", "passphrase/generate", "challenge", "enrol"}
+	openToAnyone = []string{"status", "unlock", "sign-in", "join", "sso/start", "sso/finish", "recover", "passphrase/generate", "challenge", "enrol"}
 	openOnSocket = []string{
 		"lock", "cards/deny", "sessions/revoke", "cards", "sessions", "doctor", "slots", "credentials", "hints", "access",
 		"requests/nudges", "services/plan", "services/oncall", "services/explain", "audit/checkpoint", "audit/adopt", "guard/record", "guard/key", "devices/leave",

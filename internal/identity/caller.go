@@ -13,6 +13,9 @@ import (
 	"example.com/yett/internal/wire"
 )
 
+// ErrAuditor refuses an auditor who would change something.
+var ErrAuditor = wire.Errorf(wire.Forbidden, "an auditor reads everything, and decides nothing")
+
 // Identify adds to c what its token and device key prove, and checks that the
 // result may use a route with the given access. Among several nodes it catches
 // up first, so that the caller finds here what they have just done on another.
@@ -30,19 +33,22 @@ func (dir *Directory) Identify(c state.Caller, token, deviceKey string, access w
 func identifyCaller(snap state.Snapshot, c state.Caller, token, deviceKey string, access wire.Access) (state.Caller, error) {
 	c = state.Caller{Source: c.Source, Flooding: c.Flooding, Local: c.Local, Process: c.Process}
 	if p, ok := snap.SignedIn(state.HashKey(token)); ok {
-		c.Approver, c.ApproverID, c.Admin, c.SignInKey = p.Name, p.ID, p.Admin, state.HashKey(token)
+		c.Approver, c.ApproverID, c.SignInKey = p.Name, p.ID, state.HashKey(token)
+		c.Admin, c.Auditor = p.Admin, p.Auditor
 	}
 	if key := state.HashKey(deviceKey); deviceKey != "" && DeviceStands(snap, key) {
 		c.DeviceKey = key
 	}
 	switch {
+	case c.Auditor && access > wire.Auditors:
+		return c, ErrAuditor
 	case access == wire.Anyone, c.Admin, c.Approver != "" && access <= wire.Approvers,
 		c.Local && access <= wire.Locals, c.DeviceKey != "" && access <= wire.Agents:
 		return c, nil
 	case c.Approver != "":
 		return c, wire.Errorf(wire.Forbidden, "this needs an admin, and %s is not one", c.Approver)
 	case deviceKey != "" && access == wire.Agents:
-		return c, wire.Errorf(wire.Unauthenticated, "this machine is not enrolled, or was revoked: run `yett login URL`")
+		return c, wire.Errorf(wire.Unauthenticated, "this machine is not enrolled, or was revoked: run `yett login URL`. With single sign-on, its owner may only need to sign in again")
 	case !snap.Unlocked():
 		return c, state.ErrLocked
 	default:

@@ -30,7 +30,8 @@ func DeviceStands(snap state.Snapshot, key string) bool {
 		return state.Devices.Has(snap.State, key)
 	}
 	d, ok := state.Devices.Get(snap.State, key)
-	return ok && (d.ExpiresAt.IsZero() || snap.Now.Before(d.ExpiresAt))
+	owner, _ := state.People.Get(snap.State, d.Requester)
+	return ok && owner.Active(snap.Now) && (d.ExpiresAt.IsZero() || snap.Now.Before(d.ExpiresAt))
 }
 
 // Enrol enrols a machine by a runner token, or gives the code with which its
@@ -114,12 +115,12 @@ func (dir *Directory) ConfirmDevice(_ context.Context, c state.Caller, in wire.D
 func (dir *Directory) ListDevices(_ context.Context, c state.Caller, _ wire.None) ([]wire.Device, error) {
 	st, list := dir.Store.View(), []wire.Device{}
 	for _, d := range state.Devices.All(st) {
-		if c.Admin || d.Requester == c.Approver {
+		if c.ReadsAll() || d.Requester == c.Approver {
 			list = append(list, d.Device)
 		}
 	}
 	for _, token := range state.RunnerTokens.All(st) {
-		if c.Admin {
+		if c.ReadsAll() {
 			list = append(list, token.Device)
 		}
 	}

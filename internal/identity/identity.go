@@ -1,8 +1,11 @@
 // Package identity settles who is calling: people, their passphrases, passkeys and
-// sign-ins, and enrolled machines. It may touch their rows, and no credential.
+// sign-ins, and enrolled machines. It may touch their rows and
+// the issuer of single sign-on, and no credential.
 package identity
 
 import (
+	"sync"
+
 	"example.com/yett/internal/identity/approver"
 	"example.com/yett/internal/state"
 )
@@ -12,7 +15,14 @@ import (
 type Directory struct {
 	*state.Node
 	guesses *approver.Throttle
+
+	membersDue      chan struct{}
+	checkingMembers sync.Mutex
 }
 
-// New returns the Directory of n.
-func New(n *state.Node) *Directory { return &Directory{Node: n, guesses: approver.NewThrottle()} }
+// New returns the Directory of n, and starts its checks with the issuer of single sign-on.
+func New(n *state.Node) *Directory {
+	dir := &Directory{Node: n, guesses: approver.NewThrottle(), membersDue: make(chan struct{}, 1)}
+	n.Background.Go(dir.watchMembers)
+	return dir
+}

@@ -107,6 +107,10 @@ func (dir *Directory) WithFreshProof(ctx context.Context, c state.Caller, proof 
 			if _, err := VerifyAssertion(t, proof.Assertion, wire.ForEnrolment, ""); err != nil {
 				return err
 			}
+		} else if proof.Passphrase == "" && t.By.SSO.Subject != "" {
+			if !freshFromIssuer(t, c) {
+				return wire.Errorf(wire.WrongProof, "this needs a fresh single sign-on: sign out, sign in, and try again within five minutes")
+			}
 		} else if proof.Passphrase == "" {
 			return wire.Errorf(wire.WrongProof, "this needs your passphrase again")
 		}

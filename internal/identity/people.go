@@ -19,7 +19,10 @@ const inviteLife = 72 * time.Hour
 
 // ApproverView is what others may see of p.
 func (dir *Directory) ApproverView(p state.Person) wire.Approver {
-	view := wire.Approver{Name: p.Name, Email: p.Email, Admin: p.Admin, Keyholder: p.Keyholder, Recovered: p.Recovered, Joined: p.Joined(), Passkeys: []wire.Passkey{}}
+	view := wire.Approver{
+		Name: p.Name, Email: p.Email, Admin: p.Admin, Auditor: p.Auditor, Keyholder: p.Keyholder, Joined: p.Joined(),
+		SSO: p.SSO.Subject != "", Suspended: p.SSO.Suspended, Recovered: p.Recovered, Passkeys: []wire.Passkey{},
+	}
 	usable := dir.RelyingParty.Usable(p.Approver)
 	for _, k := range p.Passkeys {
 		works := slices.ContainsFunc(usable, func(u approver.Passkey) bool { return slices.Equal(u.ID, k.ID) })
@@ -29,15 +32,6 @@ func (dir *Directory) ApproverView(p state.Person) wire.Approver {
 		view.Route = p.Route.String()
 	}
 	return view
-}
-
-// ListApprovers lists everyone, those still invited too.
-func (dir *Directory) ListApprovers(context.Context, state.Caller, wire.None) ([]wire.Approver, error) {
-	views := []wire.Approver{}
-	for _, p := range state.People.All(dir.Store.View()) {
-		views = append(views, dir.ApproverView(p))
-	}
-	return views, nil
 }
 
 // AddApprover invites a person.
@@ -57,7 +51,10 @@ func (dir *Directory) AddApprover(_ context.Context, c state.Caller, in wire.New
 			return wire.Invite{}, wire.Errorf(wire.Conflict, "%s is the name of a role: choose another", a.Name)
 		}
 		invite := wire.Invite{Invite: "yett-invite-" + strings.ToLower(rand.Text()), ExpiresAt: t.Now.Add(inviteLife)}
-		p := state.Person{Approver: a, Keyholder: in.Keyholder, Added: t.Now, Invite: state.HashKey(invite.Invite), InviteExpires: invite.ExpiresAt}
+		p := state.Person{Approver: a, Auditor: in.Auditor, Keyholder: in.Keyholder, Added: t.Now, Invite: state.HashKey(invite.Invite), InviteExpires: invite.ExpiresAt}
+		if err := CheckRole(p); err != nil {
+			return wire.Invite{}, err
+		}
 		t.Note("config.approver_invited", a.Name, "as "+Role(p))
 		p.FirstRecord = t.Size()
 		state.People.Put(t.Tx, a.Name, p)
@@ -75,11 +72,31 @@ func CheckEmail(snap state.Snapshot, a approver.Approver) error {
 	return nil
 }
 
+// CheckRole refuses roles that do not go together.
+func CheckRole(p state.Person) error {
+	if p.Auditor && (p.Admin || p.Keyholder) {
+		return wire.Errorf(wire.Invalid, "an auditor only reads, and so cannot also be an admin or a keyholder")
+	}
+	return nil
+}
+
+// CheckOtherAdmins refuses to take away the last admin who can get in without
+// single sign-on.
+func CheckOtherAdmins(snap state.Snapshot, name string) error {
+	admins := slices.DeleteFunc(slices.Clone(snap.Catalog().Admins), func(admin string) bool { return snap.PersonNamed(admin).SSO.Subject != "" })
+	if slices.Equal(admins, []string{name}) {
+		return wire.Errorf(wire.Conflict, "%s is the last admin who joined with a passphrase: invite another first", name)
+	}
+	return nil
+}
+
 // Role says what p is, for a record.
 func Role(p state.Person) string {
 	switch {
 	case p.Admin:
 		return "an admin"
+	case p.Auditor:
+		return "an auditor"
 	case p.Keyholder:
 		return "an approver and keyholder"
 	default:

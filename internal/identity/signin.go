@@ -66,6 +66,9 @@ func (dir *Directory) SignIn(ctx context.Context, c state.Caller, in wire.SignIn
 			return wire.SignedIn{}, err
 		}
 	}
+	if !p.Active(snap.Now) {
+		return wire.SignedIn{}, wire.Errorf(wire.Forbidden, "the issuer has to vouch for you again: use single sign-on")
+	}
 	if p.ID == "" {
 		return wire.SignedIn{}, ErrBadAssertion
 	}

@@ -120,7 +120,7 @@ func DutiesOf(snap state.Snapshot, s *service.Service, at time.Time) (duties [st
 
 // handoverHolds reports whether a handover, or the offer of one, is in force.
 func handoverHolds(snap state.Snapshot, h *state.Handover, scheduled string, at time.Time) bool {
-	return h != nil && h.Instead == scheduled && at.Before(h.Until) && state.People.Has(snap.State, h.To)
+	return h != nil && h.Instead == scheduled && at.Before(h.Until) && snap.IsDecider(h.To)
 }
 
 // Who gives who decides on the named action of a service. An incident

@@ -78,3 +78,23 @@ func (ro *Roster) OnCall(_ context.Context, _ state.Caller, in wire.OnCallQuery)
 	}
 	return wire.Duty{}, err
 }
+
+// DutiesByPerson lists what each person answers for now or next, as in "owner of billing".
+func DutiesByPerson(snap state.Snapshot) map[string][]string {
+	duties := map[string][]string{}
+	for name := range state.Services.All(snap.State) {
+		rota := Rota(snap, name)
+		for _, d := range rota.Deciders {
+			duties[d.Name] = append(duties[d.Name], d.Role+" of "+name)
+		}
+		if next := IncomingOwner(snap, name); next != "" && next != rota.Owner {
+			duties[next] = append(duties[next], "next owner of "+name)
+		}
+	}
+	for _, in := range state.Incidents.All(snap.State) {
+		for _, d := range IncidentDeciders(in) {
+			duties[d.Name] = append(duties[d.Name], d.Role+" of "+in.Reference)
+		}
+	}
+	return duties
+}

@@ -97,6 +97,8 @@ func (ro *Roster) ReviewException(_ context.Context, c state.Caller, in wire.Exc
 			return err
 		case !t.By.Admin && !hasRole(t.Snapshot, t.By.Name, e.Service):
 			return wire.Errorf(wire.Forbidden, "an exception is reviewed by an admin, or by someone with a role in %s", e.Service)
+		case e.Approver == t.By.Name:
+			return wire.Errorf(wire.Forbidden, "nobody reviews their own exception: ask another admin, or someone with a role in %s", e.Service)
 		case !e.Ended:
 			return wire.Errorf(wire.Conflict, "that exception still lasts: end it first")
 		}
@@ -113,7 +115,7 @@ func ReconcileExceptions(t *state.Txn) {
 		case e.Ended:
 		case !t.Now.Before(e.Until):
 			endException(t, e, "ran out")
-		case !state.People.Has(t.State, e.Approver):
+		case !t.IsDecider(e.Approver):
 			endException(t, e, "ended with their removal")
 		}
 	}

@@ -191,9 +191,9 @@ func ReconcileIncidents(t *state.Txn) {
 		switch {
 		case !t.Now.Before(in.ExpiresAt):
 			closeIncident(t, in, "expired")
-		case !state.People.Has(t.State, in.Commander):
+		case !t.IsDecider(in.Commander):
 			closeIncident(t, in, "its commander was removed")
-		case in.Delegate != "" && !state.People.Has(t.State, in.Delegate):
+		case in.Delegate != "" && !t.IsDecider(in.Delegate):
 			in.Delegate = ""
 			state.Incidents.Put(t.Tx, in.Reference, in)
 			noteIncident(t, "incident.delegated", in, false, "the delegate was removed")

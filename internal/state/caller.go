@@ -28,8 +28,9 @@ type Caller struct {
 	Approver   string
 	ApproverID string
 	Admin      bool
+	Auditor    bool
 	DeviceKey  string
-	// signIn is the key of the caller's row in signIns.
+	// SignInKey is the key of the caller's row in SignIns.
 	SignInKey string
 }
 
@@ -40,7 +41,7 @@ func (snap Snapshot) PersonOf(c Caller) (Person, bool) {
 		return snap.SignedIn(c.SignInKey)
 	}
 	p, ok := People.Get(snap.State, c.Approver)
-	return p, ok && p.ID == c.ApproverID
+	return p, ok && p.ID == c.ApproverID && p.Active(snap.Now)
 }
 
 // CallerFor is the approver in whose name an approved change is made.
@@ -70,7 +71,7 @@ func (snap Snapshot) PersonNamed(name string) Person {
 var SignIns = store.NewTable[SignIn]("sign_in", store.Live)
 
 // A SignIn is what a token stands for. It ends when its time is up, its unlock period
-// ends, its person is removed or the clock steps back.
+// ends, its person is removed or suspended, or the clock steps back.
 type SignIn struct {
 	Name       string    `json:"name"`
 	ID         string    `json:"id"`
@@ -88,5 +89,5 @@ func (snap Snapshot) SignedIn(key string) (Person, bool) {
 	issuer, live := UnlockPeriods.Get(snap.State, in.Period)
 	steps, _ := Counters.Get(snap.State, ClockSteps)
 	p, _ := People.Get(snap.State, in.Name)
-	return p, live && issuer.Epoch == snap.Epoch() && snap.Now.Before(in.Expires) && in.ClockSteps == steps && p.ID == in.ID
+	return p, live && issuer.Epoch == snap.Epoch() && snap.Now.Before(in.Expires) && in.ClockSteps == steps && p.ID == in.ID && p.Active(snap.Now)
 }

@@ -68,7 +68,7 @@ func (snap Snapshot) Catalog() *Catalog {
 	}
 	var joined []Person
 	for _, p := range People.All(snap.State) {
-		if p.Joined() {
+		if p.MayDecide() {
 			joined = append(joined, p)
 		}
 	}
@@ -109,8 +109,10 @@ func (snap Snapshot) Holder(role string, at time.Time) service.Duty {
 	c := snap.Catalog()
 	r, ok := Roles.Get(snap.State, role)
 	if !ok {
-		if p, ok := People.Get(snap.State, strings.ToLower(role)); ok && p.Joined() {
+		if p, ok := People.Get(snap.State, strings.ToLower(role)); ok && p.MayDecide() {
 			return service.Duty{Person: p.Name}
+		} else if ok && p.Joined() {
+			return service.Duty{Why: role + " is an auditor, or is suspended"}
 		}
 		return service.Duty{Why: role + " is not an approver who has joined"}
 	}

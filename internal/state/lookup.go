@@ -26,13 +26,22 @@ func ErrNoRequest(id string) error {
 // TypedName is the approver's name that someone meant by what they typed.
 func TypedName(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
 
-// FindApprover finds a person who has joined, by a name as someone typed it.
-func (snap Snapshot) FindApprover(name string) (Person, error) {
+// FindPerson finds a person who has joined, by a name as someone typed it.
+func (snap Snapshot) FindPerson(name string) (Person, error) {
 	p, ok := People.Get(snap.State, TypedName(name))
 	if !ok || !p.Joined() {
 		return p, wire.Errorf(wire.NotFound, "no approver named %s has joined: `yett approver list` shows who has", action.Visible(name))
 	}
 	return p, nil
+}
+
+// FindApprover is FindPerson for someone who is to decide.
+func (snap Snapshot) FindApprover(name string) (Person, error) {
+	p, err := snap.FindPerson(name)
+	if err == nil && !p.MayDecide() {
+		err = wire.Errorf(wire.Conflict, "%s is an auditor or is suspended, and so decides nothing", p.Name)
+	}
+	return p, err
 }
 
 // FindService gives the named service, or an error for a person.

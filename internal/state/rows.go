@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/identity/approver"
-	"example.com/yett/internal/oncall/notify"
 	"example.com/yett/internal/platform/process"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
@@ -68,29 +66,6 @@ func (c StoredCredential) PublicHint() wire.Hint {
 	}
 	return hint
 }
-
-// A Person is an approver, from their invitation on.
-type Person struct {
-	approver.Approver
-	Added time.Time `json:"added"`
-	// FirstRecord is the index of their invitation's record. Version 1 kept none.
-	FirstRecord uint64    `json:"first_record,omitempty"`
-	Keyholder   bool      `json:"keyholder,omitempty"`
-	Recovered   time.Time `json:"recovered,omitzero"`
-	// Account is the system user whose local agents ask in this person's name.
-	Account string `json:"account,omitempty"`
-	// Invite is the hash of an invite that has not been redeemed.
-	Invite         string        `json:"invite,omitempty"`
-	InviteExpires  time.Time     `json:"invite_expires,omitzero"`
-	Route          *notify.Route `json:"route,omitempty"`
-	RouteConfirmed time.Time     `json:"route_confirmed,omitzero"`
-}
-
-// Joined reports whether p has redeemed their invite.
-func (p Person) Joined() bool { return p.Invite == "" }
-
-// MayAddSlots reports whether p may hold a way to open the vault.
-func (p Person) MayAddSlots() bool { return p.Admin || p.Keyholder }
 
 // An UnlockPeriod is one node's stretch from an unlock to the next lock. Requests,
 // sessions and sign-ins name an unlock period, and end when its row goes.

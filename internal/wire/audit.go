@@ -13,10 +13,10 @@ import (
 // asked for or decided, and the records of services in which they have a role.
 // Entries hold agents' text as it came: pass it through action.Visible.
 var (
-	ReadLog   = Route[LogQuery, LogPage]{"audit/log", Approvers}
-	TellStory = Route[Named, Story]{"audit/story", Approvers}
-	Receipt   = Route[Named, approver.ReceiptFile]{"audit/receipt", Approvers}
-	Verify    = Route[None, audit.Report]{"audit/verify", Approvers}
+	ReadLog   = Route[LogQuery, LogPage]{"audit/log", Auditors}
+	TellStory = Route[Named, Story]{"audit/story", Auditors}
+	Receipt   = Route[Named, approver.ReceiptFile]{"audit/receipt", Auditors}
+	Verify    = Route[None, audit.Report]{"audit/verify", Auditors}
 	// Checkpoint holds no secret, and works while locked.
 	Checkpoint = Route[None, audit.Checkpoint]{"audit/checkpoint", Agents}
 	// AdoptLog carries its own proofs, since nobody can sign in while locked.

@@ -14,8 +14,8 @@ var (
 	Pending = Route[None, []Card]{"cards", Locals}
 	// Live answers when its answer would differ from the version in Named, or
 	// after 25 seconds.
-	Live     = Route[Named, Overview]{"live", Approvers}
-	CardBody = Route[BodyRange, BodyPage]{"cards/body", Approvers}
+	Live     = Route[Named, Overview]{"live", Auditors}
+	CardBody = Route[BodyRange, BodyPage]{"cards/body", Auditors}
 	Approve  = Route[Approval, None]{"cards/approve", Approvers}
 	Deny     = Route[Named, Withdrawn]{"cards/deny", Locals}
 	// Pass lets the next in line decide at once.
@@ -26,7 +26,7 @@ var (
 	// RestoreSensor ends the lockout that follows five misses.
 	RestoreSensor = Route[FreshProof, None]{"sensor/restore", Approvers}
 	// Fate says what became of a request whose card is gone.
-	Fate = Route[Named, RequestFate]{"requests/fate", Approvers}
+	Fate = Route[Named, RequestFate]{"requests/fate", Auditors}
 	// AskAgain tells the agent of an expired request that someone is here now.
 	AskAgain = Route[Named, None]{"requests/ask-again", Approvers}
 	// Nudges gives those of the expired requests that AskAgain was called on.

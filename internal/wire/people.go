@@ -10,29 +10,29 @@ import (
 // Routes of people and their machines.
 var (
 	SignIn       = Route[SignInProof, SignedIn]{"sign-in", Anyone}
-	SignOut      = Route[None, None]{"sign-out", Approvers}
+	SignOut      = Route[None, None]{"sign-out", Auditors}
 	Join         = Route[Joining, SignedIn]{"join", Anyone}
 	NewChallenge = Route[ChallengeFor, Challenge]{"challenge", Anyone}
 
-	ChangePassphrase   = Route[PassphraseChange, PassphraseSet]{"passphrase", Approvers}
+	ChangePassphrase   = Route[PassphraseChange, PassphraseSet]{"passphrase", Auditors}
 	GeneratePassphrase = Route[None, string]{"passphrase/generate", Anyone}
 	Recover            = Route[Recovery, PassphraseSet]{"recover", Anyone}
 
-	ListApprovers  = Route[None, []Approver]{"approvers", Approvers}
+	ListApprovers  = Route[None, []Approver]{"approvers", Auditors}
 	AddApprover    = Route[NewApprover, Invite]{"approvers/add", Admins}
 	RemoveApprover = Route[Named, None]{"approvers/remove", Admins}
 	EditApprover   = Route[ApproverEdit, Approver]{"approvers/edit", Admins}
-	AddPasskey     = Route[NewPasskey, Passkey]{"passkeys/add", Approvers}
-	RemovePasskey  = Route[PasskeyRemoval, None]{"passkeys/remove", Approvers}
+	AddPasskey     = Route[NewPasskey, Passkey]{"passkeys/add", Auditors}
+	RemovePasskey  = Route[PasskeyRemoval, None]{"passkeys/remove", Auditors}
 	// SetRoute sets the caller's own notification route; no URL removes it.
-	SetRoute = Route[notify.Route, None]{"notifications/set", Approvers}
+	SetRoute = Route[notify.Route, None]{"notifications/set", Auditors}
 	// ConfirmRoute sends the caller a notification, and records that it went.
-	ConfirmRoute = Route[None, None]{"notifications/confirm", Approvers}
+	ConfirmRoute = Route[None, None]{"notifications/confirm", Auditors}
 
 	// Enrol is called until it answers that the device is enrolled.
 	Enrol         = Route[Enrolling, Enrolment]{"enrol", Anyone}
 	ConfirmDevice = Route[DeviceCode, Device]{"devices/confirm", Approvers}
-	ListDevices   = Route[None, []Device]{"devices", Approvers}
+	ListDevices   = Route[None, []Device]{"devices", Auditors}
 	RevokeDevice  = Route[Named, None]{"devices/revoke", Approvers}
 	// LeaveDevice revokes the device whose key calls it.
 	LeaveDevice = Route[None, None]{"devices/leave", Agents}
@@ -133,6 +133,14 @@ type Approver struct {
 	Name  string `json:"name"`
 	Email string `json:"email,omitempty"`
 	Admin bool   `json:"admin"`
+	// Auditor reads everything, and decides nothing.
+	Auditor bool `json:"auditor,omitempty"`
+	// SSO is set for someone whose role follows their groups at the issuer, and
+	// Suspended then says why they may do nothing for now.
+	SSO       bool   `json:"sso,omitempty"`
+	Suspended string `json:"suspended,omitempty"`
+	// OnCall lists what they answer for, as in "owner of billing". Only ListApprovers sets it.
+	OnCall []string `json:"on_call,omitempty"`
 	// Keyholder lets someone who is no admin add vault slots of their own.
 	Keyholder bool `json:"keyholder,omitempty"`
 	// Recovered is when they last used a recovery key to set their passphrase.
@@ -157,6 +165,7 @@ type NewApprover struct {
 	Name      string `json:"name"`
 	Email     string `json:"email,omitempty"`
 	Admin     bool   `json:"admin,omitempty"`
+	Auditor   bool   `json:"auditor,omitempty"`
 	Keyholder bool   `json:"keyholder,omitempty"`
 }
 
@@ -165,6 +174,7 @@ type ApproverEdit struct {
 	Name      string  `json:"name"`
 	Email     *string `json:"email,omitempty"`
 	Admin     *bool   `json:"admin,omitempty"`
+	Auditor   *bool   `json:"auditor,omitempty"`
 	Keyholder *bool   `json:"keyholder,omitempty"`
 }
 

@@ -21,7 +21,9 @@ const (
 	Agents
 	// Locals are processes on the gateway's socket.
 	Locals
-	// Approvers have signed in.
+	// Auditors have signed in. These routes read, or concern only the caller.
+	Auditors
+	// Approvers have signed in, and may be asked to decide.
 	Approvers
 	// Admins are approvers who may change the configuration.
 	Admins

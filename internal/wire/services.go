@@ -9,7 +9,7 @@ import (
 
 // Routes of services, and of who answers for them.
 var (
-	ListServices  = Route[None, []Service]{"services", Approvers}
+	ListServices  = Route[None, []Service]{"services", Auditors}
 	PlanServices  = Route[service.File, Plan]{"services/plan", Locals}
 	ApplyServices = Route[Application, Plan]{"services/apply", Admins}
 	// RemoveService refuses while the service still owns a credential.
@@ -18,19 +18,19 @@ var (
 	Explain       = Route[action.Action, Explanation]{"services/explain", Agents}
 
 	// Shifts gives the services that the caller owns, backs or is next on.
-	Shifts = Route[None, []Shift]{"shifts", Approvers}
+	Shifts = Route[None, []Shift]{"shifts", Auditors}
 	// OfferShift names an incoming owner ahead of the calendar; AcceptShift,
 	// with the service's name, makes them the owner.
 	OfferShift  = Route[Offer, None]{"shifts/offer", Approvers}
 	AcceptShift = Route[Named, None]{"shifts/accept", Approvers}
 	AdoptGrant  = Route[Adoption, None]{"shifts/adopt", Approvers}
 
-	ListIncidents    = Route[None, []Incident]{"incidents", Approvers}
+	ListIncidents    = Route[None, []Incident]{"incidents", Auditors}
 	OpenIncident     = Route[NewIncident, Incident]{"incidents/open", Approvers}
 	DelegateIncident = Route[Delegation, Incident]{"incidents/delegate", Approvers}
 	CloseIncident    = Route[Named, None]{"incidents/close", Approvers}
 
-	ListExceptions  = Route[None, []Exception]{"exceptions", Approvers}
+	ListExceptions  = Route[None, []Exception]{"exceptions", Auditors}
 	OpenException   = Route[NewException, Exception]{"exceptions/open", Approvers}
 	EndException    = Route[Named, None]{"exceptions/end", Approvers}
 	ReviewException = Route[ExceptionReview, None]{"exceptions/review", Approvers}

@@ -15,7 +15,7 @@ var (
 
 	Slots      = Route[None, []Slot]{"slots", Locals}
 	AddSlot    = Route[NewSlot, AddedSlot]{"slots/add", Approvers}
-	RemoveSlot = Route[Named, None]{"slots/remove", Approvers}
+	RemoveSlot = Route[Named, None]{"slots/remove", Auditors}
 )
 
 // The states of the vault.
@@ -32,6 +32,8 @@ type VaultStatus struct {
 	LockedNodes int `json:"locked_nodes,omitempty"`
 	// Passkeys is set if someone could sign in with one.
 	Passkeys bool `json:"passkeys,omitempty"`
+	// SSO is set if people can sign in through an issuer.
+	SSO bool `json:"sso,omitempty"`
 	// Ways says what can open a locked vault.
 	Ways *UnlockWays `json:"unlock,omitempty"`
 }

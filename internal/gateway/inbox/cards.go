@@ -34,7 +34,7 @@ func (box *Inbox) Pending(_ context.Context, c state.Caller, _ wire.None) ([]wir
 
 // maySee reports whether c may read all of r's card.
 func maySee(snap state.Snapshot, c state.Caller, r state.Request) bool {
-	return c.Admin || c.Approver != "" && (c.Approver == r.Requester || oncall.Concerned(snap, c.Approver, r.Service))
+	return c.ReadsAll() || c.Approver != "" && (c.Approver == r.Requester || oncall.Concerned(snap, c.Approver, r.Service))
 }
 
 func (box *Inbox) cardViews(snap state.Snapshot, c state.Caller, keep func(state.Request) bool) []wire.Card {

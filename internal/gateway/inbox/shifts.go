@@ -16,7 +16,7 @@ import (
 func (box *Inbox) Shifts(_ context.Context, c state.Caller, _ wire.None) ([]wire.Shift, error) {
 	snap, list := box.View(), []wire.Shift{}
 	for name, s := range state.Services.All(snap.State) {
-		if !c.Admin && !oncall.Concerned(snap, c.Approver, name) {
+		if !c.ReadsAll() && !oncall.Concerned(snap, c.Approver, name) {
 			continue
 		}
 		row, _ := state.Shifts.Get(snap.State, name)

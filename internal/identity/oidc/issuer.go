@@ -55,11 +55,13 @@ type Issuer struct {
 }
 
 type endpoints struct {
-	Issuer        string `json:"issuer"`
-	Keys          string `json:"jwks_uri"`
-	Authorization string `json:"authorization_endpoint"`
-	Token         string `json:"token_endpoint"`
-	Introspection string `json:"introspection_endpoint"`
+	Issuer        string   `json:"issuer"`
+	Keys          string   `json:"jwks_uri"`
+	Authorization string   `json:"authorization_endpoint"`
+	Token         string   `json:"token_endpoint"`
+	Introspection string   `json:"introspection_endpoint"`
+	UserInfo      string   `json:"userinfo_endpoint"`
+	Scopes        []string `json:"scopes_supported"`
 }
 
 // New takes a Config whose Issuer has passed botauth.CheckURL.
@@ -79,9 +81,9 @@ func (i *Issuer) parseEndpoints(data []byte) (e endpoints, err error) {
 		return e, errors.New("the answer is not an issuer's metadata")
 	}
 	if e.Issuer != i.Issuer {
-		return e, fmt.Errorf("the issuer calls itself %.200q: oauth.issuer must be exactly that", e.Issuer)
+		return e, fmt.Errorf("the issuer calls itself %.200q: the configured issuer must be exactly that", e.Issuer)
 	}
-	for _, endpoint := range []string{e.Keys, e.Authorization, e.Token, e.Introspection} {
+	for _, endpoint := range []string{e.Keys, e.Authorization, e.Token, e.Introspection, e.UserInfo} {
 		if err := botauth.CheckURL(endpoint); endpoint != "" && err != nil {
 			return e, fmt.Errorf("the endpoint %.200q: %w", endpoint, err)
 		}
@@ -180,7 +182,7 @@ func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, ans
 	case status == http.StatusBadRequest && !blamesClient(body):
 		return Invalid("the issuer refuses the token")
 	case status != http.StatusOK:
-		return fmt.Errorf("%s answered %d: check oauth.client_id and its secret", endpoint, status)
+		return fmt.Errorf("%s answered %d: check the client_id and its secret", endpoint, status)
 	case !i.decode(body, answer):
 		return fmt.Errorf("%s answered with something other than the expected JSON", endpoint)
 	}

@@ -63,7 +63,7 @@ func (i *Issuer) readJWT(ctx context.Context, raw string) (c *claims, typ string
 		return nil, "", err
 	}
 	payload := verifiedPayload(token, keys)
-	switch c = new(claims); {
+	switch c = (&claims{payload: payload}); {
 	case payload == nil:
 		return nil, "", Invalid("the token is not signed by a key of this app's issuer")
 	case !i.decode(payload, c) || c.Expires == nil:

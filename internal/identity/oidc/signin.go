@@ -90,23 +90,36 @@ func (i *Issuer) scopes(s SignIn) []string {
 // SignedIn redeems a code, and returns who signed in. It trusts the ID
 // token alone for freshness, since a browser can strip prompt=login.
 func (i *Issuer) SignedIn(ctx context.Context, s SignIn, code string) (User, error) {
-	e, err := i.endpoints(ctx)
+	_, c, err := i.redeem(ctx, s, code)
 	if err != nil {
 		return User{}, err
 	}
-	var answer struct {
-		IDToken string `json:"id_token"`
+	return User{c.Subject, c.PreferredUsername, c.Email, c.EmailVerified == true}, nil
+}
+
+// tokens is the token endpoint's answer.
+type tokens struct {
+	IDToken      string `json:"id_token"`
+	AccessToken  string `json:"access_token"`
+	RefreshToken string `json:"refresh_token"`
+}
+
+// redeem trades a code for tokens, and checks that the ID token answers s.
+func (i *Issuer) redeem(ctx context.Context, s SignIn, code string) (answer tokens, c *claims, err error) {
+	e, err := i.endpoints(ctx)
+	if err != nil {
+		return answer, nil, err
 	}
 	form := url.Values{"grant_type": {"authorization_code"}, "code": {code}, "redirect_uri": {s.RedirectURL}, "code_verifier": {s.Verifier}}
 	if err := i.post(ctx, e.Token, form, &answer); err != nil {
-		return User{}, err
+		return answer, nil, err
 	}
 	c, typ, err := i.readJWT(ctx, answer.IDToken)
 	if err != nil {
-		return User{}, err
+		return answer, nil, err
 	}
 	if err := c.liveFor(i.ClientID); err != nil {
-		return User{}, err
+		return answer, nil, err
 	}
 	subject := i.subject(c)
 	if subject == "" && i.SubjectClaim == "uid" {
@@ -114,13 +127,14 @@ func (i *Issuer) SignedIn(ctx context.Context, s SignIn, code string) (User, err
 	}
 	switch {
 	case typ == "at+jwt" || c.Nonce != s.Nonce || c.Subject == "":
-		return User{}, Invalid("the ID token is not for this sign-in")
+		return answer, nil, Invalid("the ID token is not for this sign-in")
 	case subject == "":
-		return User{}, Invalid("the ID token lacks the claim that oauth.subject_claim names")
+		return answer, nil, Invalid("the ID token lacks the claim that oauth.subject_claim names")
 	case !s.Since.IsZero() && c.authenticatedAt().Before(s.Since.Add(-rounding)):
-		return User{}, Invalid("the ID token's auth_time is missing, or earlier than the request to sign in")
+		return answer, nil, Invalid("the ID token's auth_time is missing, or earlier than the request to sign in")
 	case len(s.ACR) > 0 && !slices.Contains(s.ACR, c.ACR):
-		return User{}, Invalid("the ID token's acr is not one of reauth.acr")
+		return answer, nil, Invalid("the ID token's acr is not one of reauth.acr")
 	}
-	return User{subject, c.PreferredUsername, c.Email, c.EmailVerified == true}, nil
+	c.Subject = subject
+	return answer, c, nil
 }

@@ -57,6 +57,9 @@ type claims struct {
 	Active    bool   `json:"active"`
 	TokenType string `json:"token_type"`
 	Username  string `json:"username"`
+
+	// payload is a JWT's own JSON, for claims that are named in configuration.
+	payload []byte
 }
 
 // An actor is the party to whom authority was delegated. RFC 8693 leaves open

@@ -54,7 +54,7 @@ type server struct {
 // routes adds the routes that are served alike on the socket and the network.
 func (s *server) routes() {
 	handle(s, wire.Status, s.Admin.Status)
-	handle(s, wire.Lock, s.Admin.Lock)
+	handle(s, wire.Lock, notForAuditors(s.Admin.Lock))
 	handle(s, wire.Doctor, s.Admin.Doctor)
 	handle(s, wire.Slots, s.Admin.Slots)
 	handle(s, wire.AddSlot, s.Admin.AddSlot)
@@ -65,9 +65,14 @@ func (s *server) routes() {
 	handle(s, wire.ChangePassphrase, s.Admin.ChangePassphrase)
 	handle(s, wire.GeneratePassphrase, s.Admin.GeneratePassphrase)
 	handle(s, wire.Recover, s.Admin.Recover)
+	handle(s, wire.ShowSSO, s.People.ShowSSO)
+	handle(s, wire.SetSSO, s.People.SetSSO)
+	handle(s, wire.RemoveSSO, s.People.RemoveSSO)
+	handle(s, wire.StartSSO, s.People.StartSSO)
+	handle(s, wire.FinishSSO, s.People.FinishSSO)
 	handle(s, wire.Join, s.People.Join)
 	handle(s, wire.NewChallenge, s.People.NewChallenge)
-	handle(s, wire.ListApprovers, s.People.ListApprovers)
+	handle(s, wire.ListApprovers, s.Admin.ListApprovers)
 	handle(s, wire.AddApprover, s.People.AddApprover)
 	handle(s, wire.EditApprover, s.Admin.EditApprover)
 	handle(s, wire.RemoveApprover, s.Admin.RemoveApprover)
@@ -86,7 +91,7 @@ func (s *server) routes() {
 	handle(s, wire.Live, s.Inbox.Live)
 	handle(s, wire.CardBody, s.Inbox.CardBody)
 	handle(s, wire.Approve, s.Inbox.Approve)
-	handle(s, wire.Deny, s.Inbox.Deny)
+	handle(s, wire.Deny, notForAuditors(s.Inbox.Deny))
 	handle(s, wire.Pass, s.Inbox.Pass)
 	handle(s, wire.Scan, s.Inbox.Scan)
 	handle(s, wire.CancelScan, s.Inbox.CancelScan)
@@ -95,7 +100,7 @@ func (s *server) routes() {
 	handle(s, wire.AskAgain, s.Inbox.AskAgain)
 	handle(s, wire.Nudges, s.Inbox.Nudges)
 	handle(s, wire.Sessions, s.Inbox.Sessions)
-	handle(s, wire.Revoke, s.Inbox.Revoke)
+	handle(s, wire.Revoke, notForAuditors(s.Inbox.Revoke))
 
 	handle(s, wire.ListCredentials, s.Admin.ListCredentials)
 	handle(s, wire.AddCredential, s.Admin.AddCredential)
@@ -138,6 +143,16 @@ func (s *server) routes() {
 	s.mux.HandleFunc("POST /v1/", func(w http.ResponseWriter, _ *http.Request) {
 		s.refuse(w, wire.Errorf(wire.Invalid, "this gateway has no such route: use the same version of yett on both sides, and restart the gateway after an upgrade"))
 	})
+}
+
+// notForAuditors marks a route that is open to every local process, and changes something.
+func notForAuditors[In, Out any](fn func(context.Context, state.Caller, In) (Out, error)) func(context.Context, state.Caller, In) (Out, error) {
+	return func(ctx context.Context, c state.Caller, in In) (none Out, _ error) {
+		if c.Auditor {
+			return none, identity.ErrAuditor
+		}
+		return fn(ctx, c, in)
+	}
 }
 
 func handle[In, Out any](s *server, route wire.Route[In, Out], fn func(context.Context, state.Caller, In) (Out, error)) {

@@ -146,6 +146,10 @@ declare namespace wire {
     name: string;
     email?: string;
     admin: boolean;
+    auditor?: boolean;
+    sso?: boolean;
+    suspended?: string;
+    on_call?: string[];
     keyholder?: boolean;
     recovered?: Time;
     joined: boolean;
@@ -186,6 +190,15 @@ declare namespace wire {
     slot?: string;
     other_slots?: string[];
     passkeys_removed?: number;
+  }
+  interface SSO {
+    issuer?: string;
+    client_id?: string;
+    redirect_url: string;
+    groups_claim?: string;
+    admins?: string[];
+    auditors?: string[];
+    approvers?: string[];
   }
   interface NewSlot {
     kind: string;
@@ -336,7 +349,13 @@ declare namespace wire {
   interface Routes {
     status: [
       None,
-      { vault: 'open' | 'locked'; unlock?: UnlockWays; locked_nodes?: number; passkeys?: boolean },
+      {
+        vault: 'open' | 'locked';
+        unlock?: UnlockWays;
+        locked_nodes?: number;
+        passkeys?: boolean;
+        sso?: boolean;
+      },
     ];
     unlock: [UnlockProof, None];
     lock: [None, None];
@@ -353,6 +372,11 @@ declare namespace wire {
     passphrase: [{ passphrase: string; proof: FreshProof }, PassphraseSet];
     'passphrase/generate': [None, string];
     recover: [{ recovery_key: string; passphrase: string }, PassphraseSet];
+    sso: [None, SSO];
+    'sso/set': [Partial<SSO> & { client_secret: string }, SSO];
+    'sso/remove': [None, None];
+    'sso/start': [None, { url: string; secret: string }];
+    'sso/finish': [{ state: string; code: string; secret: string }, { token: string }];
     join: [{ invite: string; passphrase: string }, { token: string }];
     challenge: [
       { purpose: Purpose; subject?: string; passphrase?: string },
@@ -360,11 +384,11 @@ declare namespace wire {
     ];
     approvers: [None, Approver[]];
     'approvers/add': [
-      { name: string; email: string; admin: boolean; keyholder: boolean },
+      { name: string; email: string; admin: boolean; auditor: boolean; keyholder: boolean },
       { invite: string; expires_at: Time },
     ];
     'approvers/edit': [
-      { name: string; email: string; admin: boolean; keyholder: boolean },
+      { name: string; email: string; admin: boolean; auditor: boolean; keyholder: boolean },
       Approver,
     ];
     'approvers/remove': [Named, None];

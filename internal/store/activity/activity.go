@@ -88,7 +88,7 @@ func selects(q wire.LogQuery, e audit.Entry) bool {
 func housekeeping(e audit.Event) bool {
 	return slices.Contains([]audit.Event{
 		"vault.swept", "vault.locking", "vault.token_requested", "vault.token_request_ended",
-		"session.joined", "session.left", "shift.feed_requested", "shift.feed_read",
+		"session.joined", "session.left", "shift.feed_requested", "shift.feed_read", "sso.check_started", "sso.check_ended",
 	}, e)
 }
 

@@ -1,7 +1,8 @@
 // Chooses the page, by the gateway's state and the address.
 import { fill, focus, h } from './lib/dom.js';
 import { follow, live, overview } from './lib/live.js';
-import { announcements, toasts } from './lib/parts.js';
+import { announcements, explain, toast, toasts } from './lib/parts.js';
+import { finishSSO } from './lib/sso.js';
 import { activity } from './pages/activity.js';
 import { credentials } from './pages/credentials.js';
 import { devices } from './pages/devices.js';
@@ -60,8 +61,7 @@ function wanted() {
     return { key: JSON.stringify(phase), make: () => locked(phase.ways) };
   if (name === 'join') return { key: 'join', make: () => join(id) };
   if (name === 'pair') return { key: name, make: pair };
-  if (phase.name === 'signed-out')
-    return { key: JSON.stringify(phase), make: () => signIn(phase.passkeys) };
+  if (phase.name === 'signed-out') return { key: JSON.stringify(phase), make: () => signIn(phase) };
   return {
     key: [overview().me.name, name, id, search].join(' '),
     make: () => pages[name](id, search),
@@ -88,4 +88,6 @@ function draw() {
 document.body.append(frame.bar, main, frame.banner, toasts, announcements);
 addEventListener('hashchange', draw);
 setInterval(() => document.hidden || !live.reachable || draw(), REFRESH_EVERY);
-follow(draw);
+finishSSO()
+  .catch((error) => toast(explain(error), 'bad'))
+  .then(() => follow(draw));

@@ -108,6 +108,7 @@ export function shell(main) {
     paintBanner({ reachable: live.reachable, someLocked: Boolean(page) && known.someLocked });
     if (!page) return;
     paintNav({ current, team: known.team, waiting: overview().cards.length });
+    lock.hidden = Boolean(overview().me.auditor);
     paintEnd(overview().locks_at);
     if (performance.now() - surveyed < SURVEY_EVERY) return;
     surveyed = performance.now();

@@ -60,12 +60,13 @@ const line = ({ id, name, requester, enrolled, expires_at: end }) =>
   row(
     name,
     dotted(`Asks as ${requester}`, `since ${day(enrolled)}`, end && `until ${day(end)}`),
-    undoing(
-      'Revoke',
-      name,
-      'Its sessions end, and it can no longer ask. Revoking a runner token revokes its runners too.',
-      () => call('devices/revoke', { name: id }),
-    ),
+    !me().auditor &&
+      undoing(
+        'Revoke',
+        name,
+        'Its sessions end, and it can no longer ask. Revoking a runner token revokes its runners too.',
+        () => call('devices/revoke', { name: id }),
+      ),
   );
 
 export const devices = () =>
@@ -79,7 +80,7 @@ export const devices = () =>
         'Agents on an enrolled machine may ask. They can approve nothing.',
         me().admin && button('New runner token', runnerToken),
       ),
-      enrolment(),
+      !me().auditor && enrolment(),
     ),
     () => call('devices', {}),
     (all) =>

@@ -5,6 +5,7 @@ import { field, form, newPassphrase, passphrase, secret, typedTwice } from '../l
 import { icon } from '../lib/icons.js';
 import { button, link, notice, prose, toast } from '../lib/parts.js';
 import { assert, slotProof } from '../lib/passkey.js';
+import { startSSO } from '../lib/sso.js';
 import { keepToken } from '../lib/token.js';
 
 /** @param {string} title @param {string} lead @param {Child[]} content @returns {Page} */
@@ -49,12 +50,14 @@ export const waiting = () =>
 const forgotten = () =>
   h('p', 'aside', 'Forgot your passphrase? ', link('recover', 'Use your recovery key'));
 
-/** @param {boolean} [passkeys] whether anyone has one */
-export const signIn = (passkeys) =>
+/** @param {{passkeys?: boolean, sso?: boolean}} ways that there are, beside a passphrase */
+export const signIn = ({ passkeys, sso }) =>
   gate(
     'Sign in',
     'You stay signed in while a Yett tab is open.',
-    passkeys && [touch('Sign in with a passkey', signInByPasskey), h('p', 'or', 'or')],
+    sso && touch('Use single sign-on', startSSO),
+    passkeys && touch('Sign in with a passkey', signInByPasskey),
+    (sso || passkeys) && h('p', 'or', 'or'),
     form(
       [
         field('approver', 'Name', {
@@ -64,7 +67,7 @@ export const signIn = (passkeys) =>
         }),
         passphrase('Passphrase'),
       ],
-      { label: 'Sign in', look: passkeys ? '' : 'primary' },
+      { label: 'Sign in', look: sso || passkeys ? '' : 'primary' },
       (values) => signInWith({ approver: values('approver'), passphrase: values('passphrase') }),
     ),
     h('div', '', forgotten(), h('p', 'aside', 'Invited? ', link('join', 'Join with your invite'))),

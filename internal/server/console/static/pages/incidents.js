@@ -171,12 +171,13 @@ function incidentView({ reference, services, commander, ...incident }) {
       ),
     ],
     commander === me().name && button('Delegate', () => delegate(reference), { about: reference }),
-    undoing(
-      'Close',
-      reference,
-      'What was granted under it ends, and the usual owners decide again.',
-      () => call('incidents/close', { name: reference }),
-    ),
+    !me().auditor &&
+      undoing(
+        'Close',
+        reference,
+        'What was granted under it ends, and the usual owners decide again.',
+        () => call('incidents/close', { name: reference }),
+      ),
   );
 }
 
@@ -204,11 +205,12 @@ function exceptionView({ id, service, approver, ended, review_by: due, ...except
       h('div', '', exception.reason),
       dotted(`Made by ${exception.opened_by}`, `review by ${day(due)}`),
     ],
-    ended
-      ? button('Review', review, { about: what })
-      : undoing('End', what, 'What was granted under it ends too.', () =>
-          call('exceptions/end', { name: id }),
-        ),
+    ended && !me().auditor && approver !== me().name && button('Review', review, { about: what }),
+    !ended &&
+      !me().auditor &&
+      undoing('End', what, 'What was granted under it ends too.', () =>
+        call('exceptions/end', { name: id }),
+      ),
   );
 }
 
@@ -224,13 +226,13 @@ export const incidents = () =>
             section(
               'Open incidents',
               'One commander decides on named actions, for 4 hours at most.',
-              button('Open an incident', () => openIncident(services)),
+              !me().auditor && button('Open an incident', () => openIncident(services)),
               rows(open.map(incidentView), h('p', 'none', 'No incident is open.')),
             ),
             section(
               'Exceptions',
               'The way in when no owner can be reached. Each is listed until it is reviewed.',
-              button('Make an exception', () => openException(services)),
+              !me().auditor && button('Make an exception', () => openException(services)),
               rows(
                 exceptions.map(exceptionView),
                 h('p', 'none', 'No exception lasts or awaits review.'),

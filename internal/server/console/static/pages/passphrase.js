@@ -34,8 +34,19 @@ const change = (byPasskey) =>
     },
   );
 
+/** Someone from single sign-on has no passphrase, unless they set one with a passkey. */
 export const passphraseView = () =>
-  section('Your passphrase', 'It signs you in, and opens your slot of the vault if you have one.', [
-    button('Change', () => change(false), { about: 'your passphrase' }),
-    hasPasskey(me()) && button('Reset with a passkey', () => change(true)),
-  ]);
+  me().sso
+    ? section(
+        'Your passphrase',
+        'You need one only for the command line. A passkey sets it.',
+        hasPasskey(me()) && button('Set with a passkey', () => change(true)),
+      )
+    : section(
+        'Your passphrase',
+        'It signs you in, and opens your slot of the vault if you have one.',
+        [
+          button('Change', () => change(false), { about: 'your passphrase' }),
+          hasPasskey(me()) && button('Reset with a passkey', () => change(true)),
+        ],
+      );

@@ -1,37 +1,59 @@
-// The approvers.
+// The people, and how they sign in.
 import { call } from '../lib/api.js';
 import { when } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
-import { ask, field, shownOnce, tick, undoing } from '../lib/forms.js';
+import { ask, choice, field, shownOnce, tick, undoing } from '../lib/forms.js';
 import { me } from '../lib/live.js';
 import { button, fetched, fold, heading, row, rows, tag } from '../lib/parts.js';
-import { count, dotted } from '../lib/text.js';
+import { capital, count, dotted } from '../lib/text.js';
+import { ssoView } from './sso.js';
 
 /** The names of those who can be asked to decide, the reader's own first. */
 export async function joined() {
   const others = (await call('approvers', {})).filter(
-    (person) => person.joined && person.name !== me().name,
+    (person) => person.joined && !person.auditor && !person.suspended && person.name !== me().name,
   );
   return [me(), ...others].map((person) => person.name);
 }
 
-/** @param {Partial<wire.Approver>} person */
-const personFields = ({ email, admin, keyholder }) => [
-  field('email', 'Email address, if any', {
-    type: 'email',
-    optional: true,
-    value: email,
-    hint: 'On-call calendars name people by it. Yett sends no mail.',
-  }),
-  tick('admin', 'Admin: may change credentials, services and people', admin),
-  tick('keyholder', 'Keyholder: may add vault slots of their own, as an admin can', keyholder),
+/** @type {[string, string][]} */
+const ROLES = [
+  ['approver', 'Approver: decides when on call'],
+  ['admin', 'Admin: also changes the set-up'],
+  ['auditor', 'Auditor: reads all, decides nothing'],
 ];
+
+/** @param {Partial<wire.Approver>} person */
+const roleOf = ({ admin, auditor }) => (admin ? 'admin' : auditor ? 'auditor' : 'approver');
+
+/** @param {Partial<wire.Approver>} person */
+function personFields(person) {
+  const present = ROLES.filter(([role]) => role === roleOf(person));
+  const others = ROLES.filter(([role]) => role !== roleOf(person));
+  return [
+    field('email', 'Email address, if any', {
+      type: 'email',
+      optional: true,
+      value: person.email,
+      hint: 'On-call calendars name people by it. Yett sends no mail.',
+    }),
+    person.sso
+      ? choice('role', 'Role', present, 'It follows their groups at the issuer.')
+      : choice('role', 'Role', [...present, ...others]),
+    tick(
+      'keyholder',
+      'Keyholder: may add vault slots of their own, as an admin can',
+      person.keyholder,
+    ),
+  ];
+}
 
 /** @param {string} name @param {import('../lib/forms.js').Values} values */
 const personFrom = (name, values) => ({
   name,
   email: values('email'),
-  admin: Boolean(values('admin')),
+  admin: values('role') === 'admin',
+  auditor: values('role') === 'auditor',
   keyholder: Boolean(values('keyholder')),
 });
 
@@ -59,12 +81,24 @@ function invite() {
 }
 
 /** @param {wire.Approver} person */
-function line(person) {
-  const { name, email, admin, keyholder, recovered, joined: here, passkeys, route } = person;
-  const self = name === me().name;
-  const lost =
-    me().admin &&
-    !self &&
+function remove({ name, sso, suspended, on_call: duties }) {
+  const consequences = [
+    duties &&
+      `${name} is on call, as ${duties.join(', ')}. Their cards go to whoever is next in line, or are denied if nobody is.`,
+    'Their sign-ins, grants, devices and vault slots end with them.',
+    sso &&
+      !suspended &&
+      'They can sign in again, as a new person, while they are in one of the groups.',
+  ];
+  return undoing('Remove', name, consequences.filter(Boolean).join(' '), () =>
+    call('approvers/remove', { name }),
+  );
+}
+
+/** @param {wire.Approver} person */
+const lostPasskeys = ({ name, passkeys }) =>
+  fold(
+    'Passkeys',
     passkeys.map(({ id, label }) =>
       h(
         'p',
@@ -77,32 +111,38 @@ function line(person) {
           () => call('passkeys/remove', { approver: name, id }),
         ),
       ),
-    );
-  return row(
-    [
-      name,
-      ' ',
-      self && tag('You', 'good'),
-      ' ',
-      admin ? tag('Admin') : keyholder && tag('Keyholder'),
-      ' ',
-      !here && tag('Invited', 'warn'),
-    ],
-    [
-      h('div', '', email),
-      here && dotted(count(passkeys.length, 'passkey'), route ?? 'no notifications'),
-      recovered && h('div', '', `Used a recovery key ${when(recovered)}`),
-      lost && lost.length > 0 && fold('Passkeys', lost),
-    ],
-    me().admin && button('Edit', () => edit(person), { about: name }),
-    me().admin &&
-      !self &&
-      undoing(
-        'Remove',
-        name,
-        'Their sign-ins, grants, devices and vault slots end with them.',
-        () => call('approvers/remove', { name }),
+    ),
+  );
+
+/** @param {wire.Approver} person */
+function line(person) {
+  const { name, passkeys, recovered, suspended, on_call: duties } = person;
+  const manages = me().admin && name !== me().name;
+  const tags = [
+    name === me().name && tag('You', 'good'),
+    roleOf(person) !== 'approver' && tag(capital(roleOf(person))),
+    person.keyholder && !person.admin && tag('Keyholder'),
+    !person.joined && tag('Invited', 'warn'),
+    suspended && tag('Suspended', 'bad'),
+  ];
+  const details = [
+    person.email,
+    person.joined &&
+      dotted(
+        person.sso && 'single sign-on',
+        count(passkeys.length, 'passkey'),
+        person.route ?? 'no notifications',
       ),
+    duties && `On call as ${duties.join(', ')}`,
+    suspended && `Suspended, since ${suspended}`,
+    recovered && `Used a recovery key ${when(recovered)}`,
+    manages && passkeys.length > 0 && lostPasskeys(person),
+  ];
+  return row(
+    [name, tags.map((mark) => mark && [' ', mark])],
+    details.map((detail) => detail && h('div', '', detail)),
+    me().admin && button('Edit', () => edit(person), { about: name }),
+    manages && remove(person),
   );
 }
 
@@ -114,6 +154,6 @@ export const people = () =>
       'Those who can be asked to decide. Being an admin gives no say over another’s service.',
       me().admin && button('Invite someone', invite, { look: 'primary' }),
     ),
-    () => call('approvers', {}),
-    (all) => rows(all.map(line)),
+    () => Promise.all([call('approvers', {}), call('sso', {})]),
+    ([all, sso]) => [rows(all.map(line)), ssoView(sso)],
   );

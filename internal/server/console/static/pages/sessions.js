@@ -5,7 +5,7 @@ import { call } from '../lib/api.js';
 import { when } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
 import { undoing } from '../lib/forms.js';
-import { overview } from '../lib/live.js';
+import { me, overview } from '../lib/live.js';
 import { aside, code, empty, facts, fetched, heading, link, tag } from '../lib/parts.js';
 import { dotted } from '../lib/text.js';
 
@@ -73,6 +73,7 @@ export function sessionView(session, actionOn = () => null) {
         'actions',
         link(`activity?${id}`, 'Activity', 'button'),
         alive &&
+          !me().auditor &&
           undoing(
             'Revoke',
             `the session of ${program(process)}`,

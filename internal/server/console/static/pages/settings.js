@@ -143,7 +143,7 @@ export const settings = () =>
     'Settings',
     heading(
       'Settings',
-      `You are signed in as ${me().name}${me().admin ? ', an admin' : ''}.`,
+      `You are signed in as ${me().name}${me().admin ? ', an admin' : me().auditor ? ', an auditor' : ''}.`,
       button('Sign out', signOut),
     ),
     async () => ({ slots: await call('slots', {}), person: me(), sensor: overview().sensor }),
