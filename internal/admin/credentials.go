@@ -107,6 +107,11 @@ func (adm *Admin) RotateCredential(_ context.Context, c state.Caller, in wire.Ro
 		if held, err = withSecret(held.Credential, in.Secret, in.Generate); err != nil {
 			return wire.Credential{}, err
 		}
+		if held.SSH != nil {
+			if _, err := held.SSH.UserCertificate(); err != nil {
+				held.SSH.Certificate = "" // It was for the old key.
+			}
+		}
 		held.Version++
 		return putCredential(t, held, "rotated")
 	})
@@ -117,6 +122,9 @@ func putCredential(t *state.Txn, held state.StoredCredential, verb string) (wire
 		if i := slices.IndexFunc(held.URLs, func(u string) bool { return slices.Contains(other.URLs, u) }); i >= 0 && name != held.Name {
 			return wire.Credential{}, wire.Errorf(wire.Conflict, "%s is already bound to %s, and a call could not tell the two apart", name, held.URLs[i])
 		}
+	}
+	if err := checkSSH(t.Snapshot, held.Credential); err != nil {
+		return wire.Credential{}, state.Invalid(err)
 	}
 	svc := t.ServiceOf(held.Name)
 	state.Credentials.Put(t.Tx, held.Name, held)
@@ -129,10 +137,36 @@ func putCredential(t *state.Txn, held state.StoredCredential, verb string) (wire
 	return wire.Credential{Credential: held.Credential, Service: svc}, nil
 }
 
+// checkSSH checks what Normalize cannot: that a certificate is for the stored key,
+// and that a jump host is there, and is reached directly.
+func checkSSH(snap state.Snapshot, c credential.Credential) error {
+	if c.SSH == nil {
+		return nil
+	}
+	if _, err := c.SSH.UserCertificate(); err != nil || c.SSH.Jump == "" {
+		return err
+	}
+	jump, _ := state.Credentials.Get(snap.State, c.SSH.Jump)
+	switch {
+	case jump.SSH == nil || jump.Name == c.Name:
+		return fmt.Errorf("there is no other SSH credential named %s: add the jump host's own credential first", action.Visible(action.Clip(c.SSH.Jump, 100)))
+	case jump.SSH.Jump != "":
+		return fmt.Errorf("%s is itself behind a jump host, and Yett passes only one", jump.Name)
+	}
+	for name, other := range state.Credentials.All(snap.State) {
+		if other.SSH != nil && other.SSH.Jump == c.Name {
+			return fmt.Errorf("%s is the jump host of %s, and Yett passes only one", c.Name, name)
+		}
+	}
+	return nil
+}
+
 func describeCredential(c credential.Credential) string {
 	words := append([]string{fmt.Sprintf("%s, version %d", c.Kind, c.Version)}, c.URLs...)
 	if c.SSH != nil {
-		words = append(words, c.SSH.String())
+		if words = append(words, c.SSH.String()); c.SSH.Jump != "" {
+			words = append(words, "through "+c.SSH.Jump)
+		}
 	}
 	if c.Database != "" {
 		words = append(words, c.Database)

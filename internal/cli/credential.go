@@ -113,6 +113,9 @@ func rotateCredentialCommand(a *app) *cobra.Command {
 				return err
 			}
 			a.noteGuessable(held.Kind, in.Secret)
+			if held.SSH != nil && held.SSH.Certificate != "" {
+				a.note("A certificate fits one key. Give a new key's with `yett credential edit %s --ssh-cert FILE`.", in.Name)
+			}
 			return a.reportCredential(ctx, "Rotated", in.Name, in.Generate)
 		},
 	}
@@ -160,6 +163,9 @@ func approvalOf(c credential.Credential) string {
 }
 
 func targets(c credential.Credential) []string {
+	if c.SSH != nil && c.SSH.Jump != "" {
+		return []string{c.SSH.String() + " through " + c.SSH.Jump}
+	}
 	if c.SSH != nil {
 		return []string{c.SSH.String()}
 	}

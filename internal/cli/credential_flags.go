@@ -27,6 +27,7 @@ type credentialFlags struct {
 	headers                          []string
 	param, inPath, field, audience   string
 	account, knownHosts, fingerprint string
+	userCertFile, jump               string
 	// certificate has the files of a client certificate, which only add and rotate take.
 	certificate *secretFlags
 	repin       bool
@@ -56,6 +57,8 @@ func (f *credentialFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.account, "ssh", "", "the SSH account, as `USER@HOST[:PORT]`")
 	flags.StringVar(&f.knownHosts, "known-hosts", "", "pin the host keys in `FILE` (default ~/.ssh/known_hosts)")
 	flags.StringVar(&f.fingerprint, "fingerprint", "", "pin the server's key if it has this `SHA256:...` fingerprint")
+	flags.StringVar(&f.userCertFile, "ssh-cert", "", "sign in with the SSH user certificate in `FILE`")
+	flags.StringVar(&f.jump, "jump", "", "reach the SSH server through the host of the credential `NAME`")
 	flags.VisitAll(func(flag *pflag.Flag) { f.settings = append(f.settings, flag.Name) })
 	cmd.MarkFlagsMutuallyExclusive("header", "param", "in-path", "field")
 	cmd.MarkFlagsMutuallyExclusive("known-hosts", "fingerprint")
@@ -181,7 +184,7 @@ func (f *credentialFlags) apply(ctx context.Context, a *app, c *credential.Crede
 			return err
 		}
 	}
-	if slices.ContainsFunc([]string{"ssh", "known-hosts", "fingerprint", "repin"}, changed) {
+	if slices.ContainsFunc([]string{"ssh", "known-hosts", "fingerprint", "repin", "ssh-cert", "jump"}, changed) {
 		return f.applySSH(ctx, a, c)
 	}
 	return nil

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/crypto/ssh"
 	"golang.org/x/term"
 
 	"example.com/yett/internal/channel/sshcall"
@@ -130,7 +129,7 @@ func (f secretFlags) keyPassphrase() (string, error) {
 // unless new ones are asked for.
 func (f *credentialFlags) applySSH(ctx context.Context, a *app, c *credential.Credential) (err error) {
 	if c.Kind != credential.SSHKey {
-		return usagef("--ssh and the flags about host keys do not apply to a credential of kind %s", c.Kind)
+		return usagef("--ssh, --ssh-cert, --jump and the flags about host keys do not apply to a credential of kind %s", c.Kind)
 	}
 	var host, old credential.SSHHost
 	if c.SSH != nil {
@@ -141,16 +140,28 @@ func (f *credentialFlags) applySSH(ctx context.Context, a *app, c *credential.Cr
 			return err
 		}
 	}
-	host.HostKeys, host.PublicKey, c.SSH = old.HostKeys, old.PublicKey, &host
+	host.HostKeys, host.PublicKey, host.Certificate, host.Jump, c.SSH = old.HostKeys, old.PublicKey, old.Certificate, old.Jump, &host
+	setIf(f.flags.Changed("jump"), &host.Jump, f.jump)
+	setIf(f.flags.Changed("ssh-cert"), &host.Certificate, "")
+	if f.userCertFile != "" {
+		if host.Certificate, err = readNonEmpty(f.userCertFile); err != nil {
+			return err
+		}
+	}
 	if host.Addr() == old.Addr() && !f.repin && f.knownHosts+f.fingerprint == "" {
 		return nil
 	}
 	if host.HostKeys, err = f.hostKeys(ctx, a, host); err != nil {
 		return err
 	}
-	pinned, err := host.PinnedKeys()
-	for _, key := range pinned {
-		a.note("Host key of %s: %s %s", host.Addr(), key.Type(), ssh.FingerprintSHA256(key))
+	pins, err := host.Pins()
+	for _, pin := range pins {
+		switch {
+		case pin.Marker == credential.AuthorityMarker:
+			a.note("Certificate authority for %s: %s %s", host.Addr(), pin.Key.Type(), pin.Fingerprint)
+		case pin.Marker == "" && pin.Key != nil:
+			a.note("Host key of %s: %s %s", host.Addr(), pin.Key.Type(), pin.Fingerprint)
+		}
 	}
 	return err
 }
@@ -169,6 +180,13 @@ func (f *credentialFlags) hostKeys(ctx context.Context, a *app, host credential.
 			return keys, err
 		}
 	}
+	given := "SHA256:" + strings.TrimPrefix(strings.TrimSpace(f.fingerprint), "SHA256:")
+	if host.Jump != "" { // Only the gateway can pass the jump host, so it compares when it connects.
+		if f.fingerprint == "" {
+			return nil, usagef("%s is behind a jump host, so its key cannot be fetched from here: give --known-hosts FILE or --fingerprint SHA256:...", host.Addr())
+		}
+		return []string{given}, nil
+	}
 	key, fingerprint, err := sshcall.ScanHostKey(ctx, host)
 	if err != nil {
 		return nil, err
@@ -176,7 +194,7 @@ func (f *credentialFlags) hostKeys(ctx context.Context, a *app, host credential.
 	kind, _, _ := strings.Cut(key, " ")
 	shows := fmt.Sprintf("%s shows the %s key %s", host.Addr(), kind, fingerprint)
 	if f.fingerprint != "" {
-		if strings.TrimPrefix(strings.TrimSpace(f.fingerprint), "SHA256:") != strings.TrimPrefix(fingerprint, "SHA256:") {
+		if given != fingerprint {
 			return nil, fmt.Errorf("%s, which is not the fingerprint that you gave: check it on the server with `ssh-keygen -lf`", shows)
 		}
 		return []string{key}, nil

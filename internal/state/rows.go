@@ -58,7 +58,7 @@ func (c StoredCredential) Hint() any { return c.PublicHint() }
 func (c StoredCredential) PublicHint() wire.Hint {
 	hint := wire.Hint{Name: c.Name, URLs: c.URLs, Database: c.Database, Env: c.Env}
 	if c.SSH != nil {
-		hint.SSH = c.SSH.String()
+		hint.SSH, hint.PublicKey = c.SSH.String(), c.SSH.PublicKey
 	}
 	if c.Kind == credential.SigV4 {
 		keyID, _, _ := c.Secret.SigV4()

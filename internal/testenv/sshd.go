@@ -78,3 +78,14 @@ func SSHKeygen(t testing.TB, args ...string) (file, publicKey string) {
 	must(t, err)
 	return file, strings.Join(strings.Fields(string(public))[:2], " ")
 }
+
+// SSHCertify has the key in the file authority sign the one in key, and returns
+// the certificate's file. Args are ssh-keygen's, such as -h and -n.
+func SSHCertify(t testing.TB, authority, key string, args ...string) (file string) {
+	t.Helper()
+	args = slices.Concat([]string{"-q", "-s", authority, "-I", "test"}, args, []string{key + ".pub"})
+	if out, err := exec.Command(Program(t, "ssh-keygen", "openssh-client"), args...).CombinedOutput(); err != nil {
+		t.Fatalf("ssh-keygen: %v\n%s", err, out)
+	}
+	return key + "-cert.pub"
+}

@@ -60,6 +60,8 @@ type Hint struct {
 	SSH      string   `json:"ssh,omitempty"`
 	Database string   `json:"database,omitempty"`
 	Env      []string `json:"env,omitempty"`
+	// PublicKey is that of an SSH credential's own key.
+	PublicKey string `json:"public_key,omitempty"`
 	// AWSKeyHash is the credential.AWSKeyHash of a sigv4 credential's key id.
 	AWSKeyHash string `json:"aws_key_hash,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"example.com/yett/internal/action"
 	"example.com/yett/internal/rules/credential"
 )
 
@@ -54,6 +55,9 @@ func ImportKey(file []byte, passphrase func() (string, error)) (secret credentia
 	}
 	key, err := ssh.ParseRawPrivateKey(clean)
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
+		if cipher := cipherOf(clean); cipher != "" && cipher != "aes256-ctr" && cipher != "aes256-cbc" {
+			return "", "", fmt.Errorf("the key is encrypted with %s, which Yett cannot read: run `ssh-keygen -p -Z aes256-ctr -f FILE` on a copy, and import that", action.Visible(action.Clip(cipher, 40)))
+		}
 		if passphrase == nil {
 			return "", "", errors.New("the key has a passphrase, and there is no way to ask for it: import it on a terminal")
 		}
@@ -73,6 +77,20 @@ func ImportKey(file []byte, passphrase func() (string, error)) (secret credentia
 		return "", "", fmt.Errorf("an RSA key of under %d bits is too weak: generate a new key", minRSABits)
 	}
 	return encodeKey(key)
+}
+
+// cipherOf names the cipher of a key file in OpenSSH's form (its PROTOCOL.key).
+func cipherOf(file []byte) string {
+	var header struct {
+		Cipher string
+		Rest   []byte `ssh:"rest"`
+	}
+	if block, _ := pem.Decode(file); block != nil {
+		if fields, ok := bytes.CutPrefix(block.Bytes, []byte("openssh-key-v1\x00")); ok {
+			_ = ssh.Unmarshal(fields, &header) // A damaged file names none.
+		}
+	}
+	return header.Cipher
 }
 
 // lines splits a file, whichever line ending it was saved with.

@@ -50,10 +50,12 @@ func TestFilesWithBareCarriageReturns(t *testing.T) {
 func TestImportKeyRefuses(t *testing.T) {
 	locked, _ := testenv.SSHKeygen(t, "-t", "ed25519", "-a", "1", "-N", "open sesame")
 	pkcs8, _ := testenv.SSHKeygen(t, "-t", "ecdsa", "-m", "PKCS8", "-N", "open sesame")
+	gcm, _ := testenv.SSHKeygen(t, "-t", "ed25519", "-a", "1", "-N", "open sesame", "-Z", "aes256-gcm@openssh.com")
 	weak, _ := testenv.SSHKeygen(t, "-t", "rsa", "-b", "1024")
 	for why, file := range map[string][]byte{
 		"does not open": read(t, locked), "public key": read(t, locked+".pub"), "too weak": read(t, weak),
 		"ssh-keygen -p": read(t, pkcs8), "not an Ed25519": []byte("hello"), "empty": []byte("\n"),
+		"encrypted with aes256-gcm@openssh.com": read(t, gcm),
 	} {
 		if _, _, err := ImportKey(file, saying("wrong")); err == nil || !strings.Contains(err.Error(), why) {
 			t.Errorf("got %v, want %q", err, why)
@@ -72,7 +74,7 @@ func TestKnownHostKeys(t *testing.T) {
 	file := fromWindows(append(read(t, hashed), strings.Join([]string{
 		"# a comment", "", "broken.test ssh-ed25519 !!!",
 		"DB.test,10.0.0.1\t" + keys[0] + " a long comment", "db.test " + keys[0], "db.test " + keys[3], "[db.test]:2222 " + keys[1],
-		"*.wild.test,!not.wild.test " + keys[2], "gone.test " + keys[3], "@revoked * " + keys[3], "@cert-authority * " + keys[1],
+		"*.wild.test,!not.wild.test " + keys[2], "gone.test " + keys[3], "@revoked * " + keys[3], "@cert-authority *.signed.test " + keys[1],
 	}, "\n")...))
 	lookUp := func(host string) ([]string, error) {
 		h, err := credential.ParseSSHHost("me@" + host)
@@ -82,6 +84,7 @@ func TestKnownHostKeys(t *testing.T) {
 	for host, want := range map[string][]string{
 		"hashed.test": keys[:1], "hashed.test:2222": keys[1:2], "db.test": keys[:1], "10.0.0.1": keys[:1], "db.test:2222": keys[1:2],
 		"a.wild.test": keys[2:3], "not.wild.test": nil, "db.test:2200": nil, "other.test": nil,
+		"a.signed.test": {"@cert-authority " + keys[1], "@revoked " + keys[3]}, "a.signed.test:2222": {"@cert-authority " + keys[1], "@revoked " + keys[3]},
 	} {
 		if got, err := lookUp(host); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, %v", host, got, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -48,9 +49,8 @@ func (c *Client) Reset() {
 
 // An account is one state of one credential, and the connections made with it.
 type account struct {
-	host   credential.SSHHost
-	secret credential.Secret
-	config *ssh.ClientConfig
+	// route ends with the account's own login, after that of any jump host.
+	route []Login
 	// dialling admits one dial at a time, so that a burst of calls shares
 	// connections and stays under the server's MaxStartups.
 	dialling chan struct{}
@@ -66,32 +66,26 @@ type conn struct {
 	idle     *time.Timer
 }
 
-func (c *Client) account(cred credential.Credential, secret credential.Secret) (*account, error) {
+func (c *Client) account(cred credential.Credential, secret credential.Secret, via ...Login) (*account, error) {
 	if cred.Kind != credential.SSHKey || cred.SSH == nil {
 		return nil, fmt.Errorf("the credential %s is not an SSH key", cred.Name)
 	}
+	route := append(via, Login{Name: cred.Name, Host: *cred.SSH, Key: secret})
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old, host := c.accounts[cred.Name], *cred.SSH
-	if old != nil && old.secret == secret && old.host.String() == host.String() && slices.Equal(old.host.HostKeys, host.HostKeys) {
+	old := c.accounts[cred.Name]
+	if old != nil && reflect.DeepEqual(old.route, route) {
 		return old, nil
 	}
 	if old != nil {
 		old.close()
 	}
-	signer, err := ssh.ParsePrivateKey([]byte(secret))
-	if err != nil {
-		return nil, errKeyType
-	}
-	config, err := pinnedConfig(host, signer)
-	if err != nil {
-		return nil, err
-	}
-	host.HostKeys = slices.Clone(host.HostKeys)
-	a := &account{host: host, secret: secret, config: config, dialling: make(chan struct{}, 1)}
+	a := &account{route: route, dialling: make(chan struct{}, 1)}
 	c.accounts[cred.Name] = a
 	return a, nil
 }
+
+func (a *account) addr() string { return a.route[len(a.route)-1].Host.Addr() }
 
 // open returns a session, whose connection the caller must release. Opening one
 // runs nothing, so a pooled connection that is full or dead is simply passed over.
@@ -121,7 +115,7 @@ func (a *account) openFresh(ctx context.Context) (*session, error) {
 	case a.dialling <- struct{}{}:
 		defer func() { <-a.dialling }()
 	case <-ctx.Done():
-		return nil, fmt.Errorf("connecting to %s: %w", a.host.Addr(), context.Cause(ctx))
+		return nil, fmt.Errorf("connecting to %s: %w", a.addr(), context.Cause(ctx))
 	}
 	a.mu.Lock()
 	room := slices.ContainsFunc(a.conns, (*conn).hasRoom)
@@ -129,15 +123,15 @@ func (a *account) openFresh(ctx context.Context) (*session, error) {
 	if room {
 		return nil, nil
 	}
-	client, err := connect(ctx, a.host, a.config)
+	client, err := signIn(ctx, a.route)
 	if err != nil {
-		return nil, explain(a.host, err)
+		return nil, err
 	}
 	c := &conn{Client: client, sessions: 1}
 	s, err := c.openSession(ctx, channel.ConnectTimeout)
 	if err != nil {
 		_ = c.Close()
-		return nil, fmt.Errorf("opening a session on %s: %w", a.host.Addr(), err)
+		return nil, fmt.Errorf("opening a session on %s: %w", a.addr(), err)
 	}
 	go c.keepAlive()
 	a.mu.Lock()

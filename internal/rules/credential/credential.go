@@ -86,10 +86,14 @@ type SSHHost struct {
 	User string `json:"user"`
 	Host string `json:"host"`
 	Port int    `json:"port"`
-	// HostKeys are the server's pinned keys, and PublicKey the credential's
-	// own, in authorized_keys form.
-	HostKeys  []string `json:"host_keys,omitempty"`
-	PublicKey string   `json:"public_key,omitempty"`
+	// HostKeys say how the server is known. See Pins for their forms.
+	HostKeys []string `json:"host_keys,omitempty"`
+	// PublicKey is the credential's own, and Certificate a user certificate for it,
+	// in authorized_keys form.
+	PublicKey   string `json:"public_key,omitempty"`
+	Certificate string `json:"certificate,omitempty"`
+	// Jump names the SSH credential of the host through which this one is reached.
+	Jump string `json:"jump,omitempty"`
 }
 
 // A Secret is the hidden part of a credential, in the form that its Kind
