@@ -40,7 +40,9 @@ nfpms:
     recommends: [ca-certificates]
     suggests: [fprintd]
     mtime: "{{ .CommitDate }}"
+    scripts: {postinstall: packaging/postinstall.sh, preremove: packaging/preremove.sh}
     contents:
+      - {src: packaging/apparmor-profile, dst: /usr/share/yett/apparmor-profile}
       - {src: "*.md", dst: /usr/share/doc/yett/}
       - {src: dist/manuals/NOTICES, dst: /usr/share/doc/yett/copyright}
       - {src: docs, dst: /usr/share/doc/yett/docs, type: tree}

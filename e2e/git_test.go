@@ -155,8 +155,8 @@ func TestGitNeverAsksForAPassword(t *testing.T) {
 	url := overHTTPS(h)
 	h.feed("tok_expired_0123456789", "credential", "rotate", "forge")
 	theirs := newSite(t)
+	h.start(h.program("git", "config", "--global", "http.proxy", "http://"+theirs.host)).succeeds() // which must not take a bound remote
 	sh := h.agentShell()
-	sh.ok("git config --global http.proxy http://%s", theirs.host) // which must not take a bound remote
 	wait := sh.begin("git clone %s", url)
 	h.approveNext()
 	output := sh.expect(false, wait)
@@ -179,12 +179,12 @@ func TestGitResolvesAliasesAndKeepsTheUsersSSH(t *testing.T) {
 	path := ":" + h.dir + "/server/app.git"
 
 	for name, env := range map[string]string{"GIT_SSH_COMMAND": ssh, "GIT_SSH": wrapper} {
-		h.env = []string{name + "=" + env}
+		h.env = []string{name + "=" + env, "YETT_SANDBOX=off"} // which would hide the user's own key
 		mentions(t, h.under("git", "ls-remote", "mine"+path).succeeds(), "refs/heads/main")
 	}
 	mentions(t, h.under("yett", "run", "git", "-c", "core.sshCommand="+ssh, "ls-remote", "mine"+path).succeeds(), "refs/heads/main")
 	h.env = nil
-	sh := h.agentShell()
+	sh := h.agentShell("--no-sandbox")
 	sh.ok("git -c core.sshCommand='%s' ls-remote mine%s", ssh, path)
 	sh.ok("git config --global includeIf.gitdir:~/work/.path %s && mkdir work && cd work && git clone mine%s && git -C app fetch", included, path)
 	if len(h.events("request.created")) != 0 {

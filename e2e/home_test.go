@@ -3,6 +3,7 @@ package e2e_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -31,6 +32,10 @@ type home struct {
 	pass string
 	// env is added to every command's environment.
 	env []string
+	// workDir, user and yett replace dir, this user and the built binary, if set.
+	workDir string
+	user    *syscall.Credential
+	yett    string
 	// gateway and console belong to the last serve.
 	gateway *running
 	console string
@@ -89,13 +94,18 @@ func (h *home) executable(name, content string) string {
 // program is any program as this user would start it, with no terminal.
 func (h *home) program(path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
-	cmd.Dir, cmd.WaitDelay, cmd.SysProcAttr = h.dir, time.Second, &syscall.SysProcAttr{Setsid: true}
-	cmd.Env = append([]string{"HOME=" + h.dir, "PATH=" + filepath.Dir(testenv.Yett(h.t)) + ":" + os.Getenv("PATH")}, h.env...)
+	cmd.Dir, cmd.WaitDelay, cmd.SysProcAttr = cmp.Or(h.workDir, h.dir), time.Second, &syscall.SysProcAttr{Setsid: true, Credential: h.user}
+	cmd.Env = append([]string{"HOME=" + h.dir, "PATH=" + filepath.Dir(h.binary()) + ":" + os.Getenv("PATH")}, h.env...)
+	if !testenv.CanConfine() {
+		cmd.Env = append(cmd.Env, "YETT_SANDBOX=off")
+	}
 	return cmd
 }
 
 // command is yett with no passphrase, as an agent would run it.
-func (h *home) command(args ...string) *exec.Cmd { return h.program(testenv.Yett(h.t), args...) }
+func (h *home) command(args ...string) *exec.Cmd { return h.program(h.binary(), args...) }
+
+func (h *home) binary() string { return cmp.Or(h.yett, testenv.Yett(h.t)) }
 
 // person is yett with the passphrase.
 func (h *home) person(args ...string) *exec.Cmd {

@@ -15,7 +15,7 @@ func TestRunGivesAnUndumpableAgentItsOwnTrafficAndNoCredential(t *testing.T) {
 	h, s := newHome(t), newSite(t)
 	h.bindSite(s, "api", "/v1")
 	h.env = []string{"SSL_CERT_FILE=" + s.ca.File}
-	args := []string{testenv.Yett(t), "run", "--", python(t), "-c", `
+	args := []string{testenv.Yett(t), "run", "--no-sandbox", "--", python(t), "-c", `
 import ctypes, sys, urllib.request, urllib.error
 ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE
 for path in "/model", "/v1/a":

@@ -215,7 +215,10 @@ print(r.urlopen(sys.argv[1], context=c).read().decode())' ` + url
 			if out, err := build.CombinedOutput(); err != nil {
 				t.Fatalf("%v\n%s", err, out)
 			}
-			// Go uses no proxy for the very name "localhost".
+			// Go uses no proxy for the very name "localhost", so only the sandbox catches that.
+			if testenv.CanConfine() {
+				return "./get " + url
+			}
 			return "./get " + strings.Replace(url, "localhost", "localhost.", 1)
 		},
 		"gh with no proxy and no CA": func(t *testing.T) string {
@@ -257,7 +260,7 @@ func TestRunMasksHeadersAndKeepsConnections(t *testing.T) {
 
 func TestRunSendsNoCredentialElsewhere(t *testing.T) {
 	t.Parallel()
-	_, s, sh := grantedShell(t)
+	h, s, sh := grantedShell(t)
 	output := sh.ok("curl -sSi -H 'X-Forwarded-For: a' -H 'Yett-Purpose: b' '%s/v1x/a%%2Fb?x=1;y=%%zz'", s.url)
 	mentions(t, output, anonymous)
 	omits(t, output, "Alt-Svc")
@@ -267,7 +270,7 @@ func TestRunSendsNoCredentialElsewhere(t *testing.T) {
 
 	// Only its own CA vouches for another port, so nothing has looked inside.
 	other := newSite(t)
-	mentions(t, sh.ok("curl -sS --cacert %s %s/v1/a", other.ca.File, other.url), anonymous)
+	mentions(t, sh.ok("curl -sS --cacert %s %s/v1/a", h.write("other.pem", other.ca.PEM), other.url), anonymous)
 
 	for _, args := range []string{"-H 'Host: other.example' " + s.url + "/v1/a", "--path-as-is " + s.url + "/v1/../admin"} {
 		mentions(t, sh.ok("curl -sSi %s", args), "403 Forbidden", "Yett-Status: denied", `"reason":"invalid_request"`)
@@ -284,7 +287,7 @@ func TestRunChecksUnboundPathsAgainstTheUsersRoots(t *testing.T) {
 	sh := h.agentShell()
 	mentions(t, sh.ok("curl -sSi %s/public", s.url), "502", "certificate")
 
-	sh.fails("curl -sS --cacert %s %s/v1/a", s.ca.File, s.url)
+	sh.fails("curl -sS --cacert %s %s/v1/a", h.write("ca.pem", s.ca.PEM), s.url)
 	testenv.Eventually(t, "the advice", func() bool { return strings.Contains(sh.stderr.String(), "rejected the certificate for "+s.host) })
 	if len(s.seen()) != 0 {
 		t.Error("a request reached a server that nobody trusts")

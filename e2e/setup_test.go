@@ -112,6 +112,6 @@ func TestRunStartsAStoppedGateway(t *testing.T) {
 	mentions(t, h.ok("status"), "open", strings.TrimPrefix(address, "127.0.0.1"))
 
 	// An agent that stops the gateway gets no new one, and no prompt.
-	inner := h.atKeyboard("run", "--", "sh", "-c", "yett stop; env -u YETT_RUN_SOCKET yett run -- true; env -u YETT_RUN_SOCKET yett setup")
+	inner := h.atKeyboard("run", "--no-sandbox", "--", "sh", "-c", "yett stop; env -u YETT_RUN_SOCKET yett run -- true; env -u YETT_RUN_SOCKET yett setup")
 	inner.sees("has stopped", "no gateway is running", "for a person to run").exits(1)
 }

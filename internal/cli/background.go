@@ -17,6 +17,7 @@ import (
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/platform/egress"
 	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/platform/sandbox"
 	"example.com/yett/internal/wire"
 )
 
@@ -27,6 +28,9 @@ var sessionVariables = []string{"HOME", "USER", "TZ", "LANG", "TMPDIR", "XDG_RUN
 // underRun reports whether this process is part of a command that `yett run`
 // started, even one that has cleared its environment.
 func underRun() bool {
+	if sandbox.Inside() {
+		return true
+	}
 	for id, err := process.Self().Parent(); err == nil; id, err = id.Parent() {
 		if id.IsYett() {
 			return true
@@ -165,6 +169,9 @@ func stopCommand(a *app) *cobra.Command {
 
 // stopGateway signals the process that serves home's socket, and waits for its end.
 func stopGateway(ctx context.Context, home string) (stopped bool, _ error) {
+	if sandbox.Inside() {
+		return false, errors.New("the gateway cannot be stopped from inside the sandbox of `yett run`")
+	}
 	conn, err := wire.AtSocket(client.Socket(home), func(address string) (*net.UnixConn, error) {
 		return net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
 	})

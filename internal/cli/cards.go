@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -294,9 +295,9 @@ func sessionsCommand(a *app) *cobra.Command {
 				for _, g := range s.Grants {
 					grants = append(grants, g.Service+" until "+clock(g.Until))
 				}
-				rows = append(rows, []string{s.SessionID, s.State, s.Requester, program(s.Process), clock(s.Started), listed(grants), listed(s.Running)})
+				rows = append(rows, []string{s.SessionID, s.State, s.Requester, program(s.Process), cmp.Or(string(s.Sandboxed), "none"), clock(s.Started), listed(grants), listed(s.Running)})
 			}
-			return a.list(sessions, "No session is live.", []string{"ID", "STATE", "REQUESTER", "PROGRAM", "SINCE", "GRANTS", "RUNNING"}, rows)
+			return a.list(sessions, "No session is live.", []string{"ID", "STATE", "REQUESTER", "PROGRAM", "SANDBOX", "SINCE", "GRANTS", "RUNNING"}, rows)
 		},
 	}
 }

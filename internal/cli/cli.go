@@ -94,7 +94,7 @@ Start with "yett demo", or "yett setup".`,
 	addGroup(root, "Deciding and reviewing:",
 		watchCommand(a), pendingCommand(a), approveCommand(a), denyCommand(a), passCommand(a),
 		sessionsCommand(a), revokeCommand(a), sensorCommand(a), auditCommand(a))
-	addGroup(root, "For agents:", mcpCommand(a), runCommand(a), httpCommand(a), sshCommand(a))
+	addGroup(root, "For agents:", mcpCommand(a), runCommand(a), sandboxCommand(a), httpCommand(a), sshCommand(a))
 	addGroup(root, "Teams:",
 		approverCommand(a), ssoCommand(a), serviceCommand(a), shiftCommand(a), incidentCommand(a), exceptionCommand(a),
 		loginCommand(a), logoutCommand(a), deviceCommand(a), guardCommand(a))

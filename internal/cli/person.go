@@ -13,8 +13,10 @@ import (
 	"golang.org/x/term"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/agent/proxy"
 	"example.com/yett/internal/identity/approver"
 	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/platform/sandbox"
 )
 
 var (
@@ -116,7 +118,12 @@ func (a *app) readPassphrase(path string) (string, error) {
 	return text, nil
 }
 
+// shield comes before any proof or secret is read. In a sandbox none is, so that a
+// prompt there is always a fake.
 func (a *app) shield() error {
+	if sandbox.Inside() {
+		return proxy.ErrNoProof
+	}
 	if err := process.Shield(); err != nil {
 		return fmt.Errorf("shielding this process's memory: %w", err)
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/platform/sandbox"
 )
 
 // A caller is the far end of one connection.
@@ -31,6 +32,9 @@ type callerKey struct{}
 func withCaller(ctx context.Context, conn net.Conn) context.Context {
 	if t, ok := conn.(*openedTunnel); ok {
 		return context.WithValue(ctx, callerKey{}, &t.caller)
+	}
+	if inside, ok := conn.(*sandbox.Conn); ok {
+		return context.WithValue(ctx, callerKey{}, callerInside(inside))
 	}
 	c := &caller{socket: conn}
 	c.admitted = sync.OnceValue(c.inTree)
@@ -68,11 +72,15 @@ func (c *caller) inTree() (err error) {
 
 // process returns the caller, or the zero ID.
 func (c *caller) process() process.ID {
-	if conn, ok := c.socket.(*net.UnixConn); ok {
-		id, _ := process.Peer(conn)
-		return id
+	var id process.ID
+	switch conn := c.socket.(type) {
+	case *sandbox.Conn:
+		id = conn.Holder()
+	case *net.UnixConn:
+		id, _ = process.Peer(conn)
+	default:
+		id, _ = process.HolderOfTCP(process.Self(), conn)
 	}
-	id, _ := process.HolderOfTCP(process.Self(), c.socket)
 	return id
 }
 
@@ -80,6 +88,9 @@ func (c *caller) process() process.ID {
 // TCP its FIN may be stuck behind that data, so the question is whether any
 // process still holds its socket.
 func (c *caller) gone() bool {
+	if inside, ok := c.socket.(*sandbox.Conn); ok {
+		return !inside.Held()
+	}
 	conn, ok := c.socket.(*net.UnixConn)
 	if !ok {
 		return c.inTree() != nil
@@ -97,7 +108,7 @@ func (c *caller) gone() bool {
 
 // reset breaks the connection in a way that no client takes for the end of a body.
 func (c *caller) reset() {
-	if conn, ok := c.socket.(*net.TCPConn); ok {
+	if conn, ok := c.socket.(interface{ SetLinger(int) error }); ok {
 		_ = conn.SetLinger(0)
 	}
 	_ = c.socket.Close()

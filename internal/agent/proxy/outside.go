@@ -31,6 +31,8 @@ type outside struct {
 	// secure is put off until it is needed, since reading roots takes a while.
 	secure    func() *tls.Config
 	transport func() *http.Transport
+	// confined is nil with no sandbox.
+	confined *confinement
 }
 
 func newOutside(trusted trust.Settings, person Person) *outside {
@@ -40,6 +42,7 @@ func newOutside(trusted trust.Settings, person Person) *outside {
 	o.transport = sync.OnceValue(func() *http.Transport {
 		return &http.Transport{
 			Proxy:           func(r *http.Request) (*url.URL, error) { return o.upstream(r.URL) },
+			DialContext:     o.confined.dial,
 			TLSClientConfig: o.secure(), DisableCompression: true, ExpectContinueTimeout: time.Second,
 			MaxIdleConnsPerHost: 64, IdleConnTimeout: 25 * time.Second,
 		}
@@ -49,6 +52,10 @@ func newOutside(trusted trust.Settings, person Person) *outside {
 
 // forward sends a request on as it came, with no credential.
 func (o *outside) forward(w http.ResponseWriter, r *http.Request, scheme, hostport string) {
+	if err := o.confined.permit(r.Context(), &url.URL{Scheme: scheme, Host: hostport}); err != nil {
+		o.unreachable(w, r, err)
+		return
+	}
 	w.Header()["Content-Type"] = nil // or net/http guesses one
 	(&httputil.ReverseProxy{
 		Transport: o.transport(), FlushInterval: -1, ErrorLog: silent, ErrorHandler: o.unreachable,
@@ -73,6 +80,10 @@ func (o *outside) forward(w http.ResponseWriter, r *http.Request, scheme, hostpo
 // unreachable answers for a target that did not. A tool shows little of that
 // answer, so the person is told of the one cause that is peculiar to `yett run`.
 func (o *outside) unreachable(w http.ResponseWriter, r *http.Request, err error) {
+	if errors.Is(err, errRefused) {
+		http.Error(w, "yett: "+err.Error()+".", http.StatusForbidden)
+		return
+	}
 	text := fmt.Sprintf("cannot reach %s, for a request that uses no credential: %v", r.Host, err)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		text += ". If you trust its CA, name that in $SSL_CERT_FILE before `yett run`."
@@ -89,6 +100,9 @@ func (o *outside) dial(ctx context.Context, hostport string) (*bufferedConn, err
 	if target.Port() == "80" {
 		target.Scheme = "http"
 	}
+	if err := o.confined.permit(ctx, target); err != nil {
+		return nil, err
+	}
 	via, err := o.upstream(target)
 	if err != nil {
 		return nil, err
@@ -96,7 +110,7 @@ func (o *outside) dial(ctx context.Context, hostport string) (*bufferedConn, err
 	var conn net.Conn
 	switch {
 	case via == nil:
-		conn, err = new(net.Dialer).DialContext(ctx, "tcp", hostport)
+		conn, err = o.confined.dial(ctx, "tcp", hostport)
 	case via.Scheme == "https":
 		conn, err = egress.Tunnel(ctx, via, hostport, o.secure())
 	default:

@@ -108,7 +108,13 @@ var silent = log.New(io.Discard, "", 0)
 
 // Serve starts serving, in a session whose card describes the process child.
 func (p *Proxy) Serve(child int) {
-	p.session = p.gateway.Session(wire.Run, child)
+	if c := p.outside.confined; c != nil {
+		p.session = p.gateway.SandboxedSession(child)
+		go c.hosts.follow(p.life, p.session)
+		close(c.serving)
+	} else {
+		p.session = p.gateway.Session(wire.Run, child)
+	}
 	go p.routes.follow(p.life)
 	for _, l := range []net.Listener{p.tcp, p.unix, p.opened} {
 		go func() {
@@ -129,6 +135,9 @@ func (p *Proxy) Close() {
 		}
 	}
 	if p.session != nil {
+		if c := p.outside.confined; c != nil {
+			_ = c.hosts.flush(p.session) // A gateway that is locked or down takes none.
+		}
 		p.session.Close()
 	}
 	p.dir.remove()

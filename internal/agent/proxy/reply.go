@@ -155,8 +155,7 @@ func (p *Proxy) turnAway(w http.ResponseWriter, r *http.Request, why error) {
 	}
 	w.Header().Set("Connection", "close")
 	if callerOf(r).onSocket() && r.Host == apiHost {
-		w.WriteHeader(http.StatusForbidden)
-		_ = json.NewEncoder(w).Encode(wire.Error{Code: wire.Forbidden, Message: why.Error()})
+		writeRefusal(w, http.StatusForbidden, wire.Errorf(wire.Forbidden, "%v", why))
 		return
 	}
 	(&reply{w: w, r: r}).refuse(action.Result{

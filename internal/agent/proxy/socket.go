@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"example.com/yett/internal/action"
@@ -27,14 +28,10 @@ func (p *Proxy) serveSocket(w http.ResponseWriter, r *http.Request) {
 		p.route(w, r, scheme, r.Host)
 	case r.URL.Path == wire.Hints.Path():
 		_ = json.NewEncoder(w).Encode(p.routes.fresh().hints)
-	case r.URL.Path == wire.AccessList.Path():
-		forward(w, r, p.gateway, wire.AccessList)
-	case r.URL.Path == wire.Nudges.Path():
-		forward(w, r, p.gateway, wire.Nudges)
 	case r.URL.Path == wire.StreamPath && r.Header.Get("Upgrade") == wire.StreamProtocol:
 		p.relay(w)
 	default:
-		http.NotFound(w, r)
+		p.serveWithoutProof(w, r)
 	}
 }
 
@@ -46,6 +43,36 @@ func (p *Proxy) openRunHost(w http.ResponseWriter, r *http.Request) {
 	} else if conn, err := takeOver(w, established); err == nil {
 		c.atRunHost = true
 		p.opened.give(&openedTunnel{conn, c})
+	}
+}
+
+// serveWithoutProof passes on the routes that any local process may call, which
+// only look or take authority away. The gateway's own socket is out of the
+// sandbox's reach, so no passphrase or sign-in can arrive from there.
+func (p *Proxy) serveWithoutProof(w http.ResponseWriter, r *http.Request) {
+	if !slices.ContainsFunc(withoutProof, func(serve routeServer) bool { return serve(w, r, p) }) {
+		writeRefusal(w, http.StatusForbidden, wire.Errorf(wire.Forbidden, "%s", ErrNoProof))
+	}
+}
+
+// ErrNoProof is the answer to whatever needs a person, inside a sandbox.
+var ErrNoProof = errors.New("no passphrase or other proof is accepted from inside the sandbox of `yett run`: do this in a terminal outside it")
+
+// A routeServer serves a request if it is for its route.
+type routeServer func(http.ResponseWriter, *http.Request, *Proxy) bool
+
+var withoutProof = []routeServer{
+	passOn(wire.Status), passOn(wire.Doctor), passOn(wire.Slots), passOn(wire.ListCredentials), passOn(wire.AccessList), passOn(wire.Nudges), passOn(wire.Explain),
+	passOn(wire.OnCall), passOn(wire.PlanServices), passOn(wire.Pending), passOn(wire.Sessions), passOn(wire.Deny), passOn(wire.Revoke), passOn(wire.Lock),
+}
+
+func passOn[In, Out any](route wire.Route[In, Out]) routeServer {
+	return func(w http.ResponseWriter, r *http.Request, p *Proxy) bool {
+		if r.URL.Path != route.Path() {
+			return false
+		}
+		forward(w, r, p.gateway, route)
+		return true
 	}
 }
 
@@ -65,7 +92,11 @@ func forward[In, Out any](w http.ResponseWriter, r *http.Request, gateway *clien
 	if !refused {
 		refusal = &wire.Error{Code: wire.Unavailable, Message: err.Error()}
 	}
-	w.WriteHeader(http.StatusBadGateway)
+	writeRefusal(w, http.StatusBadGateway, refusal)
+}
+
+func writeRefusal(w http.ResponseWriter, status int, refusal error) {
+	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(refusal)
 }
 

@@ -34,7 +34,7 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// A client may shut its side as soon as it has written, which ends r's context.
-	far, err := p.outside.dial(p.life, r.Host)
+	far, err := p.outside.dial(context.WithValue(p.life, callerKey{}, callerOf(r)), r.Host)
 	if err != nil {
 		p.outside.unreachable(w, r, err)
 		return

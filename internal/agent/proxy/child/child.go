@@ -5,74 +5,84 @@ package child
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/platform/sandbox"
 )
-
-// passed are the signals that this process hands on instead of obeying.
-var passed = []os.Signal{
-	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGTSTP, unix.SIGCONT,
-}
 
 // A Child is a running command. It shares this process's standard files and
 // process group, so the terminal and the shell treat the two as one job.
 type Child struct {
-	process *os.Process
+	command
 	signals chan os.Signal
 }
 
-// Start starts a command, whose descendants stay this process's own.
-func Start(args, env []string) (*Child, error) {
-	if err := process.Adopt(); err != nil {
-		return nil, err
-	}
-	c := &Child{signals: make(chan os.Signal, len(passed))}
-	for _, s := range passed {
+// A command is a process, in a sandbox or not.
+type command interface {
+	PID() int
+	Signal(os.Signal) error
+	// Wait returns when the process next stops, or ends.
+	Wait() (syscall.WaitStatus, error)
+}
+
+// catchSignals returns a Child with no command yet, so that no signal is missed.
+func catchSignals() *Child {
+	c := &Child{signals: make(chan os.Signal, len(sandbox.Passed))}
+	for _, s := range sandbox.Passed {
 		if !signal.Ignored(s) { // What nohup ignores, the command inherits as ignored.
 			signal.Notify(c.signals, s)
 		}
 	}
 	// A notice written to a closed pipe must not end the proxy.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
+	return c
+}
 
+func (c *Child) releaseSignals() { signal.Stop(c.signals) }
+
+// Start starts a command with no sandbox. Its descendants stay this process's own
+// until ctx ends. If it cannot be started, the error is a *sandbox.StartError.
+func Start(ctx context.Context, args, env []string) (*Child, error) {
+	if err := process.Adopt(); err != nil {
+		return nil, err
+	}
+	c := catchSignals()
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env, os.Stdin, os.Stdout, os.Stderr
 	if err := cmd.Start(); err != nil {
-		return nil, err
+		return nil, sandbox.NotStarted(err)
 	}
-	c.process = cmd.Process
+	go process.Reap(ctx, cmd.Process.Pid)
+	c.command = unconfined{cmd.Process}
 	return c, nil
 }
 
-// NotStarted is the status that a shell gives for an error of Start.
-func NotStarted(err error) int {
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return 127
-	}
-	return 126
-}
+type unconfined struct{ *os.Process }
 
-// PID is the command's process id.
-func (c *Child) PID() int { return c.process.Pid }
+func (u unconfined) PID() int { return u.Pid }
+
+func (u unconfined) Wait() (status syscall.WaitStatus, err error) {
+	for {
+		if _, err = syscall.Wait4(u.Pid, &status, syscall.WUNTRACED, nil); !errors.Is(err, syscall.EINTR) {
+			return status, err
+		}
+	}
+}
 
 // Wait hands on signals until the command ends, and says how it did.
 func (c *Child) Wait() (Ending, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	go process.Reap(ctx, c.PID())
 	go c.passSignals(ctx)
 	for {
-		var status unix.WaitStatus
-		_, err := unix.Wait4(c.PID(), &status, unix.WUNTRACED, nil)
-		switch {
-		case errors.Is(err, unix.EINTR):
+		switch status, err := c.command.Wait(); {
 		case err != nil || status.Exited() || status.Signaled():
 			return Ending(status), err
 		case controllingTerminal().present:
@@ -90,7 +100,7 @@ func (c *Child) passSignals(ctx context.Context) {
 		case s := <-c.signals:
 			// The keyboard signals the whole group, and a second Ctrl-C often means more than the first.
 			if typed := s == unix.SIGINT || s == unix.SIGQUIT || s == unix.SIGTSTP; !typed || !controllingTerminal().signalsUs {
-				_ = c.process.Signal(s)
+				_ = c.Signal(s)
 			}
 		}
 	}

@@ -36,6 +36,8 @@ type Notices struct {
 	said  map[string]bool
 	since time.Time
 	kept  []string
+	// warnings are kept apart, so that no flood of other lines can push one out.
+	warnings []string
 
 	waiting   int
 	announced time.Time
@@ -82,7 +84,7 @@ func (n *Notices) giveTitleBack() {
 	}
 }
 
-// Tell reports something. Under a full-screen program, its line waits for Close.
+// Tell reports something. Under a full-screen program, its line waits for Flush.
 func (n *Notices) Tell(text string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -99,6 +101,20 @@ func (n *Notices) Tell(text string) {
 	case !slices.Contains(n.kept, line):
 		fmt.Fprintf(n.out, notifyAndRing, line)
 		n.kept = append(n.kept[max(0, len(n.kept)+1-maxKept):], line)
+	}
+}
+
+// Warn reports something that the person must not miss. The command could wipe a
+// line from a terminal, so there it waits for Flush.
+func (n *Notices) Warn(text string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch line := printable(text); {
+	case !terminalOn(n.fd).present:
+		fmt.Fprintln(n.out, line)
+	case !slices.Contains(n.warnings, line):
+		fmt.Fprintf(n.out, notifyAndRing, line)
+		n.warnings = append(n.warnings, line)
 	}
 }
 
@@ -120,13 +136,14 @@ func printable(text string) string {
 	return "yett: " + action.Visible(fmt.Sprintf("%.*s", maxLength, text))
 }
 
-// Close gives the title back, and prints the lines that had to wait.
-func (n *Notices) Close() {
+// Flush gives the title back, and prints the lines that had to wait. Call it when
+// the command has stopped or ended.
+func (n *Notices) Flush() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.giveTitleBack()
-	for _, line := range n.kept {
+	for _, line := range slices.Concat(n.kept, n.warnings) {
 		fmt.Fprintln(n.out, line)
 	}
-	n.kept = nil
+	n.kept, n.warnings = nil, nil
 }

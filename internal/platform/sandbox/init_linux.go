@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"os"
 	"os/exec"
@@ -119,7 +118,7 @@ func startCommand(fds []int, catching <-chan error) (pid int, r report) {
 	}
 	pid, err := startProgram(wanted, files[:3])
 	if err != nil {
-		return 0, report{NotStarted: &StartError{Message: err.Error(), NotFound: errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist)}}
+		return 0, report{NotStarted: NotStarted(err)}
 	}
 	// The command stays in the job that the shell made. Init leaves it, and so gets
 	// only the signals that it is meant to pass on.

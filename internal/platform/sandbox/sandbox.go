@@ -10,14 +10,16 @@
 package sandbox
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"sync"
 	"syscall"
 
-	"example.com/yett/internal/agent/sandbox/layout"
 	"example.com/yett/internal/platform/process"
+	"example.com/yett/internal/platform/sandbox/layout"
 )
 
 // InfoDir exists only inside a sandbox, where nothing can write to it.
@@ -42,24 +44,12 @@ type Command struct {
 type Network interface {
 	// Serve takes a TCP connection that is leaving the sandbox, and must close it.
 	Serve(conn *Conn)
-	// Name says how a host name is to be answered, before anything is looked up.
-	Name(host string) Answer
+	// LooksUp reports whether a name may be put to the machine's name server. Any
+	// other resolves unasked, and Serve decides what becomes of its connections.
+	LooksUp(name string) bool
 	// Publishes reports whether a server inside may have this port of the machine's loopback.
 	Publishes(port uint16) bool
 }
-
-// An Answer is what the sandbox's resolver does with a name.
-type Answer int
-
-// The answers.
-const (
-	// Refuse says that there is no such name, and tells no name server of it.
-	Refuse Answer = iota
-	// LookUp answers if the machine can resolve the name.
-	LookUp
-	// Accept answers without asking, for a name that Serve reaches by other means.
-	Accept
-)
 
 // A Conn is a connection that a confined program made.
 type Conn struct {
@@ -107,7 +97,7 @@ func (e *UnavailableError) Error() string {
 
 func (e *UnavailableError) Unwrap() error { return e.Cause }
 
-// A StartError says that the sandbox was built, and the command could not start in it.
+// A StartError says that the command itself could not start.
 type StartError struct {
 	Message string
 	// NotFound is set if there is no such command.
@@ -116,8 +106,18 @@ type StartError struct {
 
 func (e *StartError) Error() string { return e.Message }
 
-// Is makes a command that was not found an os.ErrNotExist.
-func (e *StartError) Is(target error) bool { return e.NotFound && target == os.ErrNotExist }
+// NotStarted makes a StartError of what exec.Cmd's Start returned.
+func NotStarted(err error) *StartError {
+	return &StartError{Message: err.Error(), NotFound: errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist)}
+}
+
+// Status is the exit status that a shell would give.
+func (e *StartError) Status() int {
+	if e.NotFound {
+		return 127
+	}
+	return 126
+}
 
 // Passed are the signals that a supervisor hands on to its command, instead of
 // obeying them.

@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/yett/internal/agent/sandbox/layout"
+	"example.com/yett/internal/platform/sandbox/layout"
 )
 
 const (

@@ -170,12 +170,12 @@ func (s *Sandbox) PID() int { return s.pid }
 func (s *Sandbox) Signal(sig os.Signal) error { return s.init.Process.Signal(sig) }
 
 // Wait returns when the command next stops, or ends.
-func (s *Sandbox) Wait() (syscall.WaitStatus, error) {
+func (s *Sandbox) Wait() syscall.WaitStatus {
 	var r report
 	if _, _, err := s.events.receive(&r); err != nil || r.Status == nil {
-		return syscall.WaitStatus(unix.SIGKILL), nil //nolint:nilerr // Init was killed, and the command with it.
+		return syscall.WaitStatus(unix.SIGKILL) // Init was killed, and the command with it.
 	}
-	return syscall.WaitStatus(*r.Status), nil
+	return syscall.WaitStatus(*r.Status)
 }
 
 // Close kills every process inside, and returns when they have gone.

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/yett/internal/agent/sandbox/layout"
+	"example.com/yett/internal/platform/sandbox/layout"
 )
 
 const (

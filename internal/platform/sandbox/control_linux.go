@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/yett/internal/agent/sandbox/layout"
+	"example.com/yett/internal/platform/sandbox/layout"
 )
 
 // An order is what init is asked to do: start the command, once, and after that

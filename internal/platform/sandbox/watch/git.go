@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/yett/internal/agent/sandbox/layout"
+	"example.com/yett/internal/platform/sandbox/layout"
 )
 
 // These match a name as `git config --list` spells it, then a newline and its value.

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
-	"example.com/yett/internal/agent/sandbox/layout"
+	"example.com/yett/internal/platform/sandbox/layout"
 )
 
 const (
@@ -138,22 +138,16 @@ func (r *resolver) answer(ctx context.Context, query []byte, transport string) [
 	name := strings.ToLower(strings.TrimSuffix(question.Name.String(), "."))
 	// It is built anew, so that nothing but the question can be passed on.
 	reply := dnsmessage.Message{Header: dnsmessage.Header{ID: header.ID, RecursionDesired: true}, Questions: []dnsmessage.Question{question}}
-	how := Refuse
-	if isLocalhost(name) {
-		how = Accept
-	} else if !strings.HasSuffix(name, ".arpa") { // Programs ask these of the addresses that were made up here.
-		how = r.network.Name(name)
-	}
 	switch {
-	case how == Refuse:
+	case strings.HasSuffix(name, ".arpa"): // Programs ask these of the addresses that were made up here.
 		reply.RCode = dnsmessage.RCodeNameError
 	case question.Type == dnsmessage.TypeA:
 		var address netip.Addr
-		if address, reply.RCode = r.addressOf(ctx, name, how); address.IsValid() {
+		if address, reply.RCode = r.addressOf(ctx, name); address.IsValid() {
 			record := dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: 60}
 			reply.Answers = []dnsmessage.Resource{{Header: record, Body: &dnsmessage.AResource{A: address.As4()}}}
 		}
-	case question.Type != dnsmessage.TypeAAAA && how == LookUp:
+	case question.Type != dnsmessage.TypeAAAA && !isLocalhost(name) && r.network.LooksUp(name):
 		if answer, err := forward(ctx, reply, transport); err == nil {
 			return answer
 		}
@@ -166,10 +160,10 @@ func (r *resolver) answer(ctx context.Context, query []byte, transport string) [
 
 func isLocalhost(name string) bool { return strings.HasSuffix("."+name, ".localhost") }
 
-func (r *resolver) addressOf(ctx context.Context, name string, how Answer) (netip.Addr, dnsmessage.RCode) {
+func (r *resolver) addressOf(ctx context.Context, name string) (netip.Addr, dnsmessage.RCode) {
 	if isLocalhost(name) {
 		return loopback4, dnsmessage.RCodeSuccess
-	} else if how == Accept {
+	} else if !r.network.LooksUp(name) {
 		return r.standIn(name), dnsmessage.RCodeSuccess
 	}
 	found, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)

@@ -33,8 +33,8 @@ func (*Sandbox) PID() int { return 0 }
 // Signal fails.
 func (*Sandbox) Signal(os.Signal) error { return errors.ErrUnsupported }
 
-// Wait fails.
-func (*Sandbox) Wait() (syscall.WaitStatus, error) { return 0, errors.ErrUnsupported }
+// Wait has nothing to wait for.
+func (*Sandbox) Wait() syscall.WaitStatus { return 0 }
 
 // Close does nothing.
 func (*Sandbox) Close() {}
