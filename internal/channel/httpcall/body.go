@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"sync"
-	"sync/atomic"
 )
 
 // smallBody is the size up to which a body of known length is read first, so
@@ -47,7 +46,7 @@ func (b *requestBody) buffer(ctx context.Context, limit int64) error {
 	return nil
 }
 
-// attach gives r its body for one attempt, and returns the pump if it streams.
+// attach gives r its body, and returns the pump if it streams.
 func (b *requestBody) attach(r *http.Request) *pump {
 	if b.source == nil {
 		if len(b.content) > 0 {
@@ -63,20 +62,17 @@ func (b *requestBody) attach(r *http.Request) *pump {
 	return p
 }
 
-// A pump reads a source in such a way that Close interrupts a Read. net/http
-// waits for a body's Read before it reports a failure, so an agent that stalls
-// could otherwise hold a call open through a cancellation or a lock.
+// A pump reads a source in such a way that Close interrupts a Read. An agent
+// that stalls could otherwise hold a call open through a cancellation or a lock.
 type pump struct {
 	*io.PipeReader
-	start   func()
-	touched atomic.Bool
+	start func()
 }
 
 func interruptible(source io.Reader) *pump {
 	r, w := io.Pipe()
 	p := &pump{PipeReader: r}
 	p.start = sync.OnceFunc(func() {
-		p.touched.Store(true)
 		go func() {
 			_, err := io.Copy(w, source)
 			w.CloseWithError(err)

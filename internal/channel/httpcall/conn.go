@@ -1,16 +1,19 @@
 package httpcall
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,16 +30,30 @@ type halfCloser interface {
 type conn struct {
 	halfCloser
 	socket syscall.RawConn
-	pump   atomic.Pointer[pump]
+	// in reads through allowance, which bounds an answer's headers.
+	in        *bufio.Reader
+	allowance io.LimitedReader
+	out       *bufio.Writer
 	// keepAlive is how long the server said it keeps an idle connection, if it did.
-	keepAlive atomic.Int64
+	keepAlive time.Duration
 
-	writing sync.Mutex
-	wrote   bool
+	// These belong to the pool.
+	origin    origin
+	idleSince time.Time
+	expiry    *time.Timer
+
+	writing       sync.Mutex
+	wrote, failed bool
+}
+
+func newConn(carrier halfCloser, socket syscall.RawConn) *conn {
+	c := &conn{halfCloser: carrier, socket: socket, allowance: io.LimitedReader{R: carrier, N: math.MaxInt64}}
+	c.in, c.out = bufio.NewReader(&c.allowance), bufio.NewWriter(c)
+	return c
 }
 
 // dial connects to addr, with TLS unless config is nil.
-func dial(ctx context.Context, addr string, config *tls.Config) (net.Conn, error) {
+func dial(ctx context.Context, addr string, config *tls.Config) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, channel.ConnectTimeout)
 	defer cancel()
 	if config == nil {
@@ -44,25 +61,26 @@ func dial(ctx context.Context, addr string, config *tls.Config) (net.Conn, error
 		if err != nil {
 			return nil, err
 		}
-		return &conn{halfCloser: tcp.(halfCloser), socket: socketOf(tcp)}, nil
+		return newConn(tcp.(halfCloser), socketOf(tcp)), nil
 	}
 	carrier, err := channel.DialForTLS(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{socket: socketOf(carrier)}
+	var secured halfCloser
+	socket := socketOf(carrier)
 	if _, nested := carrier.(*tls.Conn); nested { // The socket's bytes are not this connection's to gather.
-		c.halfCloser, err = handshake(ctx, carrier, addr, config.Clone())
+		secured, err = handshake(ctx, carrier, addr, config.Clone())
 	} else {
-		secure := gathering{socket: &impatient{Conn: carrier, raw: c.socket}}
+		secure := gathering{socket: &impatient{Conn: carrier, raw: socket}}
 		secure.Conn, err = handshake(ctx, secure.socket, addr, config.Clone())
-		c.halfCloser = secure
+		secured = secure
 	}
 	if err != nil {
 		_ = carrier.Close()
 		return nil, err
 	}
-	return c, nil
+	return newConn(secured, socket), nil
 }
 
 func socketOf(carrier net.Conn) syscall.RawConn {
@@ -86,9 +104,8 @@ func handshake(ctx context.Context, tcp net.Conn, addr string, config *tls.Confi
 	return secure, nil
 }
 
-// begin starts the count for a new request, whose body streams from p, if not nil.
-func (c *conn) begin(p *pump) {
-	c.pump.Store(p)
+// begin starts the count for a new request.
+func (c *conn) begin() {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.wrote = false
@@ -98,39 +115,43 @@ func (c *conn) Write(p []byte) (int, error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	n, err := c.halfCloser.Write(p)
-	c.wrote = c.wrote || n > 0
+	c.wrote, c.failed = c.wrote || n > 0, c.failed || err != nil
 	return n, err
 }
 
-// Close also interrupts the body that was being sent.
-func (c *conn) Close() error {
-	err := c.halfCloser.Close()
-	if p := c.pump.Load(); p != nil {
-		_ = p.Close()
-	}
-	return err
-}
+// ReadFrom lets a long body go round c.out, whose buffer is small.
+func (c *conn) ReadFrom(r io.Reader) (int64, error) { return io.Copy(struct{ io.Writer }{c}, r) }
 
-// abandon closes c and reports, for good, whether any of its request was written.
-func (c *conn) abandon() (wrote bool) {
-	_ = c.Close()
+// hasWritten reports whether any of the request has left. Once c is closed, that is final.
+func (c *conn) hasWritten() bool {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	return c.wrote
+}
+
+func (c *conn) hasFailed() bool {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	return c.failed
 }
 
 func (c *conn) noteKeepAlive(h http.Header) {
 	if _, rest, ok := strings.Cut(h.Get("Keep-Alive"), "timeout="); ok {
 		number, _, _ := strings.Cut(rest, ",")
 		seconds, _ := strconv.ParseUint(number, 10, 16)
-		c.keepAlive.Store(int64(seconds) * int64(time.Second))
+		c.keepAlive = time.Duration(seconds) * time.Second
 	}
 }
 
-// stale reports whether the server has closed an idle connection, or is about to.
-// It asks the kernel, which knows before net/http's reader has had its turn.
+// stale reports whether the server has closed an idle connection, is about to, or
+// has sent bytes that would pass for the next answer.
 func (c *conn) stale(idle time.Duration) bool {
-	if limit := time.Duration(c.keepAlive.Load()); limit > 0 && idle > limit*3/4 {
+	if c.keepAlive > 0 && idle > c.keepAlive*3/4 {
+		return true
+	}
+	// Past its deadline, a read gives only what a buffer, ours or that of TLS, already has.
+	_ = c.SetReadDeadline(time.Unix(1, 0))
+	if _, err := c.in.Peek(1); !errors.Is(err, os.ErrDeadlineExceeded) || c.SetReadDeadline(time.Time{}) != nil {
 		return true
 	}
 	quiet := false

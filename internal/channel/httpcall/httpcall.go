@@ -89,10 +89,8 @@ type prepared struct {
 	prefixes []credential.Prefix
 }
 
-// New returns a Client with no connections. From then on the standard logger
-// leaves out what net/http quotes of a target's bytes.
+// New returns a Client with no connections.
 func New(config Config) *Client {
-	guardLog()
 	return &Client{config: config, prepared: map[string]*prepared{}}
 }
 

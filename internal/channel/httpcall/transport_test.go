@@ -2,11 +2,12 @@ package httpcall
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/pem"
 	"errors"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -76,12 +77,11 @@ func TestAClosedPooledConnectionIsPassedOver(t *testing.T) {
 
 func TestAConnectionNearItsStatedTimeoutIsStale(t *testing.T) {
 	g := serve(t, func(http.ResponseWriter, *http.Request) {})
-	dialled, err := dial(t.Context(), g.Listener.Addr().String(), nil)
+	c, err := dial(t.Context(), g.Listener.Addr().String(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer dialled.Close()
-	c := dialled.(*conn)
+	defer c.Close()
 	c.noteKeepAlive(http.Header{"Keep-Alive": {"timeout=5, max=100"}})
 	if c.stale(time.Second) || !c.stale(4*time.Second) {
 		t.Error("the server's time-out is not honoured")
@@ -101,7 +101,6 @@ func TestConnectionsAreReused(t *testing.T) {
 		together.Wait()
 		_, _ = io.WriteString(w, "ok")
 	})
-	// net/http drops a connection whose writer stalls for 50 ms, so any one round may dial.
 	testenv.Eventually(t, "a round that opens no connection", func() bool {
 		opened.Store(0)
 		together.Add(width)
@@ -196,8 +195,8 @@ func TestAStalledBodyDoesNotHoldACall(t *testing.T) {
 
 func TestATargetThatNeverAnswers(t *testing.T) {
 	g := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	transport, _ := g.client.pools.transport(trust{holder: g.cred.Name, ca: g.cred.CA})
-	transport.ResponseHeaderTimeout = 50 * time.Millisecond
+	pool, _ := g.client.pools.of(trust{holder: g.cred.Name, ca: g.cred.CA})
+	pool.headerTimeout = 50 * time.Millisecond
 	if _, _, err := g.try(t.Context(), g.call("GET", "/")); err == nil || channel.NotSent(err) {
 		t.Errorf("got %v", err)
 	}
@@ -251,26 +250,51 @@ func TestABrokenAnswerIsAMaskedError(t *testing.T) {
 	}
 }
 
-// logged is put in place before any Client is made.
-var logged = func() *testenv.Output {
-	out := new(testenv.Output)
-	log.SetOutput(out)
-	return out
-}()
+func TestBytesAfterAnAnswerAreNotTakenForTheNext(t *testing.T) {
+	const forged = "HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nforged"
+	// The padding leaves the stray bytes in the buffer of TLS, and none in the connection's own.
+	const head = "HTTP/1.1 200 OK\r\nPadding: "
+	for _, padding := range []int{0, 4096 - len(head) - 4} {
+		site := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodGet {
+				_, _ = io.WriteString(w, "real")
+				return
+			}
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			defer conn.Close()
+			_, _ = io.WriteString(conn, head+strings.Repeat("x", padding)+"\r\n\r\n"+forged)
+			_, _ = io.Copy(io.Discard, conn)
+		}))
+		site.TLS = &tls.Config{DynamicRecordSizingDisabled: true}
+		site.StartTLS()
+		defer site.Close()
+		g := bind(t, site.URL)
+		g.cred.CA = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}))
+		g.do(t, g.call("HEAD", "/"))
+		if _, body := g.do(t, g.call("GET", "/")); body != "real" {
+			t.Errorf("with %d bytes of padding, got %q", padding, body)
+		}
+	}
+}
 
-func TestBytesAfterAnAnswerAreNotLogged(t *testing.T) {
-	closed := make(chan struct{})
-	g := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		defer close(closed)
-		conn, _, _ := http.NewResponseController(w).Hijack()
-		defer conn.Close()
-		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 27\r\n\r\n"+r.Header.Get("Authorization"))
-		_, _ = io.Copy(io.Discard, conn)
+func TestAnAnswerMayComeEarlyOrAfterInterimOnes(t *testing.T) {
+	g := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusEarlyHints)
+		w.WriteHeader(http.StatusRequestEntityTooLarge)
 	})
-	g.do(t, g.call("HEAD", "/"))
-	<-closed
-	if log.Print("other news"); strings.Contains(logged.String(), token) || !strings.Contains(logged.String(), "other news") {
-		t.Errorf("the log has %q", logged)
+	for _, size := range []int{0, smallBody, 32 << 20} {
+		if response, _ := g.do(t, g.call("POST", "/").with(bytes.NewReader(make([]byte, size)), size)); response.StatusCode != http.StatusRequestEntityTooLarge {
+			t.Errorf("%d bytes got %d", size, response.StatusCode)
+		}
+	}
+}
+
+func TestEndlessHeadersAreRefused(t *testing.T) {
+	g := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		hijack(w, strings.Repeat("HTTP/1.1 102 Processing\r\n\r\n", maxResponseHeader/20))
+	})
+	if _, _, err := g.try(t.Context(), g.call("GET", "/")); err == nil || channel.NotSent(err) || !strings.Contains(err.Error(), "limit of 1 MiB") {
+		t.Errorf("got %v", err)
 	}
 }
 
