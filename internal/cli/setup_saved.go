@@ -8,6 +8,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -102,10 +104,26 @@ func (s *savedSetup) keepGateway() error {
 		return err
 	}
 	s.Gateway.Env = privateVariables(at)
-	for _, name := range []string{"PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
+	for _, name := range []string{"SSL_CERT_FILE", "SSL_CERT_DIR"} {
 		if value := os.Getenv(name); value != "" {
 			s.Gateway.Env[name] = value
 		}
 	}
+	s.Gateway.Env["PATH"] = pathOutsideProject()
 	return s.write()
+}
+
+// pathOutsideProject is PATH without the folders of the project that this shell is in,
+// such as a virtual environment's. An agent could put a program there for the gateway to run.
+func pathOutsideProject() string {
+	inside := func(dir, path string) bool {
+		rel, err := filepath.Rel(dir, path)
+		return err == nil && filepath.IsLocal(rel)
+	}
+	home, _ := os.UserHomeDir()
+	here, _ := os.Getwd()
+	return strings.Join(slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return !filepath.IsAbs(dir) || inside(here, dir) && !inside(here, home) ||
+			strings.HasSuffix(dir, "/node_modules/.bin") || dir == filepath.Join(os.Getenv("VIRTUAL_ENV"), "bin")
+	}), string(filepath.ListSeparator))
 }

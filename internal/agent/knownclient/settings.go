@@ -87,14 +87,21 @@ func (c *Client) read(home string) (change Change, found bool, err error) {
 // Edit gives the text that the change takes out and puts in. It has nothing of
 // the rest of the file, which may hold another server's key.
 func (c Change) Edit() (removed, added string) {
-	removed, added = c.Before, c.After
-	for removed != "" && added != "" && removed[0] == added[0] {
-		removed, added = removed[1:], added[1:]
+	before, after := c.Before, c.After
+	shared := min(len(before), len(after))
+	var start, end int
+	for start < shared && before[start] == after[start] {
+		start++
 	}
-	for removed != "" && added != "" && removed[len(removed)-1] == added[len(added)-1] {
-		removed, added = removed[:len(removed)-1], added[:len(added)-1]
+	for end < shared && before[len(before)-1-end] == after[len(after)-1-end] {
+		end++
 	}
-	return removed, added
+	// Where the two overlap the change could be placed anywhere in between: prefer a line's start.
+	if earliest := shared - end; earliest < start {
+		start = max(earliest, strings.LastIndexByte(before[:start], '\n')+1)
+		end = shared - start
+	}
+	return before[start : len(before)-end], after[start : len(after)-end]
 }
 
 // withLineEndsOf gives text the line ends that content has.
