@@ -1,6 +1,8 @@
 package e2e_test
 
 import (
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -31,6 +33,20 @@ func (h *home) contentOf(path string) string {
 	return string(content)
 }
 
+// pairingStep calls the console's port as a page would.
+func pairingStep(t *testing.T, url, body string) wire.Pairing {
+	resp, err := http.Post(url, "application/json", strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	answer, _ := io.ReadAll(resp.Body)
+	if resp.StatusCode != http.StatusOK {
+		t.Fatalf("%s answered %s", url, answer)
+	}
+	return decode[wire.Pairing](t, string(answer))
+}
+
 func TestTheFirstMinute(t *testing.T) {
 	t.Parallel()
 	h, cursor := setupHome(t)
@@ -49,17 +65,16 @@ func TestTheFirstMinute(t *testing.T) {
 	var opened []byte
 	testenv.Eventually(t, "the browser", func() bool { opened, _ = os.ReadFile(filepath.Join(h.dir, "opened")); return len(opened) > 0 })
 	console, ok := strings.CutSuffix(string(opened), "/#/pair\n")
-	page, err := client.Remote(client.Login{URL: console})
-	if !ok || err != nil {
-		t.Fatalf("the browser was given %q: %v", opened, err)
+	if !ok {
+		t.Fatalf("the browser was given %q", opened)
 	}
-	stranger, pairing := gatewaytest.Must(t, page, wire.StartPairing, wire.None{}), gatewaytest.Must(t, page, wire.StartPairing, wire.None{})
+	stranger, pairing := pairingStep(t, console+wire.StartPairing.Path(), `{}`), pairingStep(t, console+wire.StartPairing.Path(), `{}`)
 	if _, err := client.Do(t.Context(), client.Local(client.Socket(h.state)), wire.ConfirmPairing, stranger); !wire.Is(err, wire.Unauthenticated) {
 		t.Errorf("confirming with no proof gave %v", err)
 	}
 	k.types(pairing.Code + "\r").sees("Yett is ready").exits(0)
 	omits(t, k.shown.String(), "another-servers-key", "glpat-Zr8", "Passphrase")
-	page = page.As(gatewaytest.Must(t, page, wire.AwaitPairing, wire.Named{Name: pairing.Key}).Token)
+	page := client.Local(client.Socket(h.state)).As(pairingStep(t, console+wire.AwaitPairing.Path(), `{"name":"`+pairing.Key+`"}`).Token)
 
 	run := h.atKeyboard("run", "--", curl(t), "-fsS", target.URL+"/api/v4/user").sees("approval needed")
 	card := gatewaytest.Must(t, page, wire.Pending, wire.None{})[0]
