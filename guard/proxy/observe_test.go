@@ -190,7 +190,7 @@ func BenchmarkLowRoute(b *testing.B) {
 		start := time.Now()
 		for range 32 {
 			senders.Go(func() {
-				for range 50 {
+				for range 10 {
 					r := must(http.NewRequest(http.MethodGet, server.URL+"/projects?page=2", nil))
 					r.Header = http.Header{"Accept": {"text/html"}, "Cookie": {"session=abc"}, "Sec-Fetch-Site": {"none"}, "User-Agent": {"Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0.0.0"}}
 					resp := must(client.Do(r))
