@@ -6,16 +6,9 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/oncall"
-	"example.com/yett/internal/oncall/notify"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
 )
-
-// replaced reports whether a person has set another route since, as on another node.
-func replaced(snap state.Snapshot, h notify.Health) bool {
-	p, known := state.People.Get(snap.State, h.To)
-	return known && (p.Route == nil || p.Route.String() != h.Route)
-}
 
 // Doctor lists what would keep an agent's request from reaching a person.
 func (adm *Admin) Doctor(ctx context.Context, _ state.Caller, _ wire.None) (wire.Health, error) {
@@ -26,9 +19,16 @@ func (adm *Admin) Doctor(ctx context.Context, _ state.Caller, _ wire.None) (wire
 	if err := adm.Store.Healthy(); err != nil {
 		problem("The store refuses actions: %v.", adm.StoreError(err))
 	}
+	const failing = "Notifications to %s by %s fail: %s. Set the route again with `yett approver notify`."
 	for _, route := range adm.Notifier.Sender.Health() {
-		if route.LastError != "" && !replaced(snap, route) {
-			problem("Notifications to %s by %s fail: %s. Set the route again with `yett approver notify`.", route.To, route.Route, route.LastError)
+		// A person's row, where it can be read, also knows what other nodes have seen.
+		if _, known := state.People.Get(snap.State, route.To); route.LastError != "" && !known {
+			problem(failing, route.To, route.Route, route.LastError)
+		}
+	}
+	for _, p := range state.People.All(snap.State) {
+		if p.RouteProblem != "" {
+			problem(failing, p.Name, p.Route, p.RouteProblem)
 		}
 	}
 	if !snap.Unlocked() {

@@ -62,8 +62,10 @@ func (adm *Admin) Status(context.Context, state.Caller, wire.None) (wire.VaultSt
 	snap := adm.View()
 	if snap.Unlocked() {
 		status := wire.VaultStatus{Vault: wire.VaultOpen, Console: adm.Config.URL, LockedNodes: adm.LockedNodes(), SSO: identity.HasSSO(snap)}
+		status.AllHavePasskeys = true
 		for _, p := range state.People.All(snap.State) {
-			status.Passkeys = status.Passkeys || len(adm.RelyingParty.Usable(p.Approver)) > 0
+			has := len(adm.RelyingParty.Usable(p.Approver)) > 0
+			status.Passkeys, status.AllHavePasskeys = status.Passkeys || has, status.AllHavePasskeys && (has || !p.Joined())
 		}
 		return status, nil
 	}

@@ -180,6 +180,9 @@ func listApproversCommand(a *app) *cobra.Command {
 			}
 			var rows [][]string
 			for _, p := range people {
+				if p.RouteProblem != "" {
+					p.Route += " (failing)"
+				}
 				rows = append(rows, []string{p.Name, roleOf(p), cell(p.Email), strconv.Itoa(len(p.Passkeys)), cell(p.Route), listed(p.OnCall)})
 			}
 			return a.list(people, "There are no approvers.", []string{"NAME", "IS", "EMAIL", "PASSKEYS", "NOTIFIED BY", "ON CALL AS"}, rows)

@@ -12,7 +12,7 @@ import (
 func deviceCommand(a *app) *cobra.Command {
 	revoke := a.byName("revoke ID", "End a machine and its sessions, or a runner token and its machines", wire.RevokeDevice, "Revoked %s.")
 	return parent("device", "List, confirm and revoke the machines whose agents may ask",
-		listDevicesCommand(a), confirmDeviceCommand(a), revoke, runnerTokenCommand(a))
+		listDevicesCommand(a), confirmDeviceCommand(a), renameDeviceCommand(a), revoke, runnerTokenCommand(a))
 }
 
 func listDevicesCommand(a *app) *cobra.Command {
@@ -45,6 +45,19 @@ func confirmDeviceCommand(a *app) *cobra.Command {
 				return err
 			}
 			return a.say(d, "%s (%s) now asks in the name of %s.", d.Name, d.ID, d.Requester)
+		},
+	}
+}
+
+func renameDeviceCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "rename ID NAME", Short: "Change the name by which cards and records show a machine", Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			d, err := call(cmd.Context(), a, wire.RenameDevice, wire.DeviceName{ID: args[0], Name: args[1]})
+			if err != nil {
+				return err
+			}
+			return a.say(d, "%s is named %s from its next session on.", d.ID, d.Name)
 		},
 	}
 }

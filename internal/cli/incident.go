@@ -77,7 +77,7 @@ func listIncidentsCommand(a *app) *cobra.Command {
 			}
 			var rows [][]string
 			for _, in := range incidents {
-				rows = append(rows, []string{in.Reference, in.Commander, cell(in.Delegate), clock(in.ExpiresAt), listed(in.Services), actionsOf(in)})
+				rows = append(rows, []string{in.Reference, in.Commander, cell(in.Delegate), clock(in.ExpiresAt), listed(in.Services), actionsOf(in.Incident)})
 			}
 			return a.list(incidents, "No incident is open.", []string{"REFERENCE", "COMMANDER", "DELEGATE", "UNTIL", "SERVICES", "ACTIONS"}, rows)
 		},
@@ -122,7 +122,7 @@ func listExceptionsCommand(a *app) *cobra.Command {
 	}
 }
 
-func showException(s *termcard.Sheet, e wire.Exception) {
+func showException(s *termcard.Sheet, e wire.ListedException) {
 	s.Text(e.ID + " · " + e.Service)
 	s.Row("Approver", e.Approver)
 	s.Row("Reason", e.Reason)
@@ -132,7 +132,7 @@ func showException(s *termcard.Sheet, e wire.Exception) {
 	} else {
 		s.Row("Until", clock(e.Until))
 	}
-	review := e.ReviewBy.Local().Format(time.DateOnly)
+	review := e.ReviewBy.Format(time.DateOnly)
 	if time.Now().After(e.ReviewBy) {
 		review += ", OVERDUE"
 	}

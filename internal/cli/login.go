@@ -84,7 +84,7 @@ func (a *app) login(ctx context.Context, login client.Login, enrolling wire.Enro
 		a.note("YETT_SOCKET is set, and commands go there until it is unset.")
 	}
 	return a.say(map[string]any{"url": login.URL, "device": login.Device},
-		"This machine is %s at %s, and its agents ask in the name of %s.", login.Device.ID, login.URL, login.Device.Requester)
+		"This machine is %s (%s) at %s, and its agents ask in the name of %s.", login.Device.Name, login.Device.ID, login.URL, login.Device.Requester)
 }
 
 // enrol waits for the machine to be confirmed, and gives its device and key.

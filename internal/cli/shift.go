@@ -20,9 +20,11 @@ func shiftCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.confirmRoute(cmd.Context()) },
 	}
 	accept := a.byName("accept SERVICE", "Take a shift that you were offered; grants that you did not adopt end", wire.AcceptShift, "You now answer for %s.")
+	decline := a.byName("decline SERVICE", "Turn down a shift that you were offered", wire.EndOffer, "The offer of %s has ended.")
+	withdraw := a.byName("withdraw SERVICE", "Take back your offer of a shift", wire.EndOffer, "The offer of %s has ended.")
 	show := showShiftsCommand(a)
 	return withDefault(parent("shift", "See and hand over your shifts",
-		show, handShiftCommand(a), confirm, adoptGrantCommand(a), accept), show)
+		show, handShiftCommand(a), confirm, adoptGrantCommand(a), accept, decline, withdraw), show)
 }
 
 func showShiftsCommand(a *app) *cobra.Command {
@@ -49,21 +51,24 @@ func showShift(s *termcard.Sheet, shift wire.Shift) {
 	if shift.Duty.Owner == nil {
 		s.Row("Deciding", shift.Owner)
 	}
-	if incoming := shift.Incoming; incoming != "" {
-		if shift.Offered {
-			incoming += ", who has yet to accept"
+	for _, next := range shift.Next {
+		if next.Offered {
+			next.Name += ", who has yet to accept"
 		}
-		s.Row("Incoming", incoming)
-		if shift.RouteConfirmed.IsZero() {
+		s.Row("Incoming", next.Name)
+		switch {
+		case next.RouteProblem != "":
+			s.Row("", "notifications are failing: "+next.RouteProblem)
+		case next.RouteConfirmed.IsZero():
 			s.Row("", "notifications are not confirmed: `yett shift confirm`")
-		} else {
-			s.Row("", "notifications were confirmed at "+clock(shift.RouteConfirmed))
+		default:
+			s.Row("", "notifications were confirmed at "+clock(next.RouteConfirmed))
 		}
 	}
 	for _, session := range shift.Sessions {
 		s.Row("Session", session.SessionID+": "+program(session.Process)+", started by "+session.Requester)
 		for _, g := range session.Grants {
-			showGrant(s, g)
+			showGrant(s, g, slices.Contains(shift.ShiftGrants, g.ID))
 		}
 		s.Rows("Running", session.Running)
 	}
@@ -72,10 +77,12 @@ func showShift(s *termcard.Sheet, shift wire.Shift) {
 	}
 }
 
-func showGrant(s *termcard.Sheet, g wire.Grant) {
+func showGrant(s *termcard.Sheet, g wire.Grant, endsWithShift bool) {
 	standing := "not adopted"
-	if g.AdoptedBy != "" {
-		standing = "adopted by " + g.AdoptedBy
+	if !endsWithShift {
+		standing = "it ends with its incident or exception, and not with the shift"
+	} else if len(g.Adopters) > 0 {
+		standing = "adopted by " + listed(g.Adopters)
 	}
 	s.Row("Grant", fmt.Sprintf("%s, from %s until %s; %s", g.ID, g.Approver, clock(g.Until), standing))
 	s.Row("", listed(slices.Concat(g.Credentials, g.ListingOnly))+" at "+listed(g.Targets))
@@ -114,7 +121,7 @@ func adoptGrantCommand(a *app) *cobra.Command {
 				s.Text("Session " + session.SessionID + " · " + grant.Service)
 				termcard.Process(s, session.Process)
 				s.Row("Requester", session.Requester)
-				showGrant(s, grant)
+				showGrant(s, grant, true)
 				fmt.Fprint(a.stderr, s)
 			}
 			if err := a.agree("Adopt this grant as your own decision?"); err != nil {

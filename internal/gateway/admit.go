@@ -206,14 +206,13 @@ func (g *Gateway) draftCard(t *state.Txn, r *state.Request, c *call, j *judgemen
 			r.Card.Level = max(r.Card.Level, l.Level)
 		}
 	}
-	r.Card.Told = r.Card.Level
 }
 
 // follow puts r behind lead's session card.
 func follow(r *state.Request, lead state.Request) {
 	c := r.Card
 	c.Group, c.Offer, c.Created, c.Lasts = lead.Card.Group, lead.Card.Offer, lead.Card.Created, lead.Card.Lasts
-	c.Level, c.Told = lead.Card.Level, lead.Card.Told
+	c.Level = lead.Card.Level
 	r.State.Confirm = lead.State.Confirm
 	if end := c.Created.Add(c.Lasts); end.Before(r.State.Expires) {
 		r.State.Expires = end
@@ -228,9 +227,10 @@ func (g *Gateway) raiseCard(t *state.Txn, r state.Request, a oncall.Authority) s
 		pending.Detail = "waits behind the card of " + r.Card.Group
 	}
 	t.Tx.Record(pending)
+	r.Card.Notified = a.Between(-1, r.Card.LevelAt(t.Now))
 	state.Requests.Put(t.Tx, r.ID, r)
 	if g.checkPath(t, r, a).State.Phase == approval.Pending && r.Card.Group == r.ID {
-		announce(t, r, a, -1)
+		announce(t, r, a, r.Card.Notified)
 	}
 	// If the card has already ended, await reads how, as for any other end.
 	return r

@@ -13,10 +13,10 @@ import (
 	"example.com/yett/internal/state"
 )
 
-// announce tells those above the level told that r's card is theirs to decide.
-func announce(t *state.Txn, r state.Request, a oncall.Authority, told int) {
+// announce tells deciders that r's card is theirs to decide. The desktop hears of it
+// only if it is new to all of them.
+func announce(t *state.Txn, r state.Request, a oncall.Authority, deciders []string) {
 	title := "Approval needed: " + r.Service
-	deciders := a.Between(told, r.Card.LevelAt(t.Now))
 	// A route may be a channel that a whole team reads, so the text says who is meant.
 	text := fmt.Sprintf("An agent of %s asks for %s. It is for %s to decide, by %s.",
 		action.Visible(r.Requester), gist(r), action.OrList(deciders), r.State.Expires.Format("15:04:05 UTC"))
@@ -24,7 +24,7 @@ func announce(t *state.Txn, r state.Request, a oncall.Authority, told int) {
 	if a.Incident.Reference != "" && !slices.Contains(deciders, a.Owner) {
 		t.Tell([]string{a.Owner}, "incident.card", "Incident "+a.Incident.Reference+": "+action.OrList(deciders)+" is being asked", text, t.Node.CardURL(r.ID))
 	}
-	if told < 0 {
+	if slices.Equal(deciders, r.Card.Notified) {
 		here := fmt.Sprintf("An agent of %s asks for %s. Decide by %s, at %s or with `yett watch`.",
 			action.Visible(r.Requester), gist(r), r.State.Expires.Local().Format(time.TimeOnly), t.Node.Config.URL)
 		t.AfterCommit(func() { t.Node.Notifier.Desktop(t.Node.Notifier.Cards, title, here) })
@@ -54,4 +54,9 @@ func gist(r state.Request) string {
 	default:
 		return cmp.Or(r.Terms.Name, "one "+action.Clip(a.Operation, 20)) + " on " + where
 	}
+}
+
+// notNotified names those who may decide c at a level, and have not heard of it.
+func notNotified(c *state.Card, a oncall.Authority, level int) []string {
+	return slices.DeleteFunc(a.Between(-1, level), func(name string) bool { return slices.Contains(c.Notified, name) })
 }

@@ -82,7 +82,7 @@ func grantStanding(snap state.Snapshot, g state.Grant) (_ state.Grant, ended act
 		return g, action.ByLock, "the vault was locked"
 	case !snap.Now.Before(g.Until):
 		return g, action.BySystem, "its time ran out"
-	case !state.People.Has(snap.State, g.Approver) && g.AdoptedBy == "":
+	case !state.People.Has(snap.State, g.Approver) && len(g.Adopters) == 0:
 		return g, action.BySystem, g.Approver + " is no longer an approver"
 	case g.Incident != "":
 		in, open := state.Incidents.Get(snap.State, g.Incident)
@@ -100,11 +100,11 @@ func grantStanding(snap state.Snapshot, g state.Grant) (_ state.Grant, ended act
 	if _, mayDecide := a.DeciderNamed(g.Approver, state.TopLevel); mayDecide && (g.Owner == a.Owner || g.Service == service.Personal) {
 		return g, "", ""
 	}
-	if g.AdoptedBy == "" || g.AdoptedBy != a.Owner {
+	if !slices.Contains(g.Adopters, a.Owner) {
 		return g, action.ByHandover, "the service changed hands, and the new owner had not adopted it"
 	}
-	g.Owner, g.Approver, g.Role, g.AdoptedBy = a.Owner, a.Owner, a.Deciders[0].Role, ""
-	return g, "", ""
+	g.Owner, g.Approver, g.Role = a.Owner, a.Owner, a.Deciders[0].Role
+	return g.WithoutAdopter(a.Owner), "", ""
 }
 
 // giveGrant turns a session card's offer into a grant, by the given decider.

@@ -122,24 +122,26 @@ func (g *Gateway) routeCard(t *state.Txn, r state.Request) {
 		t.Interrupt(r, action.ByHandover, "")
 	case moved:
 		r.Owner, r.Incident = a.Owner, a.Incident.Reference
-		Reroute(t, r, a, level, -1, "the service changed hands")
-	case len(a.Between(r.Card.Told, level)) > 0:
-		Reroute(t, r, a, level, r.Card.Told, "nobody has decided yet")
+		afresh := *r.Card
+		afresh.Notified, r.Card = nil, &afresh
+		Reroute(t, r, a, level, "the service changed hands")
+	case len(notNotified(r.Card, a, level)) > 0:
+		Reroute(t, r, a, level, "nobody has decided yet")
 	default:
 		g.checkPath(t, r, a)
 	}
 }
 
-// Reroute opens r's card to a level, and tells those above the level told.
-func Reroute(t *state.Txn, r state.Request, a oncall.Authority, level, told int, why string) {
-	c := *r.Card
-	c.Level, c.Told, r.Card = level, level, &c
+// Reroute opens r's card to a level, and tells those to whom it is new.
+func Reroute(t *state.Txn, r state.Request, a oncall.Authority, level int, why string) {
+	c, newcomers := *r.Card, notNotified(r.Card, a, level)
+	c.Level, c.Notified, r.Card = level, a.Between(-1, level), &c
 	e := r.Entry(audit.ApprovalRouted)
-	e.Approver, e.Detail = t.By.Name, fmt.Sprintf("%s: %s may now decide", why, action.OrList(a.Between(told, level)))
+	e.Approver, e.Detail = t.By.Name, fmt.Sprintf("%s: %s may now decide", why, action.OrList(newcomers))
 	t.Tx.Record(e)
 	state.Requests.Put(t.Tx, r.ID, r)
 	if t.CardGroup(c.Group)[0].ID == r.ID {
-		announce(t, r, a, told)
+		announce(t, r, a, newcomers)
 	}
 }
 

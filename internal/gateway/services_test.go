@@ -297,7 +297,7 @@ func TestIncident(t *testing.T) {
 	refused(m.rig, wire.Forbidden, m.one, wire.DelegateIncident, wire.Delegation{Reference: "INC-482", To: "sre-one"})
 	must(m.rig, m.escalation, wire.DelegateIncident, wire.Delegation{Reference: "INC-482", To: "sre-one"})
 	m.approve(m.one)
-	for _, e := range m.wantEvents(read.ID, audit.RequestCreated, audit.ApprovalPending, audit.ApprovalRefused, audit.ApprovalGranted, audit.ActionStarted, audit.ActionFinished) {
+	for _, e := range m.wantEvents(read.ID, audit.RequestCreated, audit.ApprovalPending, audit.ApprovalRefused, audit.ApprovalRouted, audit.ApprovalGranted, audit.ActionStarted, audit.ActionFinished) {
 		if e.Incident != "INC-482" {
 			t.Errorf("%s does not name the incident", e.Event)
 		}

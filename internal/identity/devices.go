@@ -20,6 +20,7 @@ const (
 	maxEnrolmentsEach = 5
 	maxEnrolments     = 100
 	maxRunners        = 1000
+	maxDeviceName     = 64
 	maxRunnerLife     = 90 * 24 * time.Hour
 )
 
@@ -40,7 +41,7 @@ func (dir *Directory) Enrol(_ context.Context, c state.Caller, in wire.Enrolling
 	if len(in.Key) < 26 {
 		return wire.Enrolment{}, wire.Errorf(wire.Invalid, "a device key has at least 26 random characters")
 	}
-	key, name := state.HashKey(in.Key), action.Visible(action.Clip(cmp.Or(in.Name, "unnamed"), 64))
+	key, name := state.HashKey(in.Key), action.Visible(action.Clip(cmp.Or(in.Name, "unnamed"), maxDeviceName))
 	return state.ChangeTo(dir.Node, state.Caller{}, func(t *state.Txn) (wire.Enrolment, error) {
 		if d, ok := state.Devices.Get(t.State, key); ok {
 			return wire.Enrolment{Device: &d.Device}, nil
@@ -91,9 +92,57 @@ func enrolRunner(t *state.Txn, key, name, secret string) (wire.Enrolment, error)
 
 func addDevice(t *state.Txn, key string, d state.Device) wire.Device {
 	d.ID, d.Enrolled = "dev_"+key[:12], t.Now
+	if nameTaken(t.Snapshot, d.Device) {
+		d.Name += "-" + key[:6]
+	}
 	state.Devices.Put(t.Tx, key, d)
 	t.Note("config.device_enrolled", d.ID, d.Name+", for "+d.Requester)
 	return d.Device
+}
+
+// nameTaken reports whether another of the same requester's machines has d's name.
+// Cards and records tell machines apart by name.
+func nameTaken(snap state.Snapshot, d wire.Device) bool {
+	for _, other := range state.Devices.All(snap.State) {
+		if other.ID != d.ID && other.Requester == d.Requester && strings.EqualFold(other.Name, d.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// RenameDevice sets the name that a machine's new sessions carry.
+func (dir *Directory) RenameDevice(_ context.Context, c state.Caller, in wire.DeviceName) (wire.Device, error) {
+	return state.ChangeTo(dir.Node, c, func(t *state.Txn) (wire.Device, error) {
+		key, d, ok := ownDevice(t, in.ID)
+		was := d.Name
+		d.Name = action.Visible(strings.TrimSpace(in.Name))
+		switch {
+		case !ok:
+			return d.Device, errNoDevice(in.ID)
+		case d.Name == "" || len(d.Name) > maxDeviceName:
+			return d.Device, wire.Errorf(wire.Invalid, "a device's name has 1 to %d bytes", maxDeviceName)
+		case nameTaken(t.Snapshot, d.Device):
+			return d.Device, wire.Errorf(wire.Conflict, "%s has another machine named %s", d.Requester, d.Name)
+		}
+		state.Devices.Put(t.Tx, key, d)
+		t.Note("config.device_renamed", d.ID, was+" is now "+d.Name)
+		return d.Device, nil
+	})
+}
+
+// ownDevice finds a device that the transaction's approver may change.
+func ownDevice(t *state.Txn, id string) (key string, d state.Device, ok bool) {
+	for key, d := range state.Devices.All(t.State) {
+		if d.ID == id && (t.By.Admin || d.Requester == t.By.Name) {
+			return key, d, true
+		}
+	}
+	return "", d, false
+}
+
+func errNoDevice(id string) error {
+	return wire.Errorf(wire.NotFound, "you have no device %s: `yett device list` shows yours", action.Visible(id))
 }
 
 // ConfirmDevice makes the caller the requester of the machine that shows the code.
@@ -131,11 +180,9 @@ func (dir *Directory) ListDevices(_ context.Context, c state.Caller, _ wire.None
 // RevokeDevice ends a device and its sessions, or a runner token and its devices.
 func (dir *Directory) RevokeDevice(_ context.Context, c state.Caller, in wire.Named) (wire.None, error) {
 	return wire.None{}, dir.Change(c, func(t *state.Txn) error {
-		for key, d := range state.Devices.All(t.State) {
-			if d.ID == in.Name && (t.By.Admin || d.Requester == t.By.Name) {
-				DropDevice(t, key, d)
-				return nil
-			}
+		if key, d, ok := ownDevice(t, in.Name); ok {
+			DropDevice(t, key, d)
+			return nil
 		}
 		for key, token := range state.RunnerTokens.All(t.State) {
 			if token.ID == in.Name && t.By.Admin {
@@ -143,7 +190,7 @@ func (dir *Directory) RevokeDevice(_ context.Context, c state.Caller, in wire.Na
 				return nil
 			}
 		}
-		return wire.Errorf(wire.NotFound, "you have no device %s: `yett device list` shows yours", action.Visible(in.Name))
+		return errNoDevice(in.Name)
 	})
 }
 

@@ -29,7 +29,7 @@ func (dir *Directory) ApproverView(p state.Person) wire.Approver {
 		view.Passkeys = append(view.Passkeys, wire.Passkey{ID: k.ID, Label: k.Label, Created: k.Created, Usable: works})
 	}
 	if p.Route != nil {
-		view.Route = p.Route.String()
+		view.Route, view.RouteProblem = p.Route.String(), p.RouteProblem
 	}
 	return view
 }
@@ -145,7 +145,7 @@ func (dir *Directory) Join(ctx context.Context, c state.Caller, in wire.Joining)
 // SetRoute says where the caller's notifications go.
 func (dir *Directory) SetRoute(_ context.Context, c state.Caller, in notify.Route) (wire.None, error) {
 	return wire.None{}, dir.Change(c, func(t *state.Txn) error {
-		t.By.Route, t.By.RouteConfirmed = nil, time.Time{}
+		t.By.Route, t.By.RouteConfirmed, t.By.RouteProblem = nil, time.Time{}, ""
 		detail := "none"
 		if in.URL != "" {
 			if err := in.Check(); err != nil {

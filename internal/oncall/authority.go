@@ -178,7 +178,7 @@ func hasRole(snap state.Snapshot, name, svc string) bool {
 // Concerned reports whether a service's cards and records are a person's
 // business: by a role, a coming shift, an incident or an exception.
 func Concerned(snap state.Snapshot, name, svc string) bool {
-	if hasRole(snap, name, svc) || IncomingOwner(snap, svc) == name {
+	if hasRole(snap, name, svc) || slices.Contains(IncomingOwners(snap, svc), name) {
 		return true
 	}
 	others := exceptionDeciders(snap, svc)

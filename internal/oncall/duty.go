@@ -38,11 +38,14 @@ func (a Authority) NextLevel(level int) (int, bool) {
 }
 
 // ListServices lists the services, with their rules and who is on call.
-func (ro *Roster) ListServices(context.Context, state.Caller, wire.None) ([]wire.Service, error) {
+func (ro *Roster) ListServices(_ context.Context, c state.Caller, _ wire.None) ([]wire.Service, error) {
 	snap, list := ro.View(), []wire.Service{}
 	for _, s := range state.Services.All(snap.State) {
 		duties := DutiesOf(snap, s, snap.Now)
-		list = append(list, wire.Service{Name: s.Name, Team: s.Team, Credentials: s.Credentials, Rules: s.Rules(), Duty: DutyView(duties[:]...)})
+		list = append(list, wire.Service{
+			Name: s.Name, Team: s.Team, Credentials: s.Credentials, Rules: s.Rules(), Duty: DutyView(duties[:]...),
+			CanIntervene: c.Admin || hasRole(snap, c.Approver, s.Name),
+		})
 	}
 	return list, nil
 }
@@ -83,11 +86,10 @@ func (ro *Roster) OnCall(_ context.Context, _ state.Caller, in wire.OnCallQuery)
 func DutiesByPerson(snap state.Snapshot) map[string][]string {
 	duties := map[string][]string{}
 	for name := range state.Services.All(snap.State) {
-		rota := Rota(snap, name)
-		for _, d := range rota.Deciders {
+		for _, d := range Rota(snap, name).Deciders {
 			duties[d.Name] = append(duties[d.Name], d.Role+" of "+name)
 		}
-		if next := IncomingOwner(snap, name); next != "" && next != rota.Owner {
+		for _, next := range IncomingOwners(snap, name) {
 			duties[next] = append(duties[next], "next owner of "+name)
 		}
 	}

@@ -19,13 +19,31 @@ func noteException(t *state.Txn, event audit.Event, e wire.Exception, emergency 
 }
 
 // ListExceptions lists the exceptions that last, or await their review.
-func (ro *Roster) ListExceptions(context.Context, state.Caller, wire.None) ([]wire.Exception, error) {
-	list := []wire.Exception{}
-	for _, e := range state.Exceptions.All(ro.Store.View()) {
-		list = append(list, e)
+func (ro *Roster) ListExceptions(_ context.Context, c state.Caller, _ wire.None) ([]wire.ListedException, error) {
+	snap, list := ro.View(), []wire.ListedException{}
+	me, _ := snap.PersonOf(c)
+	for _, e := range state.Exceptions.All(snap.State) {
+		list = append(list, wire.ListedException{Exception: e, CanEnd: !e.Ended && hasPartIn(snap, me, e), CanReview: mayReview(snap, me, e) == nil})
 	}
-	slices.SortStableFunc(list, func(a, b wire.Exception) int { return a.ReviewBy.Compare(b.ReviewBy) })
+	slices.SortStableFunc(list, func(a, b wire.ListedException) int { return a.ReviewBy.Compare(b.ReviewBy) })
 	return list, nil
+}
+
+func hasPartIn(snap state.Snapshot, p state.Person, e wire.Exception) bool {
+	return p.MayDecide() && (p.Admin || hasRole(snap, p.Name, e.Service) || e.Approver == p.Name || e.OpenedBy == p.Name)
+}
+
+// mayReview says why p cannot review e now, if they cannot.
+func mayReview(snap state.Snapshot, p state.Person, e wire.Exception) error {
+	switch {
+	case !p.Admin && !hasRole(snap, p.Name, e.Service):
+		return wire.Errorf(wire.Forbidden, "an exception is reviewed by an admin, or by someone with a role in %s", e.Service)
+	case e.Approver == p.Name:
+		return wire.Errorf(wire.Forbidden, "nobody reviews their own exception: ask another admin, or someone with a role in %s", e.Service)
+	case !e.Ended:
+		return wire.Errorf(wire.Conflict, "that exception still lasts: end it first")
+	}
+	return nil
 }
 
 // OpenException lets one more person decide for a service. It changes no rule.
@@ -65,7 +83,7 @@ func findException(t *state.Txn, id string) (wire.Exception, error) {
 	if !ok {
 		return e, wire.Errorf(wire.NotFound, "there is no exception %s: `yett exception list` shows them", action.Visible(action.Clip(id, 64)))
 	}
-	if !t.By.Admin && !hasRole(t.Snapshot, t.By.Name, e.Service) && e.Approver != t.By.Name && e.OpenedBy != t.By.Name {
+	if !hasPartIn(t.Snapshot, t.By, e) {
 		return e, wire.Errorf(wire.Forbidden, "you have no part in that exception")
 	}
 	return e, nil
@@ -92,15 +110,11 @@ func endException(t *state.Txn, e wire.Exception, why string) {
 func (ro *Roster) ReviewException(_ context.Context, c state.Caller, in wire.ExceptionReview) (wire.None, error) {
 	return wire.None{}, ro.Change(c, func(t *state.Txn) error {
 		e, err := findException(t, in.ID)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case !t.By.Admin && !hasRole(t.Snapshot, t.By.Name, e.Service):
-			return wire.Errorf(wire.Forbidden, "an exception is reviewed by an admin, or by someone with a role in %s", e.Service)
-		case e.Approver == t.By.Name:
-			return wire.Errorf(wire.Forbidden, "nobody reviews their own exception: ask another admin, or someone with a role in %s", e.Service)
-		case !e.Ended:
-			return wire.Errorf(wire.Conflict, "that exception still lasts: end it first")
+		}
+		if err := mayReview(t.Snapshot, t.By, e); err != nil {
+			return err
 		}
 		state.Exceptions.Delete(t.Tx, e.ID)
 		noteException(t, "exception.reviewed", e, false, action.Clip(in.Note, 1000))

@@ -73,12 +73,18 @@ func noteIncident(t *state.Txn, event audit.Event, in wire.Incident, emergency b
 }
 
 // ListIncidents lists the open incidents.
-func (ro *Roster) ListIncidents(context.Context, state.Caller, wire.None) ([]wire.Incident, error) {
-	list := []wire.Incident{}
-	for _, in := range state.Incidents.All(ro.Store.View()) {
-		list = append(list, in)
+func (ro *Roster) ListIncidents(_ context.Context, c state.Caller, _ wire.None) ([]wire.ListedIncident, error) {
+	snap, list := ro.View(), []wire.ListedIncident{}
+	me, _ := snap.PersonOf(c)
+	for _, in := range state.Incidents.All(snap.State) {
+		list = append(list, wire.ListedIncident{Incident: in, CanClose: mayClose(snap, me, in)})
 	}
 	return list, nil
+}
+
+func mayClose(snap state.Snapshot, p state.Person, in wire.Incident) bool {
+	return p.MayDecide() && (p.Admin || slices.Contains([]string{in.Commander, in.Delegate, in.OpenedBy}, p.Name) ||
+		slices.ContainsFunc(in.Services, func(svc string) bool { return hasRole(snap, p.Name, svc) }))
 }
 
 // OpenIncident changes who decides on some actions, and loosens no rule.
@@ -171,8 +177,7 @@ func (ro *Roster) CloseIncident(_ context.Context, c state.Caller, name wire.Nam
 		if err != nil {
 			return err
 		}
-		if !t.By.Admin && !slices.Contains([]string{in.Commander, in.Delegate, in.OpenedBy}, t.By.Name) &&
-			!slices.ContainsFunc(in.Services, func(svc string) bool { return hasRole(t.Snapshot, t.By.Name, svc) }) {
+		if !mayClose(t.Snapshot, t.By, in) {
 			return wire.Errorf(wire.Forbidden, "you have no part in %s", in.Reference)
 		}
 		closeIncident(t, in, "closed")

@@ -3,6 +3,7 @@ package oncall
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"example.com/yett/internal/action"
@@ -50,22 +51,22 @@ func ifHolds(snap state.Snapshot, h *state.Handover, scheduled string) *state.Ha
 	return nil
 }
 
-// IncomingOwner names who is next to answer for a service: by an offer, or else by
-// the schedule.
-func IncomingOwner(snap state.Snapshot, name string) string {
+// IncomingOwners names who may be next to answer for a service: whoever has been
+// offered it, and then the schedule's next.
+func IncomingOwners(snap state.Snapshot, name string) (names []string) {
 	s, ok := state.Services.Get(snap.State, name)
 	if !ok {
-		return ""
+		return nil
 	}
 	if row, _ := state.Shifts.Get(snap.State, name); row.Offer != nil {
-		return row.Offer.To
+		names = append(names, row.Offer.To)
 	}
-	until := DutiesOf(snap, s, snap.Now)[0].Until
-	if until.IsZero() {
-		return ""
+	if until := DutiesOf(snap, s, snap.Now)[0].Until; !until.IsZero() {
+		next := DutiesOf(snap, s, until)
+		names = append(names, cmp.Or(next[0].Person, next[1].Person, next[2].Person))
 	}
-	next := DutiesOf(snap, s, until)
-	return cmp.Or(next[0].Person, next[1].Person, next[2].Person)
+	owner := Rota(snap, name).Owner
+	return slices.DeleteFunc(slices.Compact(names), func(who string) bool { return who == "" || who == owner })
 }
 
 // OfferShift lets a service's owner name who takes over. Nothing changes until
@@ -89,6 +90,9 @@ func (ro *Roster) OfferShift(_ context.Context, c state.Caller, in wire.Offer) (
 		case err != nil:
 			return err
 		}
+		if row, _ := state.Shifts.Get(t.State, s.Name); row.Offer != nil && row.Offer.To != to.Name {
+			endOffer(t, s.Name)
+		}
 		row, _ := state.Shifts.Get(t.State, s.Name)
 		row.Offer = &state.Handover{To: to.Name, Instead: t.Holder(s.ActiveOwner, t.Now).Person, Until: until}
 		state.Shifts.Put(t.Tx, s.Name, row)
@@ -110,4 +114,49 @@ func (ro *Roster) AcceptShift(_ context.Context, c state.Caller, in wire.Named) 
 		t.Tx.Record(audit.Entry{Event: "shift.accepted", Service: in.Name, Approver: t.By.Name, ExpiresAt: row.Handover.Until})
 		return nil
 	})
+}
+
+// EndOffer lets the owner withdraw an offer, or the person who got it decline.
+func (ro *Roster) EndOffer(_ context.Context, c state.Caller, in wire.Named) (wire.None, error) {
+	return wire.None{}, ro.Change(c, func(t *state.Txn) error {
+		s, err := t.FindService(in.Name)
+		if err != nil {
+			return err
+		}
+		switch row, _ := state.Shifts.Get(t.State, s.Name); {
+		case row.Offer == nil:
+			return wire.Errorf(wire.NotFound, "no offer of %s is open", s.Name)
+		case t.By.Name != row.Owner && t.By.Name != row.Offer.To:
+			return wire.Errorf(wire.Forbidden, "only %s can withdraw that offer, and only %s can decline it", row.Owner, row.Offer.To)
+		}
+		endOffer(t, s.Name)
+		return nil
+	})
+}
+
+// endOffer drops a service's open offer, and tells the other party. What its recipient
+// adopted is no longer adopted, unless they are next on the schedule too.
+func endOffer(t *state.Txn, name string) {
+	row, _ := state.Shifts.Get(t.State, name)
+	to, ended, other := row.Offer.To, "withdrawn", row.Offer.To
+	if t.By.Name == to {
+		ended, other = "declined", row.Owner
+	}
+	row.Offer = nil
+	state.Shifts.Put(t.Tx, name, row)
+	event := "shift.offer_" + ended
+	t.Tx.Record(audit.Entry{Event: audit.Event(event), Service: name, Owner: row.Owner, Approver: t.By.Name, Name: to})
+	t.Tell([]string{other}, event, t.By.Name+" has "+ended+" the offer of "+name, row.Owner+" still answers for it.", t.Node.Config.URL+"/#/shifts")
+	if slices.Contains(IncomingOwners(t.Snapshot, name), to) {
+		return
+	}
+	for _, s := range state.Sessions.All(t.State) {
+		for i, g := range s.Grants {
+			if g.Service == name && slices.Contains(g.Adopters, to) {
+				s.Grants = slices.Clone(s.Grants)
+				s.Grants[i] = g.WithoutAdopter(to)
+				state.Sessions.Put(t.Tx, s.SessionID, s)
+			}
+		}
+	}
 }

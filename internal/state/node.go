@@ -107,6 +107,7 @@ func NewNode(s *store.Store, cfg Config) (*Node, error) {
 		Config: cfg, Hostname: hostname, Store: s, RelyingParty: party, Sensor: biometric.NewReader(cfg.Sensor),
 		Notifier: newNotifier(cfg), Refusals: newRefusalLimiter(), Wake: make(chan struct{}, 1),
 	}
+	n.Notifier.Sender.Attempted = n.noteDelivery
 	n.Clock.read(n.Now(), false)
 	n.Life, n.endLife = context.WithCancel(context.Background())
 	return n, nil

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"example.com/yett/internal/action"
 	"example.com/yett/internal/oncall/notify"
 	"example.com/yett/internal/secret/vault"
 )
@@ -88,4 +89,31 @@ func (t *Txn) Send(names []string, m notify.Message) {
 			t.AfterCommit(func() { t.Node.Notifier.Sender.Send(name, *p.Route, m) })
 		}
 	}
+}
+
+// noteDelivery records that a person's route has begun to fail, or works again, so
+// that every node can show it.
+func (n *Node) noteDelivery(to string, route notify.Route, failure error) {
+	isNews := func(p Person) bool {
+		return p.Route != nil && *p.Route == route && (p.RouteProblem != "") != (failure != nil)
+	}
+	if p, _ := People.Get(n.Store.View(), to); !isNews(p) || n.Stopping.Load() {
+		return
+	}
+	// If this cannot be recorded, the next message tries again.
+	_ = n.Change(Caller{}, func(t *Txn) error {
+		p, _ := People.Get(t.State, to)
+		switch {
+		case !isNews(p):
+			return nil
+		case failure != nil:
+			p.RouteProblem = action.Visible(action.Clip(failure.Error(), 300))
+			t.Note("approver.notifications_failed", to, route.String()+": "+p.RouteProblem)
+		default:
+			p.RouteProblem = ""
+			t.Note("approver.notifications_recovered", to, route.String())
+		}
+		People.Put(t.Tx, to, p)
+		return nil
+	})
 }

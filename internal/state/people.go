@@ -25,6 +25,8 @@ type Person struct {
 	InviteExpires  time.Time     `json:"invite_expires,omitzero"`
 	Route          *notify.Route `json:"route,omitempty"`
 	RouteConfirmed time.Time     `json:"route_confirmed,omitzero"`
+	// RouteProblem is why the latest notification failed, if it did.
+	RouteProblem string `json:"route_problem,omitempty"`
 }
 
 // Joined reports whether p has redeemed their invite.

@@ -52,6 +52,12 @@ func (g *Grant) words() string {
 	return fmt.Sprintf("let the session %s, in %s, until %s", strings.Join(may, ", and "), g.Service, g.Until.UTC().Format("2006-01-02 15:04 MST"))
 }
 
+// WithoutAdopter gives g as it would be had that person not adopted it.
+func (g Grant) WithoutAdopter(name string) Grant {
+	g.Adopters = slices.DeleteFunc(slices.Clone(g.Adopters), func(adopter string) bool { return adopter == name })
+	return g
+}
+
 // GrantEntry starts a record about one of s's grants.
 func (s Session) GrantEntry(event audit.Event, g Grant, detail string) audit.Entry {
 	e := s.Entry(event, detail)

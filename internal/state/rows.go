@@ -159,9 +159,10 @@ type Card struct {
 	Offer   *Grant        `json:"offer,omitempty"`
 	Created time.Time     `json:"created"`
 	Lasts   time.Duration `json:"lasts"`
-	// Level is how far up the card was passed, and Told how far it was announced.
+	// Level is how far up the card was passed.
 	Level int `json:"level,omitempty"`
-	Told  int `json:"told,omitempty"`
+	// Notified are the people to whom it has been announced.
+	Notified []string `json:"notified,omitempty"`
 
 	Action  action.Action `json:"action"`
 	Version int           `json:"version,omitempty"`

@@ -126,11 +126,13 @@ func canBind(port int) bool {
 	return syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}) == nil
 }
 
-// Eventually waits until done reports true. Its deadline only keeps a broken
-// test from hanging; it says nothing about speed.
+// patience only keeps a broken test from hanging; it says nothing about speed.
+const patience = 90 * time.Second
+
+// Eventually waits until done reports true.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(90 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting for " + what)
 		}

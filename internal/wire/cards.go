@@ -190,7 +190,8 @@ type Grant struct {
 	Approver    string         `json:"approver,omitempty"`
 	Role        string         `json:"role,omitempty"`
 	Incident    string         `json:"incident,omitempty"`
-	AdoptedBy   string         `json:"adopted_by,omitempty"`
+	// Adopters are the incoming owners who back the grant.
+	Adopters []string `json:"adopters,omitempty"`
 }
 
 // An Overview is what an approver watches.

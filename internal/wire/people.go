@@ -34,6 +34,7 @@ var (
 	ConfirmDevice = Route[DeviceCode, Device]{"devices/confirm", Approvers}
 	ListDevices   = Route[None, []Device]{"devices", Auditors}
 	RevokeDevice  = Route[Named, None]{"devices/revoke", Approvers}
+	RenameDevice  = Route[DeviceName, Device]{"devices/rename", Approvers}
 	// LeaveDevice revokes the device whose key calls it.
 	LeaveDevice = Route[None, None]{"devices/leave", Agents}
 	AddRunner   = Route[NewRunner, RunnerToken]{"devices/token", Admins}
@@ -150,6 +151,8 @@ type Approver struct {
 	Passkeys []Passkey `json:"passkeys"`
 	// Route is the kind and host of the person's notification route.
 	Route string `json:"route,omitempty"`
+	// RouteProblem is why the latest notification failed, if it did.
+	RouteProblem string `json:"route_problem,omitempty"`
 }
 
 // A Passkey is an enrolled key. Usable is false if it is for another host name.
@@ -227,6 +230,12 @@ type Enrolment struct {
 // DeviceCode is the code that `yett login` shows.
 type DeviceCode struct {
 	Code string `json:"code"`
+}
+
+// DeviceName is a new name for a device.
+type DeviceName struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
 }
 
 // A Device is an enrolled machine. It may ask, in its Requester's name.

@@ -23,14 +23,16 @@ var (
 	// with the service's name, makes them the owner.
 	OfferShift  = Route[Offer, None]{"shifts/offer", Approvers}
 	AcceptShift = Route[Named, None]{"shifts/accept", Approvers}
-	AdoptGrant  = Route[Adoption, None]{"shifts/adopt", Approvers}
+	// EndOffer, with the service's name, withdraws or declines its offer.
+	EndOffer   = Route[Named, None]{"shifts/end-offer", Approvers}
+	AdoptGrant = Route[Adoption, None]{"shifts/adopt", Approvers}
 
-	ListIncidents    = Route[None, []Incident]{"incidents", Auditors}
+	ListIncidents    = Route[None, []ListedIncident]{"incidents", Auditors}
 	OpenIncident     = Route[NewIncident, Incident]{"incidents/open", Approvers}
 	DelegateIncident = Route[Delegation, Incident]{"incidents/delegate", Approvers}
 	CloseIncident    = Route[Named, None]{"incidents/close", Approvers}
 
-	ListExceptions  = Route[None, []Exception]{"exceptions", Auditors}
+	ListExceptions  = Route[None, []ListedException]{"exceptions", Auditors}
 	OpenException   = Route[NewException, Exception]{"exceptions/open", Approvers}
 	EndException    = Route[Named, None]{"exceptions/end", Approvers}
 	ReviewException = Route[ExceptionReview, None]{"exceptions/review", Approvers}
@@ -43,6 +45,8 @@ type Service struct {
 	Credentials []string       `json:"credentials"`
 	Rules       []service.Rule `json:"rules"`
 	Duty        Duty           `json:"duty"`
+	// CanIntervene says whether the caller may open an incident or an exception for it.
+	CanIntervene bool `json:"can_intervene"`
 }
 
 // A Plan says what a file would change, or what stands in its way.
@@ -89,15 +93,30 @@ type Shift struct {
 	Service string `json:"service"`
 	Duty    Duty   `json:"duty"`
 	// Owner answers for the service now: the backup, if there is no active owner.
-	Owner    string `json:"owner"`
-	Incoming string `json:"incoming,omitempty"`
-	// Offered is set when Incoming was offered the shift and may accept it.
-	Offered bool `json:"offered"`
-	// RouteConfirmed is when Incoming last confirmed their notification route.
-	RouteConfirmed time.Time `json:"route_confirmed,omitzero"`
+	Owner string `json:"owner"`
+	// Next has whoever was offered the shift, and then the schedule's next owner.
+	// Incoming and Offered are of the first of them.
+	Next     []IncomingOwner `json:"next,omitempty"`
+	Incoming string          `json:"incoming,omitempty"`
+	Offered  bool            `json:"offered"`
 	// Sessions show this service's grants and running actions alone.
 	Sessions []Session `json:"sessions"`
-	Cards    []Card    `json:"cards"`
+	// ShiftGrants are the ids of the grants that end at a handover unless they are
+	// adopted, and CanAdopt those of them that the caller can adopt.
+	ShiftGrants []string `json:"shift_grants,omitempty"`
+	CanAdopt    []string `json:"can_adopt,omitempty"`
+	Cards       []Card   `json:"cards"`
+}
+
+// An IncomingOwner is someone who may be next to answer for a service.
+type IncomingOwner struct {
+	Name string `json:"name"`
+	// Offered is set if they were offered the shift, and may accept it.
+	Offered bool `json:"offered"`
+	// RouteConfirmed is when they last tested their notifications. It is zero while
+	// those fail, and RouteProblem then says why.
+	RouteConfirmed time.Time `json:"route_confirmed,omitzero"`
+	RouteProblem   string    `json:"route_problem,omitempty"`
 }
 
 // An Offer hands a shift to another approver until the schedule next changes
@@ -129,6 +148,12 @@ type Incident struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
+// A ListedIncident says what the caller may do with an incident.
+type ListedIncident struct {
+	Incident
+	CanClose bool `json:"can_close"`
+}
+
 // NewIncident defaults to the caller as commander, and to one hour. An admin
 // with no role in a service adds an assertion ForEmergency.
 type NewIncident struct {
@@ -150,9 +175,17 @@ type Exception struct {
 	Approver string    `json:"approver"`
 	Reason   string    `json:"reason"`
 	Until    time.Time `json:"until"`
+	// ReviewBy keeps the offset with which it was given, and its date is read in that.
 	ReviewBy time.Time `json:"review_by"`
 	OpenedBy string    `json:"opened_by"`
 	Ended    bool      `json:"ended"`
+}
+
+// A ListedException says what the caller may do with an exception now.
+type ListedException struct {
+	Exception
+	CanEnd    bool `json:"can_end"`
+	CanReview bool `json:"can_review"`
 }
 
 // NewException needs an assertion on the same terms as NewIncident.

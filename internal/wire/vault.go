@@ -30,8 +30,9 @@ type VaultStatus struct {
 	Console string `json:"console"`
 	// LockedNodes counts the locked nodes beside the open one that answers.
 	LockedNodes int `json:"locked_nodes,omitempty"`
-	// Passkeys is set if someone could sign in with one.
-	Passkeys bool `json:"passkeys,omitempty"`
+	// Passkeys is set if someone could sign in with one, and AllHavePasskeys if everyone could.
+	Passkeys        bool `json:"passkeys,omitempty"`
+	AllHavePasskeys bool `json:"all_have_passkeys,omitempty"`
 	// SSO is set if people can sign in through an issuer.
 	SSO bool `json:"sso,omitempty"`
 	// Ways says what can open a locked vault.

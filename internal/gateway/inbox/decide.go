@@ -83,7 +83,7 @@ func (box *Inbox) Pass(_ context.Context, c state.Caller, in wire.Named) (wire.N
 			return wire.Errorf(wire.Conflict, "there is nobody further to pass this card to")
 		}
 		for _, member := range t.CardGroup(r.Card.Group) {
-			gateway.Reroute(t, member, a, next, level, t.By.Name+" passed it on")
+			gateway.Reroute(t, member, a, next, t.By.Name+" passed it on")
 		}
 		return nil
 	})

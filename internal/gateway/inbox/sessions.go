@@ -17,8 +17,9 @@ func (box *Inbox) Sessions(_ context.Context, c state.Caller, _ wire.None) ([]wi
 // sessionList gives every session, or those with a part in the named service.
 // An approver is shown only the running calls that they may see.
 func (box *Inbox) sessionList(snap state.Snapshot, c state.Caller, svc string) []wire.Session {
-	running := map[string][]string{}
+	running, asking := map[string][]string{}, map[string]bool{}
 	for _, r := range state.Requests.All(snap.State) {
+		asking[r.Session] = asking[r.Session] || r.Service == svc
 		if r.State.Phase == approval.Running && (svc == "" || r.Service == svc) && (c.Approver == "" || maySee(snap, c, r)) {
 			running[r.Session] = append(running[r.Session], summary(r.Line))
 		}
@@ -31,7 +32,7 @@ func (box *Inbox) sessionList(snap state.Snapshot, c state.Caller, svc string) [
 				view.Grants = append(view.Grants, grant.Grant)
 			}
 		}
-		if svc == "" || len(view.Grants)+len(view.Running) > 0 {
+		if svc == "" || len(view.Grants) > 0 || asking[s.SessionID] {
 			list = append(list, view)
 		}
 	}

@@ -53,6 +53,9 @@ type Health struct {
 // A Sender delivers messages in the background. Each route has its own queue,
 // so a slow one delays no other.
 type Sender struct {
+	// Attempted, if set before the first message, hears how each attempt went.
+	Attempted func(to string, r Route, err error)
+
 	client  *http.Client
 	ctx     context.Context
 	abandon context.CancelFunc
@@ -190,10 +193,13 @@ func (s *Sender) deliver(r Route, l letter) {
 
 func (s *Sender) attempt(ctx context.Context, r Route, l letter) error {
 	req, err := r.request(ctx, l)
-	if err != nil {
-		return err
+	if err == nil {
+		err = webhook.Deliver(s.client, req)
 	}
-	return webhook.Deliver(s.client, req)
+	if s.Attempted != nil && ctx.Err() == nil {
+		s.Attempted(l.to, r, err)
+	}
+	return err
 }
 
 func (s *Sender) note(health *Health, err error, again bool) {

@@ -65,7 +65,7 @@ declare namespace wire {
     approver?: string;
     role?: string;
     incident?: string;
-    adopted_by?: string;
+    adopters?: string[];
   }
   interface Card extends Asker {
     request_id: string;
@@ -155,6 +155,7 @@ declare namespace wire {
     joined: boolean;
     passkeys: Passkey[];
     route?: string;
+    route_problem?: string;
   }
   interface Device {
     id: string;
@@ -240,14 +241,21 @@ declare namespace wire {
     credentials: string[] | null;
     rules: { terms: Terms; match: string[] | null }[] | null;
     duty: Duty;
+    can_intervene: boolean;
+  }
+  interface IncomingOwner {
+    name: string;
+    offered: boolean;
+    route_confirmed?: Time;
+    route_problem?: string;
   }
   interface Shift {
     service: string;
     duty: Duty;
     owner: string;
-    incoming?: string;
-    offered: boolean;
-    route_confirmed?: Time;
+    next?: IncomingOwner[];
+    shift_grants?: string[];
+    can_adopt?: string[];
     sessions: Session[] | null;
     cards: Card[];
   }
@@ -261,6 +269,7 @@ declare namespace wire {
   interface Incident extends NewIncident {
     delegate?: string;
     opened_by: string;
+    can_close?: boolean;
   }
   interface NewException {
     service: string;
@@ -273,6 +282,8 @@ declare namespace wire {
     id: string;
     opened_by: string;
     ended: boolean;
+    can_end?: boolean;
+    can_review?: boolean;
   }
 
   interface Entry {
@@ -354,6 +365,7 @@ declare namespace wire {
         unlock?: UnlockWays;
         locked_nodes?: number;
         passkeys?: boolean;
+        all_have_passkeys?: boolean;
         sso?: boolean;
       },
     ];
@@ -398,6 +410,7 @@ declare namespace wire {
     'notifications/confirm': [None, None];
     devices: [None, Device[]];
     'devices/confirm': [{ code: string }, Device];
+    'devices/rename': [{ id: string; name: string }, Device];
     'devices/revoke': [Named, None];
     'devices/token': [{ name: string; expires_at: Time }, { token: string; expires_at: Time }];
     live: [Named, Overview];
@@ -418,6 +431,7 @@ declare namespace wire {
     services: [None, Service[]];
     shifts: [None, Shift[]];
     'shifts/offer': [{ service: string; to: string; until: Time }, None];
+    'shifts/end-offer': [Named, None];
     'shifts/accept': [Named, None];
     'shifts/adopt': [{ grant_id: string; assertion?: Assertion }, None];
     incidents: [None, Incident[]];

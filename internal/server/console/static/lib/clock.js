@@ -25,6 +25,19 @@ const format = (time, options) =>
 /** @param {wire.Time} time */
 export const day = (time) => format(time, { dateStyle: 'medium' });
 
+/** Gives the date as it was written, in whatever zone that was. @param {wire.Time} time */
+export const writtenDay = (time) =>
+  format(time.slice(0, 10), { dateStyle: 'medium', timeZone: 'UTC' });
+
+/** Gives the last second of a date here, with this zone's offset. @param {string} date as 2026-03-01 @returns {wire.Time} */
+export function endOfDay(date) {
+  const local = `${date}T23:59:59`;
+  const east = -new Date(local).getTimezoneOffset();
+  return (
+    local + (east < 0 ? '-' : '+') + new Date(Math.abs(east) * 60_000).toISOString().slice(11, 16)
+  );
+}
+
 /** @param {wire.Time} time */
 export const second = (time) => format(time, { timeStyle: 'medium' });
 

@@ -5,7 +5,7 @@ import { token, watchToken } from './token.js';
 
 /**
  * @typedef {{name: 'starting'}
- *   | {name: 'signed-out', passkeys?: boolean, sso?: boolean}
+ *   | {name: 'signed-out', passkeys?: boolean, allHavePasskeys?: boolean, sso?: boolean}
  *   | {name: 'locked', ways: wire.UnlockWays}
  *   | {name: 'signed-in'}} Phase
  */
@@ -42,8 +42,15 @@ async function look(version, signal) {
       if (!is(error, 'vault_locked') && !is(error, 'unauthenticated')) throw error;
     }
   }
-  const { unlock, passkeys, sso } = await call('status', {}, signal);
-  return unlock ? { name: 'locked', ways: unlock } : { name: 'signed-out', passkeys, sso };
+  const {
+    unlock,
+    passkeys,
+    all_have_passkeys: allHavePasskeys,
+    sso,
+  } = await call('status', {}, signal);
+  return unlock
+    ? { name: 'locked', ways: unlock }
+    : { name: 'signed-out', passkeys, allHavePasskeys, sso };
 }
 
 /**

@@ -1,6 +1,6 @@
 // The machines whose agents may ask.
 import { call } from '../lib/api.js';
-import { day, inHours } from '../lib/clock.js';
+import { day, inHours, when } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
 import { ask, choice, field, form, shownOnce, undoing } from '../lib/forms.js';
 import { me } from '../lib/live.js';
@@ -55,11 +55,26 @@ function enrolment() {
   return h('div', 'panel enrol', element);
 }
 
+/** @param {string} id @param {string} name */
+const rename = (id, name) =>
+  ask(
+    {
+      title: `Rename ${name}`,
+      text: 'Cards and records show the new name from the machine’s next session on.',
+      fields: field('name', 'Name', { value: name }),
+      submit: 'Rename',
+    },
+    (values) => call('devices/rename', { id, name: values('name') }).then(() => 'Renamed.'),
+  );
+
 /** @param {wire.Device} device */
 const line = ({ id, name, requester, enrolled, expires_at: end }) =>
   row(
     name,
-    dotted(`Asks as ${requester}`, `since ${day(enrolled)}`, end && `until ${day(end)}`),
+    dotted(id, `asks as ${requester}`, `since ${when(enrolled)}`, end && `until ${day(end)}`),
+    !me().auditor &&
+      !id.startsWith('tok_') &&
+      button('Rename', () => rename(id, name), { about: name }),
     !me().auditor &&
       undoing(
         'Revoke',

@@ -20,7 +20,7 @@ const gate = (title, lead, ...content) => ({
 });
 
 /** A way in that needs no typing. @param {string} label @param {() => Promise<unknown>} task */
-function touch(label, task) {
+function touch(label, task, look = 'primary') {
   const problem = h('p', { class: 'problem', role: 'alert' });
   return h(
     'div',
@@ -32,7 +32,7 @@ function touch(label, task) {
         return task();
       },
       {
-        look: 'primary',
+        look,
         failed: (message) => fill(problem, message),
       },
     ),
@@ -50,28 +50,37 @@ export const waiting = () =>
 const forgotten = () =>
   h('p', 'aside', 'Forgot your passphrase? ', link('recover', 'Use your recovery key'));
 
-/** @param {{passkeys?: boolean, sso?: boolean}} ways that there are, beside a passphrase */
-export const signIn = ({ passkeys, sso }) =>
-  gate(
+/**
+ * Leads with a way in that works for everyone.
+ * @param {{passkeys?: boolean, allHavePasskeys?: boolean, sso?: boolean}} ways that there are, beside a passphrase
+ */
+export function signIn({ passkeys, allHavePasskeys, sso }) {
+  const byPasskey =
+    passkeys &&
+    touch('Sign in with a passkey', signInByPasskey, allHavePasskeys && !sso ? 'primary' : '');
+  const typingFirst = !sso && !allHavePasskeys;
+  const typing = form(
+    [
+      field('approver', 'Name', {
+        optional: true,
+        autocomplete: 'username',
+        hint: 'Leave it empty if you set Yett up.',
+      }),
+      passphrase('Passphrase'),
+    ],
+    { label: 'Sign in', look: typingFirst ? 'primary' : '' },
+    (values) => signInWith({ approver: values('approver'), passphrase: values('passphrase') }),
+  );
+  const or = (sso || passkeys) && h('p', 'or', 'or');
+  return gate(
     'Sign in',
     'You stay signed in while a Yett tab is open.',
-    sso && touch('Use single sign-on', startSSO),
-    passkeys && touch('Sign in with a passkey', signInByPasskey),
-    (sso || passkeys) && h('p', 'or', 'or'),
-    form(
-      [
-        field('approver', 'Name', {
-          optional: true,
-          autocomplete: 'username',
-          hint: 'Leave it empty if you set Yett up.',
-        }),
-        passphrase('Passphrase'),
-      ],
-      { label: 'Sign in', look: sso || passkeys ? '' : 'primary' },
-      (values) => signInWith({ approver: values('approver'), passphrase: values('passphrase') }),
-    ),
+    typingFirst
+      ? [typing, or, byPasskey]
+      : [sso && touch('Use single sign-on', startSSO), byPasskey, or, typing],
     h('div', '', forgotten(), h('p', 'aside', 'Invited? ', link('join', 'Join with your invite'))),
   );
+}
 
 /**
  * Offers each way to open the vault.

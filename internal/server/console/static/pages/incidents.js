@@ -1,11 +1,11 @@
 // Incidents and exceptions: changing who decides, for a short time.
 import { call, is } from '../lib/api.js';
-import { day, inHours, now, when } from '../lib/clock.js';
+import { endOfDay, inHours, now, when, writtenDay } from '../lib/clock.js';
 import { fill, h } from '../lib/dom.js';
 import { ask, choice, field, tick, undoing } from '../lib/forms.js';
 import { me } from '../lib/live.js';
 import { button, fetched, heading, notice, row, rows, section, tag } from '../lib/parts.js';
-import { assert } from '../lib/passkey.js';
+import { assert, hasPasskey } from '../lib/passkey.js';
 import { dotted, words } from '../lib/text.js';
 import { joined } from './people.js';
 import { noServices } from './services.js';
@@ -23,6 +23,11 @@ function intervene(question, task) {
       return await task(values, values('emergency') ? await assert('emergency') : undefined);
     } catch (error) {
       if (!is(error, 'passkey_needed')) throw error;
+      if (!hasPasskey(me()))
+        throw new Error(
+          'you have no role in this service, so this takes a passkey: add one in Settings',
+          { cause: error },
+        );
       fill(
         emergency,
         notice(
@@ -127,7 +132,7 @@ async function openException(services) {
         reason: values('reason'),
         assertion,
         until: inHours(values('hours')),
-        review_by: new Date(`${values('review')}T23:59:59`).toISOString(),
+        review_by: endOfDay(values('review')),
       });
       return `${made.approver} may decide for ${made.service}.`;
     },
@@ -171,7 +176,7 @@ function incidentView({ reference, services, commander, ...incident }) {
       ),
     ],
     commander === me().name && button('Delegate', () => delegate(reference), { about: reference }),
-    !me().auditor &&
+    incident.can_close &&
       undoing(
         'Close',
         reference,
@@ -203,15 +208,34 @@ function exceptionView({ id, service, approver, ended, review_by: due, ...except
     [`${approver} for ${service} `, state],
     [
       h('div', '', exception.reason),
-      dotted(`Made by ${exception.opened_by}`, `review by ${day(due)}`),
+      dotted(`Made by ${exception.opened_by}`, `review by ${writtenDay(due)}`),
     ],
-    ended && !me().auditor && approver !== me().name && button('Review', review, { about: what }),
-    !ended &&
-      !me().auditor &&
+    exception.can_review && button('Review', review, { about: what }),
+    exception.can_end &&
       undoing('End', what, 'What was granted under it ends too.', () =>
         call('exceptions/end', { name: id }),
       ),
   );
+}
+
+/** @param {[wire.Service[], wire.Incident[], wire.Exception[]]} lists */
+function incidentsView([services, open, exceptions]) {
+  if (services.length === 0) return noServices();
+  const mine = services.filter((service) => service.can_intervene);
+  return [
+    section(
+      'Open incidents',
+      'One commander decides on named actions, for 4 hours at most.',
+      mine.length > 0 && button('Open an incident', () => openIncident(mine)),
+      rows(open.map(incidentView), h('p', 'none', 'No incident is open.')),
+    ),
+    section(
+      'Exceptions',
+      'The way in when no owner can be reached. Each is listed until it is reviewed.',
+      mine.length > 0 && button('Make an exception', () => openException(mine)),
+      rows(exceptions.map(exceptionView), h('p', 'none', 'No exception lasts or awaits review.')),
+    ),
+  ];
 }
 
 export const incidents = () =>
@@ -219,24 +243,5 @@ export const incidents = () =>
     'Incidents',
     heading('Incidents', 'Short, recorded changes to who decides. They never loosen a rule.'),
     () => Promise.all([call('services', {}), call('incidents', {}), call('exceptions', {})]),
-    ([services, open, exceptions]) =>
-      services.length === 0
-        ? noServices()
-        : [
-            section(
-              'Open incidents',
-              'One commander decides on named actions, for 4 hours at most.',
-              !me().auditor && button('Open an incident', () => openIncident(services)),
-              rows(open.map(incidentView), h('p', 'none', 'No incident is open.')),
-            ),
-            section(
-              'Exceptions',
-              'The way in when no owner can be reached. Each is listed until it is reviewed.',
-              !me().auditor && button('Make an exception', () => openException(services)),
-              rows(
-                exceptions.map(exceptionView),
-                h('p', 'none', 'No exception lasts or awaits review.'),
-              ),
-            ),
-          ],
+    incidentsView,
   );

@@ -133,6 +133,7 @@ function line(person) {
         count(passkeys.length, 'passkey'),
         person.route ?? 'no notifications',
       ),
+    person.route_problem && tag('Notifications failing', 'bad'),
     duties && `On call as ${duties.join(', ')}`,
     suspended && `Suspended, since ${suspended}`,
     recovered && `Used a recovery key ${when(recovered)}`,

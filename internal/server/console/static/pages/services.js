@@ -25,10 +25,17 @@ export const noServices = () =>
     'A service names its actions and says who decides on them. Describe one in a file, and run `yett service apply FILE`.',
   );
 
+/** @param {wire.Duty} duty */
+function ownerView({ owner, backup, escalation, until }) {
+  const deciding = owner ?? backup ?? escalation;
+  if (!deciding) return 'Nobody';
+  return [deciding, !owner && aside(' standing in'), until && aside(` until ${when(until)}`)];
+}
+
 /** @param {wire.Duty} duty @param {[string, Child][]} more */
 export const dutyView = (duty, ...more) => [
   facts(
-    ['Owner', [duty.owner ?? 'Nobody', duty.until && aside(` until ${when(duty.until)}`)]],
+    ['Owner', ownerView(duty)],
     ['Backup', duty.backup ?? 'Nobody'],
     ['Escalation', duty.escalation ?? 'Nobody'],
     ...more,

@@ -29,7 +29,7 @@ export const grantView = (grant, action = null) =>
       ],
       ['Until', when(grant.until)],
       ['Granted by', [grant.approver, grant.role && aside(` as ${grant.role}`)]],
-      ['Adopted by', grant.adopted_by],
+      ['Adopted by', grant.adopters?.join(', ')],
     ),
     facts(['May reach', targets(grant)]),
     action,

@@ -81,20 +81,23 @@ function setRoute() {
       url: values('url'),
       key: made || values('key'),
     });
-    return made
-      ? shownOnce(
-          made,
-          'Give this signing key to the receiver, then send a test. It is not shown again.',
-        )
-      : 'Saved. Send a test to be sure.';
+    if (made)
+      return shownOnce(
+        made,
+        'Give this signing key to the receiver, then send a test. It is not shown again.',
+      );
+    await call('notifications/confirm', {});
+    return 'Saved, and a test went through.';
   });
 }
 
-/** @param {string} route */
-const routeView = (route) =>
+/** @param {wire.Approver} person */
+const routeView = ({ route, route_problem: problem }) =>
   row(
-    route,
-    'Cards that you can decide are announced here.',
+    [route, problem && [' ', tag('Failing', 'bad')]],
+    problem
+      ? `The last message did not go through: ${problem}.`
+      : 'Cards that you can decide are announced here.',
     button('Send a test', () =>
       call('notifications/confirm', {}).then(() => toast('It went through.')),
     ),
@@ -162,7 +165,7 @@ export const settings = () =>
         'They carry a link to the card, and never the power to approve it.',
         button(person.route ? 'Change' : 'Set up', setRoute, { about: 'notifications' }),
         rows(
-          person.route ? [routeView(person.route)] : [],
+          person.route ? [routeView(person)] : [],
           h('p', 'none', 'Nothing is sent to your phone or chat.'),
         ),
       ),

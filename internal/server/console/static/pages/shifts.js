@@ -26,10 +26,9 @@ import { joined } from './people.js';
 import { dutyView } from './services.js';
 import { grantView, sessionView } from './sessions.js';
 
-/** @param {wire.Shift} shift */
-async function offer({ service, incoming, duty }) {
-  const all = await joined();
-  const likely = [incoming ?? '', duty.backup ?? ''].filter((name) => all.includes(name));
+/** @param {wire.Shift} shift @param {string[]} all who could take it */
+function offer({ service, next, duty }, all) {
+  const likely = [next?.[0].name ?? '', duty.backup ?? ''].filter((name) => all.includes(name));
   const fields = [
     choice(
       'to',
@@ -82,11 +81,16 @@ const adopt = (session, grant) =>
     },
   );
 
-/** @param {wire.Shift} shift */
-function accept({ service, sessions }) {
-  const ending = (sessions ?? [])
+/** The grants that would end if this person took over now. @param {wire.Shift} shift @param {string} name */
+const notAdopted = ({ sessions, shift_grants: ids }, name) =>
+  (sessions ?? [])
     .flatMap((session) => session.grants ?? [])
-    .filter((grant) => grant.adopted_by !== me().name && !grant.incident);
+    .filter((grant) => ids?.includes(grant.grant_id ?? '') && !grant.adopters?.includes(name));
+
+/** @param {wire.Shift} shift */
+function accept(shift) {
+  const { service } = shift;
+  const ending = notAdopted(shift, me().name);
   const text = `Its cards come to you from now on. ${ending.length > 0 ? `This ends ${count(ending.length, 'grant')} that you have not adopted.` : ''}`;
   ask({ title: `Take over ${service}?`, text, submit: 'Accept' }, () =>
     call('shifts/accept', { name: service }).then(() => `You now answer for ${service}.`),
@@ -112,21 +116,64 @@ const interventions = (service, incidents, exceptions) => [
     ),
 ];
 
-/** @param {wire.Shift} shift @param {Child} notices */
-function shiftView(shift, notices) {
-  const { service, incoming, route_confirmed: confirmed } = shift;
-  const [mine, next] = [shift.owner === me().name, incoming === me().name];
-  const confirmRoute = me().route
+/** @param {wire.IncomingOwner} next */
+const incomingView = ({ name, offered, route_confirmed: confirmed, route_problem: problem }) =>
+  h(
+    'div',
+    '',
+    name,
+    aside(offered ? ' by offer' : ' by the schedule'),
+    h(
+      'div',
+      'aside',
+      problem
+        ? [tag('Notifications failing', 'bad'), ' ', problem]
+        : confirmed
+          ? `Notifications confirmed ${when(confirmed)}`
+          : 'Notifications not confirmed',
+    ),
+  );
+
+const confirmRoute = () =>
+  me().route
     ? button('Confirm my notifications', () =>
         call('notifications/confirm', {}).then(() =>
           toast(`A notification went to ${me().route}.`),
         ),
       )
     : link('settings', 'Set up notifications', 'button');
+
+/** A service's name, the reader's part in its shift, and what they can do. @param {wire.Shift} shift @param {string[]} people */
+function shiftHeading(shift, people) {
+  const { service, next = [] } = shift;
+  const mine = shift.owner === me().name;
+  const coming = next.find(({ name }) => name === me().name);
+  const endOffer = (/** @type {string} */ label, /** @type {string} */ outcome) =>
+    button(label, () => call('shifts/end-offer', { name: service }).then(() => toast(outcome)), {
+      about: service,
+    });
+  const part = mine
+    ? tag(shift.duty.owner ? 'Yours now' : 'You are standing in', 'good')
+    : coming && tag(coming.offered ? 'Offered to you' : 'Yours next', 'warn');
+  const outgoing = next[0]?.offered
+    ? endOffer('Withdraw the offer', `The offer to ${next[0].name} is withdrawn.`)
+    : people.length > 1 && button('Hand over', () => offer(shift, people), { about: service });
+  const answers = coming?.offered && [
+    endOffer('Decline', `Declined. ${shift.owner} still answers for ${service}.`),
+    button('Accept the shift', () => accept(shift), { look: 'primary', about: service }),
+  ];
+  return h(
+    'header',
+    'heading',
+    h('h2', '', service, ' ', part),
+    h('div', 'actions', mine && outgoing, coming && confirmRoute(), answers),
+  );
+}
+
+/** @param {wire.Shift} shift */
+function sessionsView(shift) {
   const adoption = (/** @type {wire.Session} */ session) => (/** @type {wire.Grant} */ grant) =>
-    next &&
-    grant.adopted_by !== me().name &&
-    grant.approver !== me().name &&
+    shift.can_adopt?.includes(grant.grant_id ?? '') &&
     h(
       'div',
       'actions',
@@ -135,70 +182,47 @@ function shiftView(shift, notices) {
         about: program(session.process),
       }),
     );
-  return h(
-    'section',
-    'panel stack',
-    h(
-      'header',
-      'heading',
-      h(
-        'h2',
-        '',
-        service,
-        ' ',
-        mine && tag('Yours now', 'good'),
-        next && tag(shift.offered ? 'Offered to you' : 'Yours next', 'warn'),
-      ),
-      h(
-        'div',
-        'actions',
-        mine && button('Hand over', () => offer(shift), { about: service }),
-        next && confirmRoute,
-        next &&
-          shift.offered &&
-          button('Accept the shift', () => accept(shift), { look: 'primary', about: service }),
-      ),
-    ),
-    dutyView(shift.duty, [
-      'Next',
-      incoming && [
-        incoming,
-        shift.offered && aside(' by offer'),
-        h(
-          'div',
-          'aside',
-          confirmed ? `Notifications confirmed ${when(confirmed)}` : 'Notifications not confirmed',
-        ),
-      ],
-    ]),
-    notices,
-    incoming &&
-      Boolean(shift.sessions?.length) &&
-      notice(
-        `Grants that ${next ? 'you do' : `${incoming} does`} not adopt end at the handover.`,
-        '',
-      ),
+  const warning = (/** @type {wire.IncomingOwner} */ { name }) => {
+    const ending = notAdopted(shift, name).length;
+    const who = name === me().name ? 'you take' : `${name} takes`;
+    return (
+      ending > 0 &&
+      notice(`${count(ending, 'grant')} will end when ${who} over, unless adopted.`, '')
+    );
+  };
+  return [
+    shift.next?.map(warning),
     h('h3', '', 'Live sessions'),
     shift.sessions?.length
       ? shift.sessions.map((session) => sessionView(session, adoption(session)))
-      : h('p', 'none', 'No session holds a grant to this service.'),
-    h('h3', '', 'Open cards'),
-    rows(
-      shift.cards.map((card) =>
-        row(
-          code(card.action),
-          dotted(
-            card.requester,
-            card.scope === 'call' ? 'one call' : 'session',
-            `expires ${when(card.expires_at)}`,
-          ),
-          link(`inbox/${card.request_id}`, 'Open', 'button'),
-        ),
-      ),
-      h('p', 'none', 'No card is open.'),
-    ),
-  );
+      : h('p', 'none', 'No session is using this service.'),
+  ];
 }
+
+/** @param {wire.Card} card */
+const cardLine = (card) =>
+  row(
+    code(card.action),
+    dotted(
+      card.requester,
+      card.scope === 'call' ? 'one call' : 'session',
+      `expires ${when(card.expires_at)}`,
+    ),
+    link(`inbox/${card.request_id}`, 'Open', 'button'),
+  );
+
+/** @param {wire.Shift} shift @param {string[]} people @param {Child} notices */
+const shiftView = (shift, people, notices) =>
+  h(
+    'section',
+    'panel stack',
+    shiftHeading(shift, people),
+    dutyView(shift.duty, ['Next', shift.next?.map(incomingView)]),
+    notices,
+    sessionsView(shift),
+    h('h3', '', 'Open cards'),
+    rows(shift.cards.map(cardLine), h('p', 'none', 'No card is open.')),
+  );
 
 export const shifts = () =>
   fetched(
@@ -208,10 +232,18 @@ export const shifts = () =>
       'What is live on your services, for whoever hands over and whoever takes over.',
     ),
     () =>
-      Promise.all([call('shifts', {}), call('incidents', {}), call('exceptions', {}), me().route]),
-    ([all, incidents, exceptions]) =>
+      Promise.all([
+        call('shifts', {}),
+        joined(),
+        call('incidents', {}),
+        call('exceptions', {}),
+        me().route,
+      ]),
+    ([all, people, incidents, exceptions]) =>
       all.length > 0
-        ? all.map((shift) => shiftView(shift, interventions(shift.service, incidents, exceptions)))
+        ? all.map((shift) =>
+            shiftView(shift, people, interventions(shift.service, incidents, exceptions)),
+          )
         : empty(
             'shifts',
             'No shift is yours',
