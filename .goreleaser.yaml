@@ -16,6 +16,10 @@ builds:
     flags: [-trimpath]
     ldflags: ["-s -w -X example.com/yett/internal/cli.release={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
+    hooks:
+      post:
+        - cmd: '{{ if eq .Os "darwin" }}packaging/sign.sh "{{ .Path }}" {{ if .IsSnapshot }}optional{{ end }}{{ else }}true{{ end }}'
+          output: true
 
 archives:
   - formats: [tar.gz]
@@ -50,6 +54,23 @@ nfpms:
       - {src: dist/manuals/completions/yett.bash, dst: /usr/share/bash-completion/completions/yett}
       - {src: dist/manuals/completions/_yett, dst: /usr/share/zsh/vendor-completions/_yett}
       - {src: dist/manuals/completions/yett.fish, dst: /usr/share/fish/vendor_completions.d/yett.fish}
+
+# The formula is only written, to dist/release/homebrew.
+brews:
+  - description: Gateway that lets AI agents act with credentials they never see
+    homepage: '{{ envOrDefault "PROJECT_URL" "https://example.com/yett" }}'
+    url_template: '{{ envOrDefault "PROJECT_URL" "https://example.com/yett" }}/releases/download/{{ .Tag }}/{{ .ArtifactName }}'
+    repository: {owner: yett, name: homebrew-tap}
+    skip_upload: true
+    install: |
+      bin.install "yett"
+      man1.install Dir["man1/*"]
+      bash_completion.install "completions/yett.bash" => "yett"
+      zsh_completion.install "completions/_yett"
+      fish_completion.install "completions/yett.fish"
+      doc.install "docs", "NOTICES"
+    test: |
+      assert_match version.to_s, shell_output("#{bin}/yett version")
 
 checksum:
   name_template: checksums.txt

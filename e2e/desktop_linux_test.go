@@ -59,4 +59,9 @@ func TestTheDesktopHearsOfCardsAndSleepLocksTheVault(t *testing.T) {
 	}
 	h.ok("unlock")
 	terminal.types("\r").sees("opened from elsewhere")
+
+	doctor := h.atKeyboard("doctor", "--notify").sees("Type its number")
+	_, number, _ := strings.Cut(shown.String(), "The number is ")
+	doctor.types(number[:4] + "\r").sees("Notifications show")
+	h.atKeyboard("doctor", "--notify").sees("Type its number").types("\r").sees("was not seen")
 }

@@ -6,6 +6,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/oncall"
+	"example.com/yett/internal/platform/egress"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
 )
@@ -18,6 +19,9 @@ func (adm *Admin) Doctor(ctx context.Context, _ state.Caller, _ wire.None) (wire
 	problem := func(format string, args ...any) { h.Problems = append(h.Problems, fmt.Sprintf(format, args...)) }
 	if err := adm.Store.Healthy(); err != nil {
 		problem("The store refuses actions: %v.", adm.StoreError(err))
+	}
+	if err := egress.LocalNetworkRefusal(); err != nil {
+		problem("The gateway could not reach a target: %v.", err)
 	}
 	const failing = "Notifications to %s by %s fail: %s. Set the route again with `yett approver notify`."
 	for _, route := range adm.Notifier.Sender.Health() {

@@ -49,7 +49,7 @@ func Masked(m *mask.Masker, err error) error {
 // address that the host resolves to is checked just before it is dialled, so DNS
 // cannot lead a secret to one that credential.CheckAddr refuses.
 func Dial(ctx context.Context, hostport string, cleartext bool) (net.Conn, error) {
-	return dialer(cleartext).DialContext(ctx, "tcp", hostport)
+	return egress.NoteDial(dialer(cleartext).DialContext(ctx, "tcp", hostport))
 }
 
 func dialer(cleartext bool) *net.Dialer {

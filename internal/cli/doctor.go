@@ -53,12 +53,15 @@ func (d *diagnosis) add(check, status, format string, args ...any) {
 }
 
 func doctorCommand(a *app) *cobra.Command {
-	var atDesk bool
+	var atDesk, notify bool
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Check the set-up, and show how to connect an agent", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if atDesk {
 				return a.deskTests(cmd.Context())
+			}
+			if notify {
+				return a.proveNotification(cmd.Context())
 			}
 			d, err := a.diagnose(cmd.Context())
 			if err != nil {
@@ -71,6 +74,8 @@ func doctorCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&atDesk, "desk", false, "walk through five tests of approval on this machine's own hardware")
+	cmd.Flags().BoolVar(&notify, "notify", false, "prove that a notification shows on this desktop")
+	cmd.MarkFlagsMutuallyExclusive("desk", "notify")
 	return cmd
 }
 
@@ -95,6 +100,7 @@ func (a *app) diagnose(ctx context.Context) (*diagnosis, error) {
 	}
 	running := d.checkGateway(ctx, gateway)
 	d.checkPermissions(home)
+	d.checkMacOS(ctx, binary)
 	if running {
 		d.checkHealth(ctx, gateway)
 	} else {

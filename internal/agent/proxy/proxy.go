@@ -146,9 +146,9 @@ func (p *Proxy) Close() {
 // ServeHTTP takes a request from the port, the socket or an opened tunnel.
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := callerOf(r)
-	// A process that hides its connections cannot be shown to be in the tree, so it
-	// gets no credential. It keeps what any process has: its own unbound traffic.
-	if err := c.admitted(); err != nil && (!errors.Is(err, process.ErrHidden) || p.outside.hasLogin) {
+	// An orphan, or a process that hides its connections, cannot be shown to be in the tree,
+	// so it gets no credential. It keeps what any process has: its own unbound traffic.
+	if err := c.admitted(); err != nil && !errors.Is(err, process.ErrOrphan) && (!errors.Is(err, process.ErrHidden) || p.outside.hasLogin) {
 		p.turnAway(w, r, err)
 		return
 	}

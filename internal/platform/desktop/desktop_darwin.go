@@ -13,6 +13,10 @@ const (
 	awakeClock = unix.CLOCK_UPTIME_RAW
 )
 
+// NotifyAdvice says what to do if a notification does not show.
+const NotifyAdvice = "Yett's notifications come from Script Editor. Open that app, run the script `display notification \"test\"`, " +
+	"and allow it; then check System Settings > Notifications > Script Editor, and that no Focus is on"
+
 // notify passes the texts as arguments, so that they are never read as script.
 func notify(ctx context.Context, title, body string) error {
 	return exec.CommandContext(ctx, "/usr/bin/osascript",

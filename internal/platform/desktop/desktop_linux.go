@@ -8,6 +8,9 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
+// NotifyAdvice says what to do if a notification does not show.
+const NotifyAdvice = "Check that Do Not Disturb is off. On a machine with no desktop, use `yett watch` or `yett approver notify`"
+
 // sessionBus connects to the person's bus, and never starts one.
 func sessionBus(options ...dbus.ConnOption) (*dbus.Conn, error) {
 	bus, err := dbus.SessionBusPrivateNoAutoStartup(options...)

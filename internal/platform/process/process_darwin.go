@@ -118,6 +118,16 @@ func denyTracing() error { return unix.PtraceDenyAttach() }
 
 func adopt() error { return nil }
 
+// possibleOrphans gives all of this user's processes: launchd adopts orphans, and
+// nothing says whose they were.
+func possibleOrphans() (pids []int) {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Geteuid())
+	for i := range all {
+		pids = append(pids, int(all[i].Proc.P_pid))
+	}
+	return pids
+}
+
 func executableOf(pid int) (string, error) {
 	buf := make([]byte, 4*unix.PathMax)
 	if proc().path(int32(pid), buf, uint32(len(buf))) <= 0 {
@@ -188,7 +198,6 @@ func holderTest(want ends) (func(pid int) (bool, error), error) {
 // Anyone can put any name on a certificate of their own. The file was opened by
 // its path, and may be another, so nothing is remembered under it.
 func supplierOf(ctx context.Context, p action.Process, _ *os.File) string {
-	const codesign = "/usr/bin/codesign"
 	pid := strconv.Itoa(p.PID)
 	if p.Script != "" || exec.CommandContext(ctx, codesign, "--verify", "-R=anchor apple generic", pid).Run() != nil {
 		return ""

@@ -204,3 +204,6 @@ func (id ID) ConfinedBy(other ID) bool {
 	}
 	return id.Alive() && other.Alive()
 }
+
+// possibleOrphans gives none, since Adopt keeps orphans in the tree.
+func possibleOrphans() []int { return nil }

@@ -178,8 +178,15 @@ func TestOwnsTCP(t *testing.T) {
 			conn := must(l.Accept())
 			defer conn.Close()
 			for root, want := range map[ID]bool{tree.ID: true, Self(): true, stranger.ID: false, {tree.PID, "earlier"}: false} {
-				if got, err := OwnsTCP(root, conn); got != want || err != nil {
+				if got, err := OwnsTCP(root, conn); got != want || err != nil && !errors.Is(err, ErrOrphan) {
 					t.Errorf("root %v: got %v, %v", root, got, err)
+				}
+			}
+			// As on macOS, where a holder outside the tree may be its orphan.
+			holder := must(HolderOfTCP(tree.ID, conn))
+			for pid, want := range map[int]error{holder.PID: ErrOrphan, stranger.PID: nil} {
+				if got, err := holderOfTCP(stranger.ID, conn, func() []int { return []int{pid} }); got != (ID{}) || !errors.Is(err, want) {
+					t.Errorf("with %d outside the tree: got %v, %v", pid, got, err)
 				}
 			}
 			_ = tree.stdin.Close()

@@ -13,6 +13,10 @@ import (
 // another user, or has shielded itself. Only Linux says who made a connection.
 var ErrHidden = errors.New("a process in the tree hides its connections")
 
+// ErrOrphan means that a connection belongs to a process of this user's that is
+// outside a tree, and may have left it when its parent exited. Only macOS lets that happen.
+var ErrOrphan = errors.New("it is outside the tree, as on macOS any process is whose parent has exited")
+
 // ends are a TCP socket's addresses, as that socket sees them.
 type ends struct{ local, remote netip.AddrPort }
 
@@ -24,7 +28,9 @@ func OwnsTCP(root ID, conn net.Conn) (bool, error) {
 }
 
 // HolderOfTCP is OwnsTCP that names the process, or else gives the zero ID.
-func HolderOfTCP(root ID, conn net.Conn) (ID, error) {
+func HolderOfTCP(root ID, conn net.Conn) (ID, error) { return holderOfTCP(root, conn, possibleOrphans) }
+
+func holderOfTCP(root ID, conn net.Conn, orphans func() []int) (ID, error) {
 	near, isTCP := conn.LocalAddr().(*net.TCPAddr)
 	far, _ := conn.RemoteAddr().(*net.TCPAddr)
 	if !isTCP || far == nil {
@@ -39,6 +45,11 @@ func HolderOfTCP(root ID, conn net.Conn) (ID, error) {
 		var holder ID
 		if holder, err = searchTree(root, holds); holder != (ID{}) {
 			return holder, nil
+		}
+	}
+	for _, pid := range orphans() {
+		if held, _ := holds(pid); held {
+			return ID{}, ErrOrphan
 		}
 	}
 	return ID{}, err

@@ -1,8 +1,11 @@
 package process
 
 import (
+	"context"
 	"encoding/binary"
 	"net/netip"
+	"os/exec"
+	"regexp"
 	"strings"
 )
 
@@ -57,8 +60,19 @@ func parseAuthority(display string) string {
 	if len(chain) != 3 || chain[2] != "Apple Root CA" {
 		return ""
 	}
-	if chain[0] == "Software Signing" {
+	if chain[0] == "Software Signing" || chain[0] == "macOS Software Signing" {
 		return "Apple"
 	}
 	return chain[0]
+}
+
+const codesign = "/usr/bin/codesign"
+
+var runtimeFlag = regexp.MustCompile(`(?m)^CodeDirectory .*flags=0x[0-9a-f]+\([^)]*\bruntime\b`)
+
+// Hardened reports whether a macOS binary is signed with the hardened runtime. Without
+// that, Shield stops a debugger from attaching, but not from reading memory.
+func Hardened(ctx context.Context, binary string) bool {
+	display, err := exec.CommandContext(ctx, codesign, "--display", "-v", binary).CombinedOutput()
+	return err == nil && runtimeFlag.Match(display)
 }

@@ -37,12 +37,22 @@ func TestParseAuthority(t *testing.T) {
 	for display, want := range map[string]string{
 		"Identifier=agent\nAuthority=" + developer + "\n" + anchor:                developer,
 		"Identifier=com.apple.ls\nAuthority=Software Signing\n" + anchor:          "Apple",
+		"Identifier=com.apple.ls\nAuthority=macOS Software Signing\n" + anchor:    "Apple",
 		"Identifier=x\nAuthority=Someone\nAuthority=" + developer + "\n" + anchor: "",
 		"Identifier=a.out\nSignature=adhoc\n":                                     "",
 		"Identifier=x\nAuthority=" + developer + "\n":                             "",
 	} {
 		if got := parseAuthority(display); got != want {
 			t.Errorf("%q: got %q, want %q", display, got, want)
+		}
+	}
+}
+
+func TestRuntimeFlag(t *testing.T) {
+	for flags, want := range map[string]bool{"0x10002(adhoc,runtime)": true, "0x10000(runtime)": true, "0x20002(adhoc,linker-signed)": false} {
+		display := "Executable=/opt/runtime/yett\nCodeDirectory v=20500 size=1024 flags=" + flags + " hashes=20+2 location=embedded\n"
+		if runtimeFlag.MatchString(display) != want {
+			t.Errorf("%s is not read as %v", flags, want)
 		}
 	}
 }

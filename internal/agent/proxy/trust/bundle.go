@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -43,6 +44,9 @@ func UserSettings() Settings {
 	usual := filepath.SplitList(os.Getenv("SSL_CERT_DIR"))
 	if i := slices.IndexFunc(systemBundles, exists); i >= 0 {
 		usual = append(usual, systemBundles[i])
+	}
+	if runtime.GOOS == "darwin" {
+		usual = append(usual, keychain)
 	}
 	for _, name := range shared {
 		usual = append(usual, os.Getenv(name))
@@ -129,6 +133,9 @@ func certificatesIn(sources []string) (bundle []byte) {
 	seen := map[string]bool{}
 	for _, file := range files {
 		content, _ := os.ReadFile(file)
+		if file == keychain {
+			content = keychainRoots()
+		}
 		content = []byte(strings.TrimPrefix(string(content), "\ufeff"))
 		for block, rest := pem.Decode(content); block != nil; block, rest = pem.Decode(rest) {
 			if strings.HasSuffix(block.Type, "CERTIFICATE") && !seen[string(block.Bytes)] {
