@@ -1,5 +1,5 @@
-// Package consoletest drives the console in real Chromium as a person would:
-// it finds controls by their words, and presses them with the mouse.
+// Package consoletest drives the console in real Chromium or Firefox as a person would:
+// it finds controls by their words, and presses them with the mouse or the keyboard.
 package consoletest
 
 import (
@@ -31,7 +31,9 @@ type Tab struct {
 	// URL is the console's address.
 	URL string
 
-	t testing.TB
+	t        testing.TB
+	driver   driver
+	keysOnly bool
 }
 
 // Open starts a browser with an empty profile, at the width of a desk. The url
@@ -65,7 +67,7 @@ func (tab *Tab) beside(url string, options ...chromedp.ContextOption) *Tab {
 func open(t testing.TB, ctx context.Context, url string) *Tab {
 	t.Helper()
 	origin, _, _ := strings.Cut(url, "#")
-	tab := &Tab{Context: ctx, URL: strings.TrimSuffix(origin, "/"), t: t}
+	tab := &Tab{Context: ctx, URL: strings.TrimSuffix(origin, "/"), t: t, driver: chromium{ctx}}
 	tab.Desktop()
 	// WebAuthn serves only a focused page, and a test has several.
 	Call(tab, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
@@ -125,8 +127,10 @@ func Eval[T any](tab *Tab, function string, args ...any) T {
 	tab.t.Helper()
 	encoded, err := json.Marshal(append([]any{}, args...))
 	tab.must(err)
-	result, err := chromedp.Run(tab.Context, chromedp.Evaluate[T](fmt.Sprintf("(%s)(...%s)", function, encoded), chromedp.EvalAwaitPromise))
+	value, err := tab.driver.eval(fmt.Sprintf("(%s)(...%s)", function, encoded))
 	tab.must(err)
+	var result T
+	tab.must(json.Unmarshal(value, &result))
 	return result
 }
 
@@ -185,11 +189,17 @@ func (tab *Tab) SeeIn(selector string, texts ...string) {
 // Fill sets the field with this label. A list's value is that of its option.
 func (tab *Tab) Fill(label, value string) {
 	tab.t.Helper()
+	if tab.keysOnly {
+		tab.fillByKeys(label, value)
+		return
+	}
 	tab.Until("the field "+label, `(label, value) => {
-		const scope = document.querySelector('dialog[open]') ?? document;
-		const field = [...scope.querySelectorAll('input, select, textarea')].find((f) => (f.labels[0]?.textContent ?? f.ariaLabel) === label);
+		const field = (`+findField+`)(label);
 		if (!field) return false;
 		field.value = value;
 		return field.dispatchEvent(new Event('change', {bubbles: true}));
 	}`, label, value)
 }
+
+const findField = `(label) => [...(document.querySelector('dialog[open]') ?? document).querySelectorAll('input, select, textarea')]
+	.find((field) => (field.labels[0]?.textContent ?? field.ariaLabel) === label)`

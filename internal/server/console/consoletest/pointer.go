@@ -1,11 +1,6 @@
 package consoletest
 
-import (
-	"fmt"
-
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/chromedp"
-)
+import "fmt"
 
 // Press clicks the button, link, fold or tick box with these words, once it
 // takes clicks. While a dialog is open, only its controls count.
@@ -16,13 +11,17 @@ func (tab *Tab) Press(label string) { tab.t.Helper(); tab.PressIn("body", label)
 // made again, so the control gets exactly one and no other gets any.
 func (tab *Tab) PressIn(selector, label string) {
 	tab.t.Helper()
+	if tab.keysOnly {
+		tab.pressByKeys(selector, label)
+		return
+	}
 	tab.await(fmt.Sprintf("a click on %q in %s", label, selector), func() bool {
 		x, y := tab.Point(selector, label)
 		Eval[bool](tab, watchClick)
-		tab.Do(chromedp.MouseClickXY(x, y))
+		tab.must(tab.driver.click(x, y))
 		// A click that leads to another page leaves none to ask.
-		missed, err := chromedp.Run(tab.Context, chromedp.Evaluate[bool](`window.missedClick?.() ?? false`))
-		return err != nil || !missed
+		missed, err := tab.driver.eval(`window.missedClick?.()`)
+		return err != nil || string(missed) != "true"
 	})
 }
 
@@ -55,7 +54,7 @@ func (tab *Tab) Point(selector, label string) (x, y float64) {
 		if at == [2]float64{} {
 			return false
 		}
-		tab.Do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]))
+		tab.must(tab.driver.point(at[0], at[1]))
 		return at == last
 	})
 	return at[0], at[1]
@@ -64,9 +63,7 @@ func (tab *Tab) Point(selector, label string) (x, y float64) {
 // locate gives the middle of a control that is in view and takes clicks, or zeros.
 // It first scrolls to what the control's card has yet to show.
 const locate = `async (selector, label) => {
-	const scope = document.querySelector('dialog[open]') ?? document.querySelector(selector);
-	const control = [...scope?.querySelectorAll('button, a, summary, label.tick') ?? []].find((c) =>
-		(c.textContent === label || c.ariaLabel === label) && c.checkVisibility());
+	const control = (` + findControl + `)(selector, label);
 	const ready = () => control && !control.closest('[aria-disabled], button[aria-busy]');
 	control?.closest('.card')?.querySelector('[data-unseen]')?.scrollIntoView({block: 'center'});
 	if (!ready()) return [0, 0];
@@ -76,4 +73,10 @@ const locate = `async (selector, label) => {
 	const {x, y, width, height} = control.getBoundingClientRect();
 	const at = [x + width / 2, y + height / 2];
 	return ready() && control.contains(document.elementFromPoint(...at)) ? at : [0, 0];
+}`
+
+const findControl = `(selector, label) => {
+	const scope = document.querySelector('dialog[open]') ?? document.querySelector(selector);
+	return [...scope?.querySelectorAll('button, a, summary, label.tick') ?? []].find((c) =>
+		(c.textContent === label || c.ariaLabel === label) && c.checkVisibility());
 }`

@@ -9,7 +9,8 @@ import { live, me, overview } from '../lib/live.js';
 import { announce, empty, fetched, heading, link } from '../lib/parts.js';
 import { hasPasskey } from '../lib/passkey.js';
 
-/** How long a closed card stays, at least, in milliseconds. */
+/** How long a closed card keeps its size, and how long it stays at least, in milliseconds. */
+const SHRINK_AFTER = 1200;
 const LINGER = 4000;
 
 function quiet() {
@@ -95,11 +96,27 @@ export function inbox(linked) {
     if (!nothing.node.hidden) nothing.refresh();
   }
 
+  /** Makes room for the next card, unless the pointer is already on one. @param {HTMLElement} closed */
+  function shrink(closed) {
+    const next = list.querySelector('.card:not(.closed)');
+    if (
+      !next ||
+      closed.classList.contains('shrunk') ||
+      list.querySelector('.card:not(.closed):hover')
+    )
+      return;
+    const { top, bottom } = closed.getBoundingClientRect();
+    closed.classList.add('shrunk');
+    closed.style.minHeight = list.style.minHeight = '';
+    if (top < 0 && bottom > 0) closed.scrollIntoView();
+  }
+
   /** A closed card goes once that would move nothing under the pointer, and take nobody's place in it. */
   function tick() {
     if (!node.isConnected) return leave.abort();
     for (const [id, view] of views) {
       view.tick();
+      if (view.closedAt && performance.now() - view.closedAt > SHRINK_AFTER) shrink(view.node);
       const inUse =
         view.node.querySelector(':focus-visible, a:hover, button:hover') ||
         (list.matches(':hover') && view.node.nextSibling);
