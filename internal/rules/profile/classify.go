@@ -53,6 +53,8 @@ func (c *classing) api() {
 	case c.Profile == nil:
 		c.unknownHost()
 		return
+	case c.Profile.Name == Kubernetes:
+		c.kubernetes()
 	case c.AWSService != "" && c.Profile.AWS.RPC != nil:
 		c.aws()
 	default:
@@ -173,7 +175,7 @@ func (c *classing) tighten(rules []*rule, v *values) {
 		}
 		switch holds, certain := v.holds(r.when); {
 		case !holds:
-		case !certain:
+		case !certain || len(r.sentence) == 0:
 			c.add(r.action, c.Sentence, Scope{})
 		case c.Verdict.Action == unnamedDanger && r.action.Class == HighImpact:
 			c.apply(r, v)

@@ -72,10 +72,14 @@ type example struct {
 func (m memory) check(t *testing.T, examples []example) {
 	t.Helper()
 	for _, e := range examples {
-		v := m.classify(t, e.call)
-		if v.Action.Class != e.class || e.sentence != "" && v.Sentence != e.sentence || v.Scope.Key != e.scope {
-			t.Errorf("%.300s\n got %s, %q, scope %q\nwant %s, %q, scope %q", e.call, v.Action.Class, v.Sentence, v.Scope.Key, e.class, e.sentence, e.scope)
-		}
+		e.check(t, m.classify(t, e.call))
+	}
+}
+
+func (e example) check(t *testing.T, v Verdict) {
+	t.Helper()
+	if v.Action.Class != e.class || e.sentence != "" && v.Sentence != e.sentence || v.Scope.Key != e.scope {
+		t.Errorf("%.300s\n got %s, %q, scope %q\nwant %s, %q, scope %q", e.call, v.Action.Class, v.Sentence, v.Scope.Key, e.class, e.sentence, e.scope)
 	}
 }
 

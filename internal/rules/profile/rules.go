@@ -50,6 +50,8 @@ type rules struct {
 
 	query             *rule
 	mutations, fields names
+	// kube goes by "VERB RESOURCE".
+	kube names
 
 	// awsRoutes and awsNames go by service, or by "*".
 	awsRoutes map[string]*routes
@@ -106,6 +108,8 @@ func (all *rules) add(r rule, text string, roots []string) error {
 			all.always = append(all.always, &r)
 		case "graphql":
 			err = all.addGraphQL(r, rest)
+		case "k8s":
+			all.kube.add(r, rest)
 		case "aws":
 			err = all.addAWS(r, rest)
 		default:

@@ -40,7 +40,17 @@ func For(c credential.Credential, u *url.URL) *Site {
 		}
 	}
 	slices.SortFunc(bases, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	return p.site(u.Host, slices.Compact(bases))
+	site := p.site(u.Host, slices.Compact(bases))
+	if p.Name == Kubernetes {
+		site.name += site.baseOf(u) // One host may front several clusters.
+	}
+	return site
+}
+
+// baseOf returns the path at which the server of u is mounted.
+func (s *Site) baseOf(u *url.URL) string {
+	path := u.EscapedPath() + "/"
+	return s.bases[slices.IndexFunc(s.bases, func(base string) bool { return base == "" || strings.HasPrefix(path, base+"/") })]
 }
 
 // Of returns the profile whose classes c's calls get, or nil. If its URLs are those of

@@ -27,6 +27,9 @@ var (
 )
 
 func parseTemplate(text string) (t template) {
+	if text == "" {
+		return nil
+	}
 	for choice := range strings.SplitSeq(text, " || ") {
 		var parts []part
 		for _, text := range optionalPart.FindAllString(choice, -1) {

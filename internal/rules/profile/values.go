@@ -151,19 +151,26 @@ func (v *values) holds(when *condition) (holds, certain bool) {
 		return !v.isWorkBranch(v.field(when.fields[0])), true
 	}
 	matches := func(value string) bool { return when.value == nil || when.value.MatchString(value) }
+	var unseen bool
 	for _, name := range when.fields {
-		if header, ok := strings.CutPrefix(name, "header:"); ok {
+		if given, ok := v.given[name]; ok {
+			holds = matches(given)
+		} else if name == "raw-body" {
+			holds = matches(string(v.Body))
+		} else if header, ok := strings.CutPrefix(name, "header:"); ok {
 			pieces := strings.Split(header, "*")
 			for key, list := range v.Call.Action.Header {
-				if glob(pieces, strings.ToLower(httpnorm.Dashed(key))) && slices.ContainsFunc(list, matches) {
-					return true, true
-				}
+				holds = holds || glob(pieces, strings.ToLower(httpnorm.Dashed(key))) && slices.ContainsFunc(list, matches)
 			}
-		} else if slices.ContainsFunc(v.from.all(), func(f field) bool { return under(f.name, name) && matches(f.value) }) {
+		} else {
+			holds = slices.ContainsFunc(v.from.all(), func(f field) bool { return under(f.name, name) && matches(f.value) })
+			unseen = v.from.partial
+		}
+		if holds {
 			return true, true
 		}
 	}
-	return v.from.partial, false
+	return unseen, false
 }
 
 // isWorkBranch takes a branch's name, or its ref in full.

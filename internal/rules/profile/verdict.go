@@ -85,6 +85,8 @@ type Verdict struct {
 	Sentence string
 	// Scope is set only for a Bounded call, and not for every one.
 	Scope Scope
+	// Kube is set for a call on a resource of Kubernetes.
+	Kube *KubeRequest
 	// NeedsBody is set if the verdict could be looser, or say more, with the body at hand.
 	NeedsBody bool
 	// Lesson is set if the answer may teach a fact.
