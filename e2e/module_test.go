@@ -78,7 +78,7 @@ var layers = [][]string{
 	{"state"},
 	{"channel", "store/activity", "identity/biometric"},
 	{"wire"},
-	{"state/approval", "gateway/ladder", "identity/approver", "identity/oidc", "oncall/notify", "store", "cli/dotenv", "card"},
+	{"state/approval", "gateway/ladder", "identity/approver", "identity/oidc", "oncall/notify", "store", "cli/dotenv", "cli/kubeconfig", "card"},
 	{"rules"},
 	{"channel/filecopy", "channel/gitwire", "secret/mask", "oncall/ical"},
 	{"store/audit", "rules/credential", "rules/httpmatch", "rules/yamlfile", "platform", "secret/spool", "wire/link", "wire/webhook", "identity/botauth"},

@@ -90,7 +90,8 @@ func (adm *Admin) EditCredential(_ context.Context, c state.Caller, in credentia
 			in.SSH.PublicKey = old.SSH.PublicKey
 		}
 		in.Version, in.Binding = old.Version+1, old.Binding
-		if !slices.Equal(in.URLs, old.URLs) || !reflect.DeepEqual(in.SSH, old.SSH) || in.Database != old.Database || in.PerCall != old.PerCall {
+		if !slices.Equal(in.URLs, old.URLs) || !reflect.DeepEqual(in.SSH, old.SSH) || in.Database != old.Database ||
+			in.PerCall != old.PerCall || in.Writes != old.Writes || in.Profile != old.Profile {
 			in.Binding = state.NewID("bnd")
 		}
 		return putCredential(t, state.StoredCredential{Credential: in, Secret: old.Secret}, "edited")
@@ -170,6 +171,15 @@ func describeCredential(c credential.Credential) string {
 	}
 	if c.Database != "" {
 		words = append(words, c.Database)
+	}
+	if c.Profile != "" {
+		words = append(words, "profile "+c.Profile)
+	}
+	if c.Plugin != nil {
+		words = append(words, "plugin "+strings.Join(c.Plugin.Command, " "))
+	}
+	if c.Writes != "" {
+		words = append(words, "writes "+string(c.Writes))
 	}
 	if c.PerCall {
 		words = append(words, "per call")

@@ -23,7 +23,7 @@ func credentialCommand(a *app) *cobra.Command {
 
 func addCredentialCommand(a *app) *cobra.Command {
 	var source secretFlags
-	f := credentialFlags{certificate: &source}
+	f := credentialFlags{source: &source}
 	cmd := &cobra.Command{
 		Use: "add NAME [--url PREFIX... | --ssh USER@HOST[:PORT]]", Short: "Store a secret, and bind it to its targets", Args: cobra.MinimumNArgs(1),
 		Long: `Store a secret, and bind it to its targets. A NAME from "yett profile list" needs
@@ -40,11 +40,17 @@ nothing else. The secret comes from standard input, or is asked for:
   --ssh               a private key, unless --generate is given`,
 		Example: `  gh auth token | yett credential add github
   yett credential add billing --url https://billing.example.com/v1
+  yett credential add prod --kubeconfig ~/.kube/config --context prod
   yett credential add web --ssh deploy@web.example.com --generate --per-call`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx, in := cmd.Context(), wire.NewCredential{Generate: source.generate}
 			if in.Credential, err = f.describe(ctx, a, args); err != nil {
 				return err
+			}
+			if in.Plugin != nil {
+				if err := a.confirmPlugin(in.Plugin); err != nil {
+					return err
+				}
 			}
 			if in.Secret, err = a.readSecret(ctx, in.Credential, source); err != nil {
 				return err
@@ -59,6 +65,9 @@ nothing else. The secret comes from standard input, or is asked for:
 	f.add(cmd)
 	cmd.Flags().StringVar(&f.kind, "kind", "", "the `KIND` of secret: bearer (default), header, basic, query, path, field, oauth2, sigv4, github, certificate or feed")
 	source.add(cmd)
+	for _, stated := range []string{"url", "ssh", "kind", "profile"} {
+		cmd.MarkFlagsMutuallyExclusive("kubeconfig", stated)
+	}
 	return cmd
 }
 
@@ -184,14 +193,14 @@ func (a *app) credential(ctx context.Context, name string) (wire.Credential, err
 	return held[i], nil
 }
 
-// reportCredential shows a credential as it now stands. A key that was generated
-// is all that goes to standard output, so that it can be piped to its server.
 func (a *app) noteGuessable(kind credential.Kind, secret credential.Secret) {
 	if credential.Secret(strings.TrimSpace(string(secret))).Guessable(kind) {
 		a.note("That password is easy to guess, so it is masked only as it is sent, together with the user name.\nAn answer that has it alone shows it to the agent. A stronger one is masked everywhere.")
 	}
 }
 
+// reportCredential shows a credential as it now stands. A key that was generated
+// is all that goes to standard output, so that it can be piped to its server.
 func (a *app) reportCredential(ctx context.Context, verb, name string, generated bool) error {
 	c, err := a.credential(ctx, name)
 	if err != nil {

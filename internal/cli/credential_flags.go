@@ -28,9 +28,9 @@ type credentialFlags struct {
 	param, inPath, field, audience   string
 	account, knownHosts, fingerprint string
 	userCertFile, jump               string
-	// certificate has the files of a client certificate, which only add and rotate take.
-	certificate *secretFlags
-	repin       bool
+	// source says where the secret comes from. Only add has one.
+	source *secretFlags
+	repin  bool
 }
 
 func (f *credentialFlags) add(cmd *cobra.Command) {
@@ -121,7 +121,7 @@ func (f *credentialFlags) describe(ctx context.Context, a *app, args []string) (
 	if c.Name, err = f.takeArgs(args); err != nil {
 		return c, err
 	}
-	c.Kind, c.ClientCert = f.impliedKind(), f.certificate.certFile != ""
+	c.Kind, c.ClientCert = f.impliedKind(), f.source.certFile != ""
 	if _, known := secretForms[c.Kind]; !known && c.Kind != "" {
 		return c, usagef("--kind is bearer, header, basic, query, path, field, oauth2, sigv4, github, certificate or feed")
 	}
@@ -132,6 +132,11 @@ func (f *credentialFlags) describe(ctx context.Context, a *app, args []string) (
 	}
 	if err := f.apply(ctx, a, &c); err != nil {
 		return c, err
+	}
+	if f.source.kubeconfig != "" {
+		if _, err := a.fromKubeconfig(*f.source, &c); err != nil {
+			return c, err
+		}
 	}
 	if err := profile.Complete(&c); err != nil {
 		return c, usageError{err}

@@ -24,11 +24,12 @@ var secretForms = map[credential.Kind]string{
 	credential.SigV4: "ACCESS_KEY_ID:SECRET_ACCESS_KEY", credential.Feed: "Calendar URL", credential.SSHKey: "Private key",
 }
 
-// secretFlags say where an SSH key or a client certificate comes from.
+// secretFlags say where an SSH key, a client certificate or a cluster's secret comes from.
 type secretFlags struct {
-	generate          bool
-	keyPassphraseFile string
-	certFile, keyFile string
+	generate                bool
+	keyPassphraseFile       string
+	certFile, keyFile       string
+	kubeconfig, kubeContext string
 }
 
 func (f *secretFlags) add(cmd *cobra.Command) {
@@ -36,6 +37,9 @@ func (f *secretFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.keyPassphraseFile, "key-passphrase-file", "", "read the passphrase of the SSH key from `FILE`")
 	cmd.Flags().StringVar(&f.certFile, "client-cert", "", "show the targets the client certificate in `FILE`")
 	cmd.Flags().StringVar(&f.keyFile, "client-key", "", "the `FILE` with its private key (default: the certificate's)")
+	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "take a Kubernetes cluster and its secret from `FILE`")
+	cmd.Flags().StringVar(&f.kubeContext, "context", "", "the kubeconfig's context `NAME` (default: its current one)")
+	cmd.MarkFlagsMutuallyExclusive("kubeconfig", "client-cert", "generate")
 	cmd.MarkFlagsMutuallyExclusive("generate", "key-passphrase-file")
 }
 
@@ -46,7 +50,9 @@ func (a *app) readSecret(ctx context.Context, c credential.Credential, f secretF
 	switch {
 	case c.SSH == nil && (f.generate || f.keyPassphraseFile != ""):
 		return "", usagef("--generate and --key-passphrase-file are for SSH keys")
-	case c.ClientCert != (f.certFile != "") || f.keyFile != "" && f.certFile == "":
+	case f.kubeconfig == "" && (f.kubeContext != "" || c.Kind == credential.Exec):
+		return "", usagef("give the kubeconfig with --kubeconfig FILE")
+	case f.kubeconfig == "" && c.ClientCert != (f.certFile != "") || f.keyFile != "" && f.certFile == "":
 		return "", usagef("--client-cert is needed if, and only if, the credential was added with one")
 	case c.SSH != nil && !f.generate && typed:
 		return "", usagef("give the private key on standard input (< ~/.ssh/id_ed25519), or use --generate")
@@ -58,6 +64,9 @@ func (a *app) readSecret(ctx context.Context, c credential.Credential, f secretF
 	}
 	if f.generate {
 		return "", nil
+	}
+	if f.kubeconfig != "" {
+		return a.kubeSecret(f, c)
 	}
 	if err := a.shield(); err != nil {
 		return "", err

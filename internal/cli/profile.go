@@ -28,7 +28,7 @@ func profileCommand(a *app) *cobra.Command {
 			for _, p := range profile.All() {
 				entries = append(entries, entry{p.Name, p.Title, append([]string{}, p.URLs...)})
 				hosts := strings.ReplaceAll(strings.Join(p.URLs, ", "), "https://", "")
-				rows = append(rows, []string{p.Name, p.Env[0], cmp.Or(hosts, "yours, by --url")})
+				rows = append(rows, []string{p.Name, listed(p.Env[:min(len(p.Env), 1)]), cmp.Or(hosts, "your own")})
 			}
 			return a.list(entries, "", []string{"NAME", "VARIABLE", "TARGETS"}, rows)
 		},

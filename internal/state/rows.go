@@ -56,7 +56,7 @@ func (c StoredCredential) Hint() any { return c.PublicHint() }
 
 // PublicHint is Hint with its type.
 func (c StoredCredential) PublicHint() wire.Hint {
-	hint := wire.Hint{Name: c.Name, URLs: c.URLs, Database: c.Database, Env: c.Env}
+	hint := wire.Hint{Name: c.Name, URLs: c.URLs, Database: c.Database, Env: c.Env, Profile: c.Profile, Namespace: c.Namespace}
 	if c.SSH != nil {
 		hint.SSH, hint.PublicKey = c.SSH.String(), c.SSH.PublicKey
 	}

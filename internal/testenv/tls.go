@@ -27,6 +27,9 @@ type CA struct {
 	PEM, File string
 	// CertFile and KeyFile are the server's, for programs such as nginx.
 	CertFile, KeyFile string
+
+	root *x509.Certificate
+	key  *ecdsa.PrivateKey
 }
 
 // NewCA makes a CA that nothing trusts yet.
@@ -42,13 +45,27 @@ func NewCA(t testing.TB) *CA {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		DNSNames:    []string{"localhost", Host}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 	}, root, rootKey)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(leafKey)
-	must(t, err)
 	dir := t.TempDir()
 	return &CA{
 		PEM: rootPEM, File: writeFile(t, dir, "ca.pem", rootPEM), CertFile: writeFile(t, dir, "cert.pem", leafPEM),
-		KeyFile: writeFile(t, dir, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))),
+		KeyFile: writeFile(t, dir, "key.pem", encodeKey(t, leafKey)), root: root, key: rootKey,
 	}
+}
+
+// IssueClient returns a client certificate and its key, in PEM form.
+func (ca *CA) IssueClient(t testing.TB, name string, groups ...string) (cert, key string) {
+	t.Helper()
+	cert, _, private := issue(t, &x509.Certificate{
+		Subject: pkix.Name{CommonName: name, Organization: groups}, KeyUsage: x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}, ca.root, ca.key)
+	return cert, encodeKey(t, private)
+}
+
+func encodeKey(t testing.TB, key *ecdsa.PrivateKey) string {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	must(t, err)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
 }
 
 // issue signs template with signer, or with its own new key if that is nil.

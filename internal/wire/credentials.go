@@ -62,6 +62,9 @@ type Hint struct {
 	Env      []string `json:"env,omitempty"`
 	// PublicKey is that of an SSH credential's own key.
 	PublicKey string `json:"public_key,omitempty"`
+	// Profile is the one that the credential names, and Namespace where kubectl starts.
+	Profile   string `json:"profile,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
 	// AWSKeyHash is the credential.AWSKeyHash of a sigv4 credential's key id.
 	AWSKeyHash string `json:"aws_key_hash,omitempty"`
 }

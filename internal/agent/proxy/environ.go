@@ -39,7 +39,11 @@ func (p *Proxy) Environ() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	env = slices.Concat(env, git, npm)
+	kube, err := p.configureKubernetes(env)
+	if err != nil {
+		return nil, err
+	}
+	env = slices.Concat(env, git, npm, kube)
 	gh := filepath.Join(p.dir.path, "gh")
 	if err := configureGH(gh, socket); err != nil {
 		p.person.Tell("gh will use the proxy, and not its socket: " + err.Error())

@@ -3,6 +3,7 @@
 package httpcall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -131,7 +132,10 @@ type exchange struct {
 	// masker grows as tokens and signatures are derived from the secret.
 	masker  *mask.Masker
 	upgrade bool
-	window  *window
+	// certificate is the client certificate, and access the short-lived token, if any.
+	certificate credential.Secret
+	access      string
+	window      *window
 }
 
 // Do performs call and returns once the answer's headers have come. Redirects
@@ -142,19 +146,18 @@ func (c *Client) Do(ctx context.Context, call Call) (_ *Response, err error) {
 	if x.masker == nil {
 		x.masker = mask.NewIndex(mask.Of(call.Credential.Kind, call.Secret)).Masker()
 	}
-	var certificate credential.Secret
-	x.Secret, certificate = call.Secret.CutCertificate(call.Credential.Kind)
+	x.Secret, x.certificate = call.Secret.CutCertificate(call.Credential.Kind)
 	defer func() { err = channel.Masked(x.masker, err) }()
 
 	if err := c.build(ctx, x, c.prepare(call.Credential).prefixes); err != nil {
 		return nil, channel.Unsent(err)
 	}
-	answer, err := c.pools.send(trust{holder: call.Credential.Name, ca: call.Credential.CA, certificate: certificate}, x.request, x.body)
+	answer, err := c.pools.send(trust{holder: call.Credential.Name, ca: call.Credential.CA, certificate: x.certificate}, x.request, x.body)
 	if err != nil {
 		return nil, err
 	}
-	if answer.StatusCode == http.StatusUnauthorized && call.Credential.Kind == credential.OAuth2 {
-		c.tokens.rejected(call.Credential.Name, strings.TrimPrefix(x.request.Header.Get("Authorization"), "Bearer "))
+	if answer.StatusCode == http.StatusUnauthorized && x.access != "" {
+		c.tokens.rejected(call.Credential.Name, x.access)
 	}
 	x.hide(call.Cookies.keep(x.request, answer))
 	response, err := x.receive(ctx, answer)
@@ -240,7 +243,7 @@ func (c *Client) authorize(ctx context.Context, x *exchange) error {
 	return x.dropRepeats(ctx)
 }
 
-func (c *Client) addSecret(ctx context.Context, x *exchange) error {
+func (c *Client) addSecret(ctx context.Context, x *exchange) (err error) {
 	r, secret := x.request, string(x.Secret)
 	switch x.Credential.Kind {
 	case credential.Bearer:
@@ -270,12 +273,14 @@ func (c *Client) addSecret(ctx context.Context, x *exchange) error {
 		} else {
 			r.Header.Set("Authorization", "Bearer "+secret)
 		}
-	case credential.OAuth2:
-		token, err := c.accessToken(ctx, x)
-		if err != nil {
+	case credential.OAuth2, credential.Exec:
+		if x.access, err = c.accessToken(ctx, x); err != nil {
 			return err
 		}
-		r.Header.Set("Authorization", "Bearer "+token)
+		token, certificate := credential.Secret(x.access).CutCertificate(x.Credential.Kind)
+		if x.certificate = cmp.Or(certificate, x.certificate); token != "" {
+			r.Header.Set("Authorization", "Bearer "+string(token))
+		}
 	case credential.SigV4, credential.Certificate:
 	default:
 		return fmt.Errorf("a credential of kind %s cannot make HTTP calls", x.Credential.Kind)

@@ -29,7 +29,7 @@ const (
 	maxDerived = 32
 )
 
-// tokens holds what has been derived from each oauth2 credential.
+// tokens holds what has been derived from each oauth2 or exec credential.
 type tokens struct {
 	mu     sync.Mutex
 	grants map[string]*grant
@@ -167,7 +167,13 @@ func (c *Client) renew(ctx context.Context, cred credential.Credential) (token *
 	var handed credential.Secret
 	err = c.config.Keeper.Renew(ctx, cred.Name, func(stored credential.Secret) (credential.Secret, error) {
 		handed = c.tokens.latest(cred.Name, stored)
-		hidden = append(hidden, handed.Hidden(credential.OAuth2)...)
+		hidden = append(hidden, handed.Hidden(cred.Kind)...)
+		if cred.Kind == credential.Exec {
+			if token, fetchErr = runPlugin(ctx, cred, handed); fetchErr == nil {
+				hidden = append(hidden, credential.Secret(token.AccessToken).Hidden(credential.Bearer)...)
+			}
+			return handed, nil
+		}
 		// A failure is kept from the Keeper, so that it stores an unsaved token anyway.
 		if token, fetchErr = c.fetchToken(ctx, cred, handed); fetchErr == nil {
 			hidden = append(hidden, token.AccessToken)

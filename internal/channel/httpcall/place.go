@@ -148,7 +148,7 @@ func setMember(object []byte, name, value string) ([]byte, error) {
 // repeatsKey reports whether a header or parameter holds the placeholder in a place
 // where the provider's own tools put their key.
 func repeatsKey(c credential.Credential, name string, values ...string) bool {
-	if !slices.ContainsFunc(values, credential.IsPlaceholder) {
+	if !slices.ContainsFunc(values, func(value string) bool { return credential.IsPlaceholder(strings.TrimPrefix(value, "Bearer ")) }) {
 		return false
 	}
 	p := profile.Of(c)

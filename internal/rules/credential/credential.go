@@ -22,6 +22,8 @@ const (
 	Certificate Kind = "certificate"
 	// Postgres is the password of a database.
 	Postgres Kind = "postgres"
+	// Exec gets short-lived tokens from a Plugin. Its secret may be empty.
+	Exec Kind = "exec"
 	// Feed is the secret URL of an on-call calendar. No agent can use it.
 	Feed Kind = "feed"
 )
@@ -65,8 +67,11 @@ type Credential struct {
 	// TokenParams are further parameters of a token request, such as audience=URL.
 	TokenParams []string `json:"token_params,omitempty"`
 	// AWSRegion and AWSService are read from the host name when empty.
-	AWSRegion  string `json:"aws_region,omitempty"`
-	AWSService string `json:"aws_service,omitempty"`
+	AWSRegion  string  `json:"aws_region,omitempty"`
+	AWSService string  `json:"aws_service,omitempty"`
+	Plugin     *Plugin `json:"plugin,omitempty"`
+	// Namespace is the one in which kubectl starts under `yett run`. It limits nothing.
+	Namespace string `json:"namespace,omitempty"`
 	// Sign adds the gateway's Web Bot Auth signature to each call.
 	Sign bool `json:"sign,omitempty"`
 

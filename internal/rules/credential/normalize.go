@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	httpKinds = []Kind{Bearer, Header, Basic, Query, Path, Body, OAuth2, SigV4, GitHub, Certificate}
+	httpKinds = []Kind{Bearer, Header, Basic, Query, Path, Body, OAuth2, SigV4, GitHub, Certificate, Exec}
 
 	gitHubURLs = []string{"https://api.github.com", "https://github.com", "https://uploads.github.com"}
 
@@ -92,7 +92,8 @@ func (c *Credential) checkFieldsApply() error {
 		{"a header or parameter name", c.Field != "", c.Kind == Header || c.Kind == Query || c.Kind == Path || c.Kind == Body},
 		{"a second header", len(c.MoreFields) > 0, c.Kind == Header},
 		{"a profile", c.Profile != "", overHTTP},
-		{"a client certificate", c.ClientCert, overHTTP},
+		{"a client certificate", c.ClientCert, overHTTP && c.Kind != Exec},
+		{"a plugin", c.Plugin != nil, c.Kind == Exec},
 		{"a token parameter", len(c.TokenParams) > 0, c.Kind == OAuth2},
 		{"a choice about writes", c.Writes != "", c.Kind != Feed},
 		{"a token URL", c.TokenURL != "", c.Kind == OAuth2},
@@ -129,6 +130,8 @@ func (c *Credential) normalizeKind() (err error) {
 		}
 	case OAuth2:
 		return c.normalizeOAuth2()
+	case Exec:
+		return c.Plugin.check()
 	case SigV4:
 		c.AWSRegion, c.AWSService = strings.ToLower(c.AWSRegion), strings.ToLower(c.AWSService)
 		if !awsSyntax.MatchString(c.AWSRegion) || !awsSyntax.MatchString(c.AWSService) {

@@ -28,6 +28,9 @@ func (c Credential) CheckSecret(s Secret) (Secret, error) {
 	if len(s) > MaxSecret {
 		return "", fmt.Errorf("the secret is larger than %d KiB: check that it is the right file", MaxSecret>>10)
 	}
+	if c.Kind == Exec {
+		return checkPluginSecret(s)
+	}
 	own, certificate := s.CutCertificate(c.Kind)
 	certificate, err := c.checkCertificate(certificate)
 	if err != nil || c.Kind == Certificate {
@@ -154,6 +157,11 @@ func (s Secret) Hidden(kind Kind) []string {
 	switch kind {
 	case Header:
 		parts = strings.Split(string(s), "\n")
+	case Exec:
+		parts = strings.Fields(string(s))
+		for i, setting := range parts {
+			_, parts[i], _ = strings.Cut(setting, "=")
+		}
 	case Basic:
 		user, password, _ := strings.Cut(string(s), ":")
 		if parts = []string{password}; isFiller(password) {

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,6 +28,9 @@ func Complete(c *credential.Credential) error {
 	}
 	if c.Kind == credential.Path && c.Field == "" {
 		c.Field = p.PathPrefix
+	}
+	if len(c.URLs) == 0 && p.Name == Kubernetes {
+		return errors.New("give the cluster with --kubeconfig FILE, such as ~/.kube/config")
 	}
 	if len(c.URLs) == 0 && len(p.URLs) == 0 {
 		return fmt.Errorf("%s has no hosts of its own: give yours with --url", p.Title)
