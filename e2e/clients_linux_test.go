@@ -97,17 +97,17 @@ func offline(t *testing.T) bool {
 		return true
 	}
 	bwrap, h := testenv.Program(t, "bwrap", "bubblewrap"), emptyHome(t)
-	confine := []string{
-		"--dev-bind", "/", "/", "--unshare-user", "--unshare-net", "--die-with-parent", "--uid", "1000", "--gid", "1000",
+	self, _ := os.Executable()
+	confine := slices.Concat([]string{
+		"--dev-bind", "/", "/", "--unshare-net", "--die-with-parent", "--ro-bind", self, h.write("test", ""),
 		"--ro-bind", h.write("passwd", "person:x:1000:1000::"+h.dir+":/bin/bash\n"), "/etc/passwd",
 		"--ro-bind", h.write("hosts", "127.0.0.1 localhost "+testenv.Host+"\n"), "/etc/hosts",
-	}
+	}, asOrdinaryUser(h))
 	if out, err := exec.Command(bwrap, append(confine, "true")...).CombinedOutput(); err != nil {
 		t.Skipf("this kernel gives the test no namespaces: %s", out)
 	}
-	self, _ := os.Executable()
 	_, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-	again := exec.Command(bwrap, append(confine, self, "-test.v", "-test.run=^"+t.Name()+"$/"+subtests)...)
+	again := exec.Command(bwrap, append(confine, h.dir+"/test", "-test.v", "-test.run=^"+t.Name()+"$/"+subtests)...)
 	again.Env = []string{marker + "=1", "PATH=" + os.Getenv("PATH"), "CI=" + os.Getenv("CI"), testenv.BinaryVariable + "=" + testenv.Yett(t)}
 	out, err := again.CombinedOutput()
 	if t.Logf("%s", out); err != nil {
@@ -116,6 +116,24 @@ func offline(t *testing.T) bool {
 		t.Skip("a client was skipped")
 	}
 	return false
+}
+
+// asOrdinaryUser ends the arguments of a bwrap that runs as user 1000. Root under
+// another name would not do: Yett's sandbox then covers parts of /proc, and a
+// client's own cannot mount one. So root shows that user its tools, and steps down.
+func asOrdinaryUser(h *home) (args []string) {
+	if os.Geteuid() != 0 {
+		return []string{"--unshare-user", "--uid", "1000", "--gid", "1000"}
+	}
+	h.handOver("chmod", "-R", "a+rX", h.dir)
+	args = []string{"--tmpfs", "/root"}
+	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), testenv.Root()) {
+		if strings.HasPrefix(dir, "/root/") {
+			dir = strings.TrimSuffix(dir, "/bin")
+			args = append(args, "--dir", filepath.Dir(dir), "--ro-bind-try", dir, dir)
+		}
+	}
+	return append(args, testenv.Program(h.t, "setpriv", "util-linux"), "--reuid=1000", "--regid=1000", "--clear-groups")
 }
 
 // install puts c on the home's PATH, under its usual name.
