@@ -24,6 +24,8 @@ type Admin struct {
 
 	// transition is held while the vault opens or closes.
 	transition sync.Mutex
+	// rekeying is held while the vault's key changes, and is taken before transition.
+	rekeying sync.Mutex
 	// lockOwed is set while a lock of every node has yet to reach the store.
 	lockOwed atomic.Bool
 }

@@ -39,6 +39,9 @@ func (adm *Admin) Doctor(ctx context.Context, _ state.Caller, _ wire.None) (wire
 		return h, nil
 	}
 	h.Vault, h.LocksAt = wire.VaultOpen, snap.Period.LocksAt
+	if rekeyIsDue(snap) {
+		problem("%s", rekeyAdvice(snap))
+	}
 	for name, p := range state.People.All(snap.State) {
 		if p.SSO.Problem != "" {
 			problem("The issuer cannot be asked about %s, who is suspended once that has lasted 15 minutes: %s.", name, p.SSO.Problem)

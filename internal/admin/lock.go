@@ -36,8 +36,8 @@ func (adm *Admin) lock(how gateway.Closing) error {
 	return adm.closeVault(ctx, how)
 }
 
-// lockIfDue locks this node if its time is up, another was locked, or the store
-// turned out to be damaged.
+// lockIfDue locks this node if its time is up, another was locked or is changing
+// the key, or the store turned out to be damaged.
 func (adm *Admin) lockIfDue(damaged bool) {
 	snap := adm.View()
 	how := gateway.Closing{Reason: action.ByLock, Only: snap.Period}
@@ -48,6 +48,8 @@ func (adm *Admin) lockIfDue(damaged bool) {
 		how.Detail = "the log or the configuration is damaged"
 	case snap.Period.Epoch != snap.Epoch():
 		how.Detail = "locked on another node"
+	case snap.MustLock():
+		how.Detail = "another node is changing the vault's key"
 	case !snap.Period.LocksAt.IsZero() && !snap.Now.Before(snap.Period.LocksAt):
 		how.Detail = "its time was up"
 	default:

@@ -11,8 +11,8 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// read puts a question to the log as c may see it. A lock meanwhile wipes the
-// key that it reads with, and so voids the answer.
+// read puts a question to the log as c may see it. A lock or a rekey meanwhile
+// wipes the key that it reads with, and so voids the answer.
 func read[In, Out any](
 	ctx context.Context, adm *Admin, c state.Caller, in In, ask func(activity.Reader, context.Context, In) (Out, error),
 ) (none Out, _ error) {
@@ -30,8 +30,10 @@ func read[In, Out any](
 		reader.Allow = func(e audit.Entry) bool { return theirs[e.Service] || isNamedIn(me, e) }
 	}
 	out, err := ask(reader, ctx, in)
-	if !adm.View().Unlocked() || adm.Store.Key() != key {
+	if !adm.View().Unlocked() {
 		return none, state.ErrLocked
+	} else if adm.Store.Key() != key {
+		return read(ctx, adm, c, in, ask)
 	}
 	return out, err
 }

@@ -54,7 +54,7 @@ func (adm *Admin) ChangePassphrase(ctx context.Context, c state.Caller, in wire.
 			return wire.PassphraseSet{}, err
 		}
 	}
-	return state.ChangeTo(adm.Node, c, func(t *state.Txn) (wire.PassphraseSet, error) {
+	return adm.replacePassphrase(c, func(t *state.Txn) (wire.PassphraseSet, error) {
 		if in.Proof.Assertion != nil {
 			if _, err := identity.VerifyAssertion(t, in.Proof.Assertion, wire.ForEnrolment, ""); err != nil {
 				return wire.PassphraseSet{}, err
@@ -70,6 +70,13 @@ func (adm *Admin) ChangePassphrase(ctx context.Context, c state.Caller, in wire.
 		identity.EndSignIns(t, t.By, c.SignInKey)
 		return setPassphrase(t, verifier, slot, shared)
 	})
+}
+
+// replacePassphrase runs fn, and then replaces the key that the old passphrase could reach.
+func (adm *Admin) replacePassphrase(c state.Caller, fn func(*state.Txn) (wire.PassphraseSet, error)) (wire.PassphraseSet, error) {
+	set, err := state.ChangeTo(adm.Node, c, fn)
+	set.KeyChange, err = adm.thenRekey(err)
+	return set, err
 }
 
 func opensWith(ctx context.Context, s vault.Slot, passphrase string) bool {
@@ -101,7 +108,7 @@ func (adm *Admin) Recover(ctx context.Context, c state.Caller, in wire.Recovery)
 	if err != nil {
 		return none, err
 	}
-	return state.ChangeTo(adm.Node, state.Caller{}, func(t *state.Txn) (wire.PassphraseSet, error) {
+	return adm.replacePassphrase(state.Caller{}, func(t *state.Txn) (wire.PassphraseSet, error) {
 		// Only the sealed row is believed about who holds the key.
 		used, _ := store.Slots.Get(t.State, opened.Name)
 		if t.By, err = t.FindPerson(used.Holder); err != nil || used.Kind != vault.Recovery || !opensWith(ctx, used, in.RecoveryKey) {
@@ -124,6 +131,7 @@ func (adm *Admin) unwrapRecovery(ctx context.Context, c state.Caller, typed stri
 
 func (adm *Admin) recoverPerson(t *state.Txn, verifier approver.Verifier, slot vault.Slot, how string, brief bool) (wire.PassphraseSet, error) {
 	t.Note("config.approver_recovered", t.By.Name, how)
+	oweRekey(t, t.By.Name+" used their recovery key")
 	var shared []string
 	for name, s := range store.Slots.All(t.State) {
 		if sharesPassphrase(t.By, s) {

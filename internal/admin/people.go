@@ -15,11 +15,11 @@ import (
 )
 
 // RemovePasskey removes a passkey, and the vault slot that it opens.
-func (adm *Admin) RemovePasskey(ctx context.Context, c state.Caller, in wire.PasskeyRemoval) (wire.None, error) {
+func (adm *Admin) RemovePasskey(ctx context.Context, c state.Caller, in wire.PasskeyRemoval) (wire.KeyChange, error) {
 	if name := state.TypedName(in.Approver); name == "" || name == c.Approver {
-		return wire.None{}, adm.people.WithFreshProof(ctx, c, in.Proof, func(t *state.Txn) error { return removePasskey(t, t.By, in.ID) })
+		return adm.thenRekey(adm.people.WithFreshProof(ctx, c, in.Proof, func(t *state.Txn) error { return removePasskey(t, t.By, in.ID) }))
 	}
-	return wire.None{}, adm.Change(c, func(t *state.Txn) error {
+	return adm.changeSlots(c, func(t *state.Txn) error {
 		if !t.By.Admin {
 			return wire.Errorf(wire.Forbidden, "only an admin can remove another person's passkey")
 		}
@@ -56,11 +56,11 @@ func (adm *Admin) ListApprovers(context.Context, state.Caller, wire.None) ([]wir
 
 // EditApprover changes a person's role, or the address by which calendars name
 // them. Whoever stops being an admin or a keyholder loses their slots.
-func (adm *Admin) EditApprover(_ context.Context, c state.Caller, in wire.ApproverEdit) (wire.Approver, error) {
-	return state.ChangeTo(adm.Node, c, func(t *state.Txn) (wire.Approver, error) {
+func (adm *Admin) EditApprover(_ context.Context, c state.Caller, in wire.ApproverEdit) (out wire.EditedApprover, err error) {
+	out.KeyChange, err = adm.changeSlots(c, func(t *state.Txn) error {
 		old, ok := state.People.Get(t.State, state.TypedName(in.Name))
 		if !ok {
-			return wire.Approver{}, wire.Errorf(wire.NotFound, "there is no approver named %s", action.Visible(in.Name))
+			return wire.Errorf(wire.NotFound, "there is no approver named %s", action.Visible(in.Name))
 		}
 		p := old
 		// A role that is given takes the place of one that it excludes.
@@ -71,15 +71,17 @@ func (adm *Admin) EditApprover(_ context.Context, c state.Caller, in wire.Approv
 		}
 		p.Admin, p.Auditor, p.Keyholder = *cmp.Or(in.Admin, &p.Admin), *cmp.Or(in.Auditor, &p.Auditor), *cmp.Or(in.Keyholder, &p.Keyholder)
 		if p.SSO.Subject != "" && (p.Admin != old.Admin || p.Auditor != old.Auditor) {
-			return wire.Approver{}, wire.Errorf(wire.Conflict, "the role of %s follows their groups: change those at the issuer", p.Name)
+			return wire.Errorf(wire.Conflict, "the role of %s follows their groups: change those at the issuer", p.Name)
 		}
 		checked, err := approver.New(p.Name, *cmp.Or(in.Email, &p.Email), p.Admin)
 		if err != nil {
-			return wire.Approver{}, state.Invalid(err)
+			return state.Invalid(err)
 		}
 		p.Email = checked.Email
-		return adm.people.ApproverView(p), replacePerson(t, old, p)
+		out.Approver = adm.people.ApproverView(p)
+		return replacePerson(t, old, p)
 	})
+	return out, err
 }
 
 func replacePerson(t *state.Txn, old, p state.Person) error {
@@ -105,9 +107,9 @@ func replacePerson(t *state.Txn, old, p state.Person) error {
 
 // RemoveApprover ends a person's sign-ins, grants, devices, slots, incidents
 // and exceptions along with them.
-func (adm *Admin) RemoveApprover(_ context.Context, c state.Caller, in wire.Named) (wire.None, error) {
+func (adm *Admin) RemoveApprover(_ context.Context, c state.Caller, in wire.Named) (wire.KeyChange, error) {
 	name := state.TypedName(in.Name)
-	return wire.None{}, adm.Change(c, func(t *state.Txn) error {
+	return adm.changeSlots(c, func(t *state.Txn) error {
 		if !state.People.Has(t.State, name) {
 			return wire.Errorf(wire.NotFound, "there is no approver named %s", action.Visible(in.Name))
 		}

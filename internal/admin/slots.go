@@ -19,7 +19,10 @@ import (
 var slotName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
 
 func slotView(s vault.Slot) wire.Slot {
-	return wire.Slot{Name: s.Name, Kind: s.Kind, Holder: s.Holder, Biometric: s.Biometric, Recipient: s.Recipient, Created: s.Created}
+	return wire.Slot{
+		Name: s.Name, Kind: s.Kind, Holder: s.Holder, Biometric: s.Biometric, Recipient: s.Recipient, Created: s.Created,
+		Unconverted: s.VaultKey == nil,
+	}
 }
 
 // Slots lists all that can open the vault.
@@ -114,17 +117,8 @@ func addSlot(t *state.Txn, slot vault.Slot) (vault.Slot, error) {
 	}
 	slot.Created = t.Now
 	t.Note("vault.slot_added", slot.Name, string(slot.Kind)+", held by "+slot.Holder)
-	return slot, putSlot(t, slot)
-}
-
-// putSlot stores slot with the vault's key as it is now, which may have changed
-// since the slot was made.
-func putSlot(t *state.Txn, slot vault.Slot) error {
-	slot, err := slot.Rewrap(t.Tx.Key())
-	if err == nil {
-		store.Slots.Put(t.Tx, slot.Name, slot)
-	}
-	return err
+	t.Tx.PutSlot(slot)
+	return slot, nil
 }
 
 // convertSlot gives a key pair to the slot that proof has just opened, if it has
@@ -135,18 +129,18 @@ func (adm *Admin) convertSlot(opened vault.Slot, proof vault.Proof) {
 		return slot, ok && !slot.CanRewrap() && bytes.Equal(slot.Wrapped, opened.Wrapped)
 	}
 	slot, ok := unconverted(adm.View())
-	key := adm.Store.Key()
-	if !ok || key == nil {
+	if !ok {
 		return
 	}
-	slot, err := slot.Convert(key, proof, adm.Config.WorkFactor)
+	slot, err := slot.Convert(vault.NewKey(), proof, adm.Config.WorkFactor)
 	if err == nil {
 		err = adm.Change(state.Caller{}, func(t *state.Txn) error {
 			if _, ok := unconverted(t.Snapshot); !ok {
 				return nil
 			}
 			t.Note("vault.slot_converted", slot.Name, string(slot.Kind))
-			return putSlot(t, slot)
+			t.Tx.PutSlot(slot)
+			return nil
 		})
 	}
 	if err != nil {
@@ -154,11 +148,10 @@ func (adm *Admin) convertSlot(opened vault.Slot, proof vault.Proof) {
 	}
 }
 
+// wrap makes a slot round a key of no use. Tx.PutSlot then gives it the vault's.
 func (adm *Admin) wrap(in wire.NewSlot) (slot vault.Slot, recovery string, err error) {
-	key := adm.Store.Key()
+	key := vault.NewKey()
 	switch {
-	case key == nil:
-		return slot, "", state.ErrLocked
 	case in.Biometric && in.Kind != vault.Age:
 		return slot, "", wire.Errorf(wire.Invalid, "only an age slot can be declared biometric: nothing else can show that a finger opened it")
 	case in.PluginIdentity != "" && !in.Biometric:
@@ -190,17 +183,19 @@ func (adm *Admin) wrap(in wire.NewSlot) (slot vault.Slot, recovery string, err e
 }
 
 // RemoveSlot removes any slot but the last. Only an admin removes another's.
-func (adm *Admin) RemoveSlot(_ context.Context, c state.Caller, in wire.Named) (wire.None, error) {
-	return wire.None{}, adm.Change(c, func(t *state.Txn) error {
-		slot, ok := store.Slots.Get(t.State, in.Name)
-		if !ok {
-			return wire.Errorf(wire.NotFound, "there is no slot named %s: `yett vault slot list` shows them", action.Visible(in.Name))
-		}
-		if !t.By.Admin && slot.Holder != t.By.Name {
-			return wire.Errorf(wire.Forbidden, "only an admin can remove another person's slot")
-		}
-		return removeSlots(t, func(s vault.Slot) bool { return s.Name == in.Name })
-	})
+func (adm *Admin) RemoveSlot(_ context.Context, c state.Caller, in wire.Named) (wire.KeyChange, error) {
+	return adm.changeSlots(c, func(t *state.Txn) error { return removeSlot(t, in.Name) })
+}
+
+func removeSlot(t *state.Txn, name string) error {
+	slot, ok := store.Slots.Get(t.State, name)
+	if !ok {
+		return wire.Errorf(wire.NotFound, "there is no slot named %s: `yett vault slot list` shows them", action.Visible(name))
+	}
+	if !t.By.Admin && slot.Holder != t.By.Name {
+		return wire.Errorf(wire.Forbidden, "only an admin can remove another person's slot")
+	}
+	return removeSlots(t, func(s vault.Slot) bool { return s.Name == name })
 }
 
 func removeSlots(t *state.Txn, match func(vault.Slot) bool) error {
@@ -220,4 +215,5 @@ func dropSlot(t *state.Txn, name string) {
 	slot, _ := store.Slots.Get(t.State, name)
 	store.Slots.Delete(t.Tx, name)
 	t.Note("vault.slot_removed", name, string(slot.Kind))
+	oweRekey(t, "the slot "+name+" was removed or replaced")
 }

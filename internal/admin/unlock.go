@@ -62,7 +62,7 @@ func (adm *Admin) Status(context.Context, state.Caller, wire.None) (wire.VaultSt
 	snap := adm.View()
 	if snap.Unlocked() {
 		status := wire.VaultStatus{Vault: wire.VaultOpen, Console: adm.Config.URL, LockedNodes: adm.LockedNodes(), SSO: identity.HasSSO(snap)}
-		status.AllHavePasskeys = true
+		status.AllHavePasskeys, status.RekeyDue = true, rekeyIsDue(snap)
 		for _, p := range state.People.All(snap.State) {
 			has := len(adm.RelyingParty.Usable(p.Approver)) > 0
 			status.Passkeys, status.AllHavePasskeys = status.Passkeys || has, status.AllHavePasskeys && (has || !p.Joined())
@@ -86,9 +86,10 @@ func (adm *Admin) Status(context.Context, state.Caller, wire.None) (wire.VaultSt
 	return wire.VaultStatus{Vault: wire.VaultLocked, Console: adm.Config.URL, Ways: ways}, nil
 }
 
-// Unlock opens this node. Nothing that was refused meanwhile comes back.
+// Unlock opens this node. Nothing that was refused meanwhile comes back. While a
+// rekey is due it takes a proof even if the node is open, so as to convert its slot.
 func (adm *Admin) Unlock(ctx context.Context, c state.Caller, proof wire.UnlockProof) (wire.None, error) {
-	if adm.View().Unlocked() {
+	if snap := adm.View(); snap.Unlocked() && !rekeyIsDue(snap) {
 		return wire.None{}, nil
 	}
 	key, slot, err := adm.unwrap(ctx, c, proof)
@@ -100,6 +101,7 @@ func (adm *Admin) Unlock(ctx context.Context, c state.Caller, proof wire.UnlockP
 		return wire.None{}, err
 	}
 	adm.convertSlot(slot, slotProof(proof))
+	adm.rekeyIfDue()
 	return wire.None{}, nil
 }
 

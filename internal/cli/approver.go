@@ -61,7 +61,7 @@ func editApproverCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.say(p, "%s is now: %s.", p.Name, roleOf(p))
+			return a.say(p, "%s", withKeyChange(p.Name+" is now: "+roleOf(p.Approver)+".", p.KeyChange))
 		},
 	}
 	addPersonFlags(cmd, &flags)
@@ -106,10 +106,7 @@ func removeApproverCommand(a *app) *cobra.Command {
 					return err
 				}
 			}
-			if err := change(cmd.Context(), a, wire.RemoveApprover, wire.Named{Name: args[0]}); err != nil {
-				return err
-			}
-			return a.say(done, "Removed %s.", args[0])
+			return a.removeAndRekey(cmd.Context(), wire.RemoveApprover, args[0], "Removed "+args[0]+".")
 		},
 	}
 }

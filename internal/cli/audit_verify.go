@@ -94,20 +94,25 @@ func checkReceipt(receipt approver.ReceiptFile, cp *audit.Checkpoint) (proved, n
 	if proved, err = receipt.Verify(); err != nil {
 		return nil, nil, err
 	}
-	if statement, err := audit.CheckAttestation(receipt.Attestation, receipt.LogKey); err != nil || statement != receipt.Statement() {
+	statement, keys, err := audit.CheckAttestation(receipt.Attestation, receipt.LogKey)
+	if err != nil || statement != receipt.Statement() {
 		return nil, nil, errors.New("its attestation does not say that this passkey was the approver's")
 	}
 	owner, notProved := receipt.Receipt.Challenge.Approver, []string{"That the action then ran, or what came of it: `yett audit explain` says."}
-	switch {
-	case cp == nil:
-		proved = append(proved, "The key named in this file attests that the passkey was "+owner+"'s.")
-		notProved = append(notProved, "That this key is your gateway's, since anyone can make one: add --checkpoint FILE.")
-	case cp.Key != receipt.LogKey:
-		return nil, nil, errors.New("it is attested by another key than the checkpoint's, so it is not from that log")
-	default:
-		proved = append(proved, "The key of the checkpoint's log attests that the passkey was "+owner+"'s.")
+	if cp == nil {
+		return append(proved, "The key named in this file attests that the passkey was "+owner+"'s."),
+			append(notProved, "That this key is your gateway's, since anyone can make one: add --checkpoint FILE."), nil
 	}
-	return proved, notProved, nil
+	kept, err := cp.Open()
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case !keys.Extends(kept.Keys) && !kept.Keys.Extends(keys):
+		return nil, nil, errors.New("it is attested by another key than the checkpoint's, so it is not from that log")
+	case len(keys) < len(kept.Keys):
+		notProved = append(notProved, "That it is older than the vault's last change of key, and was not made by someone who held the old one: `yett audit receipt` writes it again.")
+	}
+	return append(proved, "The key of the checkpoint's log attests that the passkey was "+owner+"'s."), notProved, nil
 }
 
 // report prints what verifying found, and fails if that is damage.

@@ -89,5 +89,5 @@ func (a *app) sayPassphraseSet(set wire.PassphraseSet) error {
 		text += "\nThese slots of yours still open with the passphrases that they had: " + strings.Join(set.OtherSlots, ", ") + "."
 	}
 	set.Token = ""
-	return a.say(set, "%s", text)
+	return a.say(set, "%s", withKeyChange(text, set.KeyChange))
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -11,10 +12,66 @@ import (
 )
 
 func vaultCommand(a *app) *cobra.Command {
-	remove := a.byName("remove NAME", "Remove any slot but the last", wire.RemoveSlot, "Removed the slot %s.")
+	remove := &cobra.Command{
+		Use: "remove NAME", Short: "Remove any slot but the last, and change the vault's key", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.removeAndRekey(cmd.Context(), wire.RemoveSlot, args[0], "Removed the slot "+args[0]+".")
+		},
+	}
 	list := listSlotsCommand(a)
 	slot := withDefault(parent("slot", "List and change the ways to open the vault", addSlotCommand(a), list, a.offerConsole(remove)), list)
-	return parent("vault", "Choose what opens the vault", slot)
+	return parent("vault", "Choose what opens the vault", slot, rekeyCommand(a))
+}
+
+func rekeyCommand(a *app) *cobra.Command {
+	var in wire.Rekeying
+	cmd := &cobra.Command{
+		Use: "rekey", Short: "Move the vault to a new key", Args: cobra.NoArgs,
+		Long: `Move the vault to a new key, so that no older backup leads to anything written from
+now on. Every slot goes on working, and other nodes lock. Removing a slot or its
+holder, ` + "`yett passphrase` and `yett recover`" + ` do this by themselves.`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			key, err := call(cmd.Context(), a, wire.Rekey, in)
+			if err != nil {
+				return err
+			}
+			var ended string
+			if len(in.EndSlots) > 0 {
+				ended = "Removed: " + listed(in.EndSlots) + ".\n"
+			}
+			if err := a.say(key, "%s%s", ended, key.Message); err != nil || key.Rekeyed {
+				return err
+			}
+			return exitStatus(1)
+		},
+	}
+	cmd.Flags().StringArrayVar(&in.EndSlots, "end-slot", nil, "first remove the slot `NAME`, such as one from an older Yett that nobody can use now")
+	return cmd
+}
+
+// removeAndRekey makes a removal that may end a slot, and says what became of the vault's key.
+func (a *app) removeAndRekey(ctx context.Context, route wire.Route[wire.Named, wire.KeyChange], name, said string) (err error) {
+	var key wire.KeyChange
+	if !a.onConsole {
+		key, err = call(ctx, a, route, wire.Named{Name: name})
+	} else if err = change(ctx, a, route, wire.Named{Name: name}); err == nil {
+		if status, _ := call(ctx, a, wire.Status, wire.None{}); status.RekeyDue {
+			key.Message = rekeyStillDue
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return a.say(struct {
+		OK bool `json:"ok"`
+		wire.KeyChange
+	}{true, key}, "%s", withKeyChange(said, key))
+}
+
+const rekeyStillDue = "The vault's key is still to be changed: `yett doctor` says why."
+
+func withKeyChange(said string, key wire.KeyChange) string {
+	return strings.TrimSpace(said + "\n" + key.Message)
 }
 
 func addSlotCommand(a *app) *cobra.Command {
@@ -100,6 +157,9 @@ func listSlotsCommand(a *app) *cobra.Command {
 				kind := string(s.Kind)
 				if s.Biometric {
 					kind += ", biometric"
+				}
+				if s.Unconverted {
+					kind += ", from an older Yett"
 				}
 				rows = append(rows, []string{s.Name, kind, s.Holder, clock(s.Created), cell(s.Recipient)})
 			}

@@ -109,8 +109,11 @@ func unlockCommand(a *app) *cobra.Command {
 				return err
 			}
 			// The socket reaches only its own node.
-			if status.Vault == wire.VaultOpen && (status.LockedNodes == 0 || !a.gateway.IsRemote()) {
+			converts := status.RekeyDue
+			if status.Vault == wire.VaultOpen && !converts && (status.LockedNodes == 0 || !a.gateway.IsRemote()) {
 				return a.say(status, "The vault is already open.%s", lockedNodes(status))
+			} else if converts {
+				a.note("The vault is open, and a change of its key waits for slots from an older Yett. Using one converts it.")
 			}
 			if status.Ways != nil && !status.Ways.Passphrase && slot.identityFile == "" {
 				if slot.plugin = status.Ways.Plugin; !slot.plugin {
@@ -128,7 +131,13 @@ func unlockCommand(a *app) *cobra.Command {
 				return err
 			}
 			status.Ways = nil
-			return a.say(status, "The vault is %s.%s", status.Vault, lockedNodes(status))
+			var key string
+			if status.RekeyDue {
+				key = "\n" + rekeyStillDue
+			} else if converts {
+				key = " It has a new key."
+			}
+			return a.say(status, "The vault is %s.%s%s", status.Vault, key, lockedNodes(status))
 		},
 	}
 	slot.add(cmd)

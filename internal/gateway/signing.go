@@ -11,11 +11,9 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// LoadSigner derives the key with which calls are signed. It keeps to the first generation of the vault's key, since sites may
-// have pinned the public half.
+// LoadSigner derives the key with which calls are signed.
 func (g *Gateway) LoadSigner() {
-	first := g.Store.Key().Generations()[0]
-	g.signer.Store(botauth.NewSigner(ed25519.NewKeyFromSeed(first.Derive("web bot auth key")), g.Config.URL))
+	g.signer.Store(botauth.NewSigner(ed25519.NewKeyFromSeed(g.Store.SigningSeed()), g.Config.URL))
 }
 
 func (g *Gateway) sign(req *http.Request) error {

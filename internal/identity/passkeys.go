@@ -27,7 +27,7 @@ var ErrBadAssertion = wire.Errorf(wire.WrongProof, "the passkey's answer was not
 // asking for one costs the gateway nothing.
 func (dir *Directory) NewChallenge(ctx context.Context, c state.Caller, in wire.ChallengeFor) (wire.Challenge, error) {
 	snap := dir.View()
-	key := dir.Store.Key()
+	key := dir.Store.TicketKey()
 	if !snap.Unlocked() || key == nil {
 		return wire.Challenge{}, state.ErrLocked
 	}
@@ -71,7 +71,7 @@ func spendChallenge(t *state.Txn, a *wire.Assertion, purpose wire.Purpose, subje
 	if a == nil {
 		return approver.Challenge{}, wire.Errorf(wire.PasskeyNeeded, "this needs a passkey: use the console at %s", t.Node.Config.URL)
 	}
-	c, ok := openTicket[approver.Challenge](t.Tx.Key(), t.TicketPurpose("challenge"), a.Ticket)
+	c, ok := openTicket[approver.Challenge](t.Node.Store.TicketKey(), t.TicketPurpose("challenge"), a.Ticket)
 	nonce := hex.EncodeToString(c.Nonce)
 	if !ok || c.Purpose != string(purpose) || c.RequestID != subject || !t.Now.Before(c.Expires) || state.SpentChallenges.Has(t.State, nonce) ||
 		c.Approver != t.By.Name && purpose != wire.ForSignIn {

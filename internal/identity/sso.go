@@ -145,7 +145,7 @@ func (dir *Directory) currentSSO() (ssoConfig, error) {
 
 // StartSSO says where to sign in. It stores nothing.
 func (dir *Directory) StartSSO(ctx context.Context, _ state.Caller, _ wire.None) (out wire.SSOStart, err error) {
-	key := dir.Store.Key()
+	key := dir.Store.TicketKey()
 	s, err := dir.currentSSO()
 	if err != nil || key == nil {
 		return out, cmp.Or(err, state.ErrLocked)
@@ -177,7 +177,7 @@ func (dir *Directory) FinishSSO(ctx context.Context, c state.Caller, in wire.SSO
 	if err != nil {
 		return out, err
 	}
-	flow, ok := openTicket[ssoFlow](dir.Store.Key(), "sso", in.State)
+	flow, ok := openTicket[ssoFlow](dir.Store.TicketKey(), "sso", in.State)
 	if !ok {
 		return out, wire.Errorf(wire.WrongProof, "that sign-in was not started here: try again")
 	}

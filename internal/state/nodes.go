@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"slices"
 
 	"example.com/yett/internal/store"
@@ -37,6 +38,15 @@ func (n *Node) OtherIsReady() bool {
 		}
 	}
 	return false
+}
+
+// MustLock reports whether another node is changing the vault's key, or has done so.
+func (snap Snapshot) MustLock() bool {
+	if snap.Period == nil {
+		return false
+	}
+	own, _ := UnlockPeriods.Get(snap.State, snap.Period.ID)
+	return own.MustLock || errors.Is(snap.Node.Store.Healthy(), store.ErrRekeyed)
 }
 
 // LockedNodes counts the other nodes that are locked. Only an open node can tell,

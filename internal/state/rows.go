@@ -76,6 +76,8 @@ type UnlockPeriod struct {
 	LocksAt time.Time `json:"locks_at,omitzero"`
 	// Returned is the record with which a node that was taken for dead came back.
 	Returned uint64 `json:"returned,omitempty"`
+	// MustLock is set by another node, which is about to change the vault's key.
+	MustLock bool `json:"must_lock,omitempty"`
 }
 
 // Hint lets a locked node see whether another is open.

@@ -74,9 +74,9 @@ func (s *Store) Archive(ctx context.Context, through uint64, w io.Writer, flush 
 // oldest returns a head for the records up to through. It verifies the whole log
 // first, because only the signed head at its end vouches for them.
 func (s snapshot) oldest(ctx context.Context, keys *audit.Keys, through uint64) (audit.Head, error) {
-	signed, err := audit.Checkpoint{Key: keys.Verifier(), Head: s.head.Head}.Open()
+	signed, err := keys.OpenHead(s.head.Head)
 	if err != nil {
-		return signed, headDamage(err)
+		return signed, keyError(err)
 	}
 	if through <= signed.Archived.Size || through > signed.Size {
 		return signed, fmt.Errorf("cannot archive through record %d: the log has records %d to %d", through, signed.Archived.Size+1, signed.Size)

@@ -160,7 +160,9 @@ func (n *node) adopt(ctx context.Context, fn func(*Tx, Damage) (string, error)) 
 
 func (n *node) surveyLog(ctx context.Context, v *survey) error {
 	var unsigned error
-	v.signed, unsigned = audit.Checkpoint{Key: n.proven, Head: v.head.Head}.Open()
+	if v.signed, unsigned = n.keys.OpenHead(v.head.Head); errors.Is(unsigned, audit.ErrNewerKey) {
+		return unsigned // No row would unseal, and all would be dropped.
+	}
 	chain := audit.NewChain(v.signed, v.signed.Archived)
 	chain.ExpectEnd(v.head.Position)
 	if n.head.Key != "" && v.signed.Adoptions <= n.signed.Adoptions {

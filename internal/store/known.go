@@ -69,6 +69,9 @@ func (k knownHead) check(ctx context.Context, q database.Querier, key string, si
 			"the database was copied while in use, or left by a crash, and %s is missing: its newest records may be lost with %s-wal", k.path, database.FileName)}
 	case k.key != "" && k.key != key:
 		return &Damage{Rows: true, Problem: "this is another vault than the one that was last used here: if that is meant, delete " + k.path}
+	case !signed.Keys.Extends(k.Keys):
+		// Whoever held the old key could have signed a restore, or an adoption.
+		return &Damage{Rows: true, Problem: "the log is under a key that has since been replaced: if an older copy was put back on purpose, stop the gateway and delete " + k.path}
 	case !k.binds(key, signed):
 		return nil
 	case signed.Size < k.Size:

@@ -48,15 +48,18 @@ func newNode(db database.Writer, now func() time.Time) *node {
 func (n *node) withKey(key *vault.Key) *node {
 	open := *n
 	open.forget()
-	open.key = key.Clone()
-	open.keys, open.encoder = audit.NewKeys(open.key), new(audit.Encoder)
-	open.proven = open.keys.Verifier()
+	open.setKey(key.Clone())
 	open.state, open.recheck = &State{open: true, stamp: stamps.Add(1)}, true
 	for class := range open.state.sets {
 		open.state.sets[class].draft = true
 		open.state.sets[class].finish()
 	}
 	return &open
+}
+
+func (n *node) setKey(key *vault.Key) {
+	n.key, n.keys, n.encoder = key, audit.NewKeys(key), new(audit.Encoder)
+	n.proven = n.keys.Verifier()
 }
 
 func (n *node) dropKey() {
@@ -185,6 +188,15 @@ func (n *node) checkHead(ctx context.Context, head database.Head) (signed audit.
 	}
 	if err := n.known.check(ctx, n.db, head.Key, signed); err != nil {
 		return signed, err
+	}
+	if n.keys != nil {
+		if err := n.keys.CheckCurrent(signed); err != nil {
+			return signed, keyError(err)
+		}
+	}
+	// Not even an adoption excuses this, since whoever held the old key could sign one.
+	if !signed.Keys.Extends(n.signed.Keys) {
+		return signed, headDamage(audit.ErrReplacedKey)
 	}
 	// An admin's adoption on another node settles whatever this one had seen.
 	seen = seen && signed.Adoptions <= n.signed.Adoptions

@@ -41,7 +41,7 @@ func (l *Log) Read(ctx context.Context, key *vault.Key, q Query, each func(audit
 	err := l.snapshot(ctx, func(s snapshot) (err error) {
 		// A damaged head hides no records, but another vault's key would open none.
 		signed, err := audit.Checkpoint{Key: keys.Verifier(), Head: s.head.Head}.Open()
-		if _, other := s.head.Open(); err != nil && other == nil {
+		if _, other := s.head.Open(); err != nil && other == nil || errors.Is(keys.CheckCurrent(signed), audit.ErrNewerKey) {
 			return errors.New("the log is not under this vault's key, or the vault was just locked")
 		}
 		if q.Filter != (audit.Filter{}) {

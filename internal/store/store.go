@@ -240,6 +240,24 @@ func (s *Store) Changed() <-chan struct{} { return s.now.Load().changed }
 // wipes that copy.
 func (s *Store) Key() *vault.Key { return s.now.Load().key }
 
+// TicketKey returns a key for what a node hands out and takes back, such as a
+// challenge, or nil while locked. It opens nothing that is stored.
+func (s *Store) TicketKey() *vault.Key {
+	if key := s.Key(); key != nil {
+		return key.Subkey("tickets")
+	}
+	return nil
+}
+
+// SigningSeed returns the seed of the key with which the gateway signs its calls,
+// or nil while locked. It outlasts a Rekey, since sites may have pinned the public half.
+func (s *Store) SigningSeed() []byte {
+	if key := s.Key(); key != nil {
+		return key.Generations()[0].Derive("web bot auth key")
+	}
+	return nil
+}
+
 // Healthy returns why the last commit or poll failed, or the damage that is
 // marked, or nil. It does no I/O.
 func (s *Store) Healthy() error {

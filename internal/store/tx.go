@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"time"
 
-	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store/audit"
 )
 
@@ -29,9 +28,6 @@ func (tx *Tx) Now() time.Time {
 	}
 	return tx.now
 }
-
-// Key returns the vault key, or nil while locked.
-func (tx *Tx) Key() *vault.Key { return tx.batch.node.key }
 
 // Record appends e to the log, with the transaction's time, and returns its index.
 // Nothing that e points to may be changed afterwards.

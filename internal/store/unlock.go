@@ -19,7 +19,7 @@ const recentRecords = 50_000
 func (s *Store) Unlock(key *vault.Key, fn func(tx *Tx, unsigned audit.Range) error) error {
 	return s.alone(func(ctx context.Context) error {
 		open := s.node.withKey(key)
-		if s.node.key != nil && open.proven == s.node.proven {
+		if s.node.key != nil && open.proven == s.node.proven && key.Generation() == s.node.key.Generation() {
 			// Already open: the copy of the key that callers hold must stay good.
 			open.key.Wipe()
 			open.key, open.keys = s.node.key, s.node.keys
@@ -30,6 +30,9 @@ func (s *Store) Unlock(key *vault.Key, fn func(tx *Tx, unsigned audit.Range) err
 			}
 			s.node.recheck = true
 			return err
+		}
+		if s.node.key != nil && s.node.key != open.key {
+			defer s.node.key.Wipe()
 		}
 		*s.node = *open
 		s.publish(nil)

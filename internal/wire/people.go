@@ -20,10 +20,10 @@ var (
 
 	ListApprovers  = Route[None, []Approver]{"approvers", Auditors}
 	AddApprover    = Route[NewApprover, Invite]{"approvers/add", Admins}
-	RemoveApprover = Route[Named, None]{"approvers/remove", Admins}
-	EditApprover   = Route[ApproverEdit, Approver]{"approvers/edit", Admins}
+	RemoveApprover = Route[Named, KeyChange]{"approvers/remove", Admins}
+	EditApprover   = Route[ApproverEdit, EditedApprover]{"approvers/edit", Admins}
 	AddPasskey     = Route[NewPasskey, Passkey]{"passkeys/add", Auditors}
-	RemovePasskey  = Route[PasskeyRemoval, None]{"passkeys/remove", Auditors}
+	RemovePasskey  = Route[PasskeyRemoval, KeyChange]{"passkeys/remove", Auditors}
 	// SetRoute sets the caller's own notification route; no URL removes it.
 	SetRoute = Route[notify.Route, None]{"notifications/set", Auditors}
 	// ConfirmRoute sends the caller a notification, and records that it went.
@@ -88,6 +88,7 @@ type PassphraseSet struct {
 	Slot            string   `json:"slot,omitempty"`
 	OtherSlots      []string `json:"other_slots,omitempty"`
 	PasskeysRemoved int      `json:"passkeys_removed,omitempty"`
+	KeyChange
 }
 
 // Purpose says what a passkey's challenge is good for.
@@ -179,6 +180,12 @@ type ApproverEdit struct {
 	Admin     *bool   `json:"admin,omitempty"`
 	Auditor   *bool   `json:"auditor,omitempty"`
 	Keyholder *bool   `json:"keyholder,omitempty"`
+}
+
+// An EditedApprover may have lost their slots with their role.
+type EditedApprover struct {
+	Approver
+	KeyChange
 }
 
 // An Invite is good once.

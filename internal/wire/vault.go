@@ -15,7 +15,8 @@ var (
 
 	Slots      = Route[None, []Slot]{"slots", Locals}
 	AddSlot    = Route[NewSlot, AddedSlot]{"slots/add", Approvers}
-	RemoveSlot = Route[Named, None]{"slots/remove", Auditors}
+	RemoveSlot = Route[Named, KeyChange]{"slots/remove", Auditors}
+	Rekey      = Route[Rekeying, KeyChange]{"rekey", Admins}
 )
 
 // The states of the vault.
@@ -35,6 +36,8 @@ type VaultStatus struct {
 	AllHavePasskeys bool `json:"all_have_passkeys,omitempty"`
 	// SSO is set if people can sign in through an issuer.
 	SSO bool `json:"sso,omitempty"`
+	// RekeyDue is set from the end of a slot until the vault has a new key.
+	RekeyDue bool `json:"rekey_due,omitempty"`
 	// Ways says what can open a locked vault.
 	Ways *UnlockWays `json:"unlock,omitempty"`
 }
@@ -75,6 +78,25 @@ type Slot struct {
 	Biometric bool           `json:"biometric"`
 	Recipient string         `json:"recipient,omitempty"`
 	Created   time.Time      `json:"created"`
+	// Unconverted marks a slot of format 1, which holds up a rekey until it is next used.
+	Unconverted bool `json:"unconverted,omitempty"`
+}
+
+// Rekeying asks for a new vault key, which the slots in EndSlots do not get.
+type Rekeying struct {
+	EndSlots []string `json:"end_slots,omitempty"`
+}
+
+// A KeyChange says what became of the vault's key after a change that may have
+// ended a slot. It is empty if the key need not change.
+type KeyChange struct {
+	Rekeyed bool `json:"rekeyed,omitempty"`
+	// WaitsFor names the unconverted slots that hold the change up.
+	WaitsFor []string `json:"waits_for,omitempty"`
+	// LockedNodes counts the other nodes that it locked.
+	LockedNodes int `json:"locked_nodes,omitempty"`
+	// Message says all that, with any remedy.
+	Message string `json:"message,omitempty"`
 }
 
 // NewSlot fills the fields that its Kind needs. Name may be left out.

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -86,6 +87,9 @@ func (k *Key) Derive(purpose string) []byte {
 	return expand(k.newest(), nil, "yett derive "+purpose)
 }
 
+// Subkey returns a key for one purpose, from which k cannot be found.
+func (k *Key) Subkey(purpose string) *Key { return keyFrom(k.Derive("subkey " + purpose)) }
+
 // Seal encrypts plain so that it opens only for the same purpose. The result is
 // a random 24-byte nonce followed by XChaCha20-Poly1305 ciphertext.
 func (k *Key) Seal(purpose string, plain []byte) []byte {
@@ -139,5 +143,5 @@ func (k *Key) Wipe() {
 	}
 }
 
-// String keeps the key out of logs and messages.
-func (*Key) String() string { return "vault key" }
+// Format keeps the key out of logs and messages, whatever the verb.
+func (*Key) Format(f fmt.State, _ rune) { fmt.Fprint(f, "vault key") }

@@ -59,6 +59,7 @@ func (s *server) routes() {
 	handle(s, wire.Slots, s.Admin.Slots)
 	handle(s, wire.AddSlot, s.Admin.AddSlot)
 	handle(s, wire.RemoveSlot, s.Admin.RemoveSlot)
+	handle(s, wire.Rekey, s.Admin.Rekey)
 
 	handle(s, wire.SignIn, s.People.SignIn)
 	handle(s, wire.SignOut, s.People.SignOut)

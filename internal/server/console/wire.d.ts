@@ -184,8 +184,15 @@ declare namespace wire {
     biometric: boolean;
     recipient?: string;
     created: Time;
+    unconverted?: boolean;
   }
-  interface PassphraseSet {
+  interface KeyChange {
+    rekeyed?: boolean;
+    waits_for?: string[];
+    locked_nodes?: number;
+    message?: string;
+  }
+  interface PassphraseSet extends KeyChange {
     approver: string;
     token?: string;
     slot?: string;
@@ -375,7 +382,8 @@ declare namespace wire {
     'pairing/await': [Named, { token?: string }];
     slots: [None, Slot[]];
     'slots/add': [NewSlot, Slot & { recovery_key?: string }];
-    'slots/remove': [Named, None];
+    'slots/remove': [Named, KeyChange];
+    rekey: [{ end_slots?: string[] }, KeyChange];
     'sign-in': [
       { approver?: string; passphrase?: string; assertion?: Assertion },
       { token: string },
@@ -403,9 +411,9 @@ declare namespace wire {
       { name: string; email: string; admin: boolean; auditor: boolean; keyholder: boolean },
       Approver,
     ];
-    'approvers/remove': [Named, None];
+    'approvers/remove': [Named, KeyChange];
     'passkeys/add': [{ label: string; created: Assertion; proof: FreshProof }, Passkey];
-    'passkeys/remove': [{ approver?: string; id: Bytes; proof?: FreshProof }, None];
+    'passkeys/remove': [{ approver?: string; id: Bytes; proof?: FreshProof }, KeyChange];
     'notifications/set': [{ kind?: string; url: string; key?: string }, None];
     'notifications/confirm': [None, None];
     devices: [None, Device[]];

@@ -231,12 +231,12 @@ func TestAttestation(t *testing.T) {
 	head := l.checkpoint()
 	text, _, _ := strings.Cut(head.Head, "\n\n")
 	signed, key := audit.Attest(k, text+"\x00")
-	if got, err := audit.CheckAttestation(signed, key); err != nil || got != text+"\x00" || key != head.Key {
+	if got, _, err := audit.CheckAttestation(signed, key); err != nil || got != text+"\x00" || key != head.Key {
 		t.Errorf("got %q, %v", got, err)
 	}
 	_, asHead := audit.Checkpoint{Key: key, Head: signed}.Open()
-	_, asAttestation := audit.CheckAttestation(head.Head, key)
-	_, otherKey := audit.CheckAttestation(signed, newKeys().Verifier())
+	_, _, asAttestation := audit.CheckAttestation(head.Head, key)
+	_, _, otherKey := audit.CheckAttestation(signed, newKeys().Verifier())
 	if asHead == nil || asAttestation == nil || otherKey == nil {
 		t.Errorf("got %v, %v, %v", asHead, asAttestation, otherKey)
 	}

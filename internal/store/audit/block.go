@@ -167,7 +167,7 @@ func NewLockedSealer(h Head) (*Sealer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newSealer(public, setup{kind: kindLocked, generation: h.Generation}, nil)
+	return newSealer(public, setup{kind: kindLocked, generation: uint64(len(h.Keys) - 1)}, nil)
 }
 
 // NewSealer returns a Sealer whose blocks prove that the vault was open.

@@ -62,7 +62,7 @@ func VerifyExport(r io.Reader, cp *Checkpoint) (Report, error) {
 func (k *Keys) ReadExport(r io.Reader, each func(Entry)) (Report, error) {
 	o := k.NewOpener(nil)
 	return scanExport(r, func(log Log) (Report, error) {
-		if log.Key != k.verifier {
+		if log.Key != k.Verifier() {
 			return Report{}, errors.New("this is not from this vault's log")
 		}
 		scan := log.Scan

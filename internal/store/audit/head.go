@@ -69,8 +69,8 @@ type Head struct {
 	Live   Hash `json:"live,omitzero"`
 	// Recipient is the public key to which a locked gateway seals records.
 	Recipient []byte `json:"recipient"`
-	// Generation is that of the vault key from which Recipient comes.
-	Generation uint64 `json:"generation,omitempty"`
+	// Keys ends with the one that signed. The note has it, after the JSON.
+	Keys Lineage `json:"-"`
 	// Adoptions counts the times that an admin accepted damage, and Adopted
 	// lists the records concerned, in order.
 	Adoptions uint64     `json:"adoptions,omitempty"`
@@ -90,9 +90,9 @@ type Adoption struct {
 	Chain  Hash `json:"chain"`
 }
 
-// SignHead fills in h's Recipient and Generation, and returns h as a signed note.
+// SignHead fills in h's Recipient and Keys, and returns h as a signed note.
 func (k *Keys) SignHead(h *Head) string {
-	h.Recipient, h.Generation = k.public, k.generation
+	h.Recipient, h.Keys = k.public, k.lineage
 	body, err := json.Marshal(h)
 	check(err)
 	return k.sign(headOrigin, string(body))
@@ -108,11 +108,11 @@ type Checkpoint struct {
 
 // Open checks the signature and returns the head.
 func (c Checkpoint) Open() (Head, error) {
-	text, err := openNote(c.Head, c.Key)
+	text, keys, err := openNote(c.Head, c.Key)
 	if err != nil {
 		return Head{}, err
 	}
-	var h Head
+	h := Head{Keys: keys}
 	body, ok := strings.CutPrefix(text, headOrigin)
 	if !ok || json.Unmarshal([]byte(body), &h) != nil {
 		return Head{}, errors.New("the signed note is not a head that this version of Yett can read")

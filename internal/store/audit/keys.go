@@ -25,10 +25,13 @@ var kem = hpke.DHKEM(ecdh.X25519())
 
 // Keys are the log's secrets, all derived from the vault key.
 type Keys struct {
-	signer   note.Signer
-	verifier string
-	private  hpke.PrivateKey
-	public   []byte
+	signer  note.Signer
+	lineage Lineage
+	// successors are the lines that end each signed note.
+	successors string
+
+	private hpke.PrivateKey
+	public  []byte
 	// secret goes into the key of every record written with the vault open.
 	secret []byte
 
@@ -38,23 +41,35 @@ type Keys struct {
 
 // NewKeys derives the log's keys.
 func NewKeys(k *vault.Key) *Keys {
-	signing, verifier, err := note.GenerateKey(bytes.NewReader(k.Derive("audit signing")), keyName)
-	check(err)
-	signer, err := note.NewSigner(signing)
-	check(err)
-	private, err := kem.DeriveKeyPair(k.Derive("audit encryption"))
-	check(err)
-	return &Keys{signer, verifier, private, private.PublicKey().Bytes(), k.Derive("audit record"), k, uint64(k.Generation())}
+	keys := recordKeys(k)
+	for _, generation := range k.Generations() {
+		signing, verifier, err := note.GenerateKey(bytes.NewReader(generation.Derive("audit signing")), keyName)
+		check(err)
+		if keys.signer != nil {
+			keys.successors += nameSuccessor(keys.signer, verifier)
+		}
+		keys.lineage = append(keys.lineage, verifier)
+		keys.signer, err = note.NewSigner(signing)
+		check(err)
+	}
+	return keys
 }
 
-// of returns the keys of k's or an earlier generation, or nil. The earlier ones
+// recordKeys derives Keys that open and seal records, and cannot sign.
+func recordKeys(k *vault.Key) *Keys {
+	private, err := kem.DeriveKeyPair(k.Derive("audit encryption"))
+	check(err)
+	return &Keys{private: private, public: private.PublicKey().Bytes(), secret: k.Derive("audit record"), vault: k, generation: uint64(k.Generation())}
+}
+
+// of returns the record keys of k's or an earlier generation, or nil. The earlier ones
 // open nothing once the vault key has been wiped.
 func (k *Keys) of(generation uint64) *Keys {
 	switch {
 	case generation == k.generation:
 		return k
 	case generation < k.generation:
-		return NewKeys(k.vault.Generations()[generation])
+		return recordKeys(k.vault.Generations()[generation])
 	default:
 		return nil
 	}
@@ -67,44 +82,32 @@ func check(err error) {
 	}
 }
 
-// Verifier returns the public key that checks heads and attestations.
-func (k *Keys) Verifier() string { return k.verifier }
+// Verifier returns the public key that checks heads and attestations. It is the
+// same in every generation.
+func (k *Keys) Verifier() string { return k.lineage[0] }
 
 func (k *Keys) sign(origin, line string) string {
-	signed, err := note.Sign(&note.Note{Text: origin + line + "\n"}, k.signer)
+	signed, err := note.Sign(&note.Note{Text: origin + line + "\n" + k.successors}, k.signer)
 	check(err)
 	return string(signed)
-}
-
-// openNote returns a note's text once its signature holds.
-func openNote(signed, verifierKey string) (string, error) {
-	verifier, err := note.NewVerifier(verifierKey)
-	if err != nil {
-		return "", errors.New("the verifying key is malformed")
-	}
-	n, err := note.Open([]byte(signed), note.VerifierList(verifier))
-	if err != nil {
-		return "", errors.New("the signature is not by the log's key")
-	}
-	return strings.TrimSuffix(n.Text, "\n"), nil
 }
 
 // Attest signs any text with the log's key. The note can never pass for a head.
 func Attest(k *vault.Key, text string) (signedNote, verifierKey string) {
 	keys := NewKeys(k)
-	return keys.sign(attestationOrigin, base64.StdEncoding.EncodeToString([]byte(text))), keys.verifier
+	return keys.sign(attestationOrigin, base64.StdEncoding.EncodeToString([]byte(text))), keys.Verifier()
 }
 
-// CheckAttestation returns the text that Attest signed.
-func CheckAttestation(signedNote, verifierKey string) (string, error) {
-	body, err := openNote(signedNote, verifierKey)
+// CheckAttestation returns the text that Attest signed, and the keys up to the one that signed it.
+func CheckAttestation(signedNote, verifierKey string) (string, Lineage, error) {
+	body, keys, err := openNote(signedNote, verifierKey)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	encoded, ok := strings.CutPrefix(body, attestationOrigin)
 	text, err := base64.StdEncoding.DecodeString(encoded)
 	if !ok || err != nil {
-		return "", errors.New("the signed note is not an attestation")
+		return "", nil, errors.New("the signed note is not an attestation")
 	}
-	return string(text), nil
+	return string(text), keys, nil
 }

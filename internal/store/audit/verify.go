@@ -85,9 +85,14 @@ func Verify(log Log, cp *Checkpoint) (Report, error) {
 		r.Problem = fmt.Sprintf("this is an archive, which ends at record %d, and the checkpoint is of %d. It has the checkpoint's key and no damage, but is not the whole log: verify it with an older checkpoint, or with none", head.Size, kept.Size)
 	case kept.Size > head.Size:
 		r.FirstBad, r.Problem = head.Size+1, "the signed head is older than the checkpoint: the log was rolled back"
+	case !head.Keys.Extends(kept.Keys):
+		r.Problem = "the log is signed by a key that had been replaced when the checkpoint was made: someone who held that key has written to it"
 	}
 	r.explain(head, log.End.Size)
 	r.explainCheckpoint(cp != nil, compared, kept.Size)
+	if cp != nil && len(head.Keys) > len(kept.Keys) {
+		r.notProved("That it was you who changed the vault's key after the checkpoint, and not someone who held the old one: that takes a newer checkpoint.")
+	}
 	return r, nil
 }
 

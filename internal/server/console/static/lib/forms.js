@@ -1,7 +1,7 @@
 // Forms, and the dialogs that hold them.
 import { call } from './api.js';
 import { fill, h } from './dom.js';
-import { busy, button, prose, toast } from './parts.js';
+import { busy, button, notice, prose, toast } from './parts.js';
 
 /** Gives what was typed into the field of that name. @typedef {(name: string) => string} Values */
 
@@ -190,10 +190,21 @@ export const undoing = (verb, what, consequence, task) =>
     verb,
     () =>
       ask({ title: `${verb} ${what}?`, text: consequence, submit: verb, danger: true }, () =>
-        task().then(() => 'Done.'),
+        task().then((answer) => withKeyChange('Done.', answer)),
       ),
     { look: 'danger', about: what },
   );
+
+/**
+ * Adds what became of the vault's key to the outcome of a change that may have ended a slot.
+ * Anything that is left to do stays on the screen.
+ * @param {string} outcome @param {unknown} answer
+ */
+export function withKeyChange(outcome, answer) {
+  const { message, rekeyed, locked_nodes: locked } = /** @type {wire.KeyChange} */ (answer ?? {});
+  if (!message) return outcome;
+  return rekeyed && !locked ? `${outcome} ${message}` : notice(`${outcome} ${message}`);
+}
 
 /** A secret that is shown this once. @param {string} value @param {string} advice */
 export function shownOnce(value, advice) {

@@ -156,7 +156,9 @@ export const recover = () =>
       });
       keepToken(set.token ?? '');
       location.replace('#/settings');
-      toast(`Your new passphrase signs you in as ${set.approver}, and opens the vault.`);
+      toast(
+        `Your new passphrase signs you in as ${set.approver}, and opens the vault. ${set.message ?? ''}`,
+      );
     }),
     h(
       'p',

@@ -1,18 +1,19 @@
 // Changing one's own passphrase.
 import { call } from '../lib/api.js';
-import { ask, newPassphrase, passphrase, typedTwice } from '../lib/forms.js';
+import { ask, newPassphrase, passphrase, typedTwice, withKeyChange } from '../lib/forms.js';
 import { me } from '../lib/live.js';
 import { button, notice, section } from '../lib/parts.js';
 import { assert, hasPasskey } from '../lib/passkey.js';
 
 /** @param {wire.PassphraseSet} set */
-function outcome({ slot, other_slots: others }) {
+function outcome(set) {
+  const { slot, other_slots: others, message = '' } = set;
   const done = slot
     ? 'Your new passphrase signs you in, and opens the vault.'
     : 'Your new passphrase signs you in.';
-  if (!others) return done;
+  if (!others) return withKeyChange(done, set);
   return notice(
-    `${done} These slots of yours still open with the passphrases that they had: ${others.join(', ')}.`,
+    `${done} These slots of yours still open with the passphrases that they had: ${others.join(', ')}. ${message}`,
   );
 }
 

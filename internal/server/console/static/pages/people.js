@@ -2,7 +2,7 @@
 import { call } from '../lib/api.js';
 import { when } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
-import { ask, choice, field, shownOnce, tick, undoing } from '../lib/forms.js';
+import { ask, choice, field, shownOnce, tick, undoing, withKeyChange } from '../lib/forms.js';
 import { me } from '../lib/live.js';
 import { button, fetched, fold, heading, row, rows, tag } from '../lib/parts.js';
 import { capital, count, dotted } from '../lib/text.js';
@@ -66,7 +66,10 @@ const edit = (person) =>
       fields: personFields(person),
       submit: 'Save',
     },
-    (values) => call('approvers/edit', personFrom(person.name, values)).then(() => 'Saved.'),
+    (values) =>
+      call('approvers/edit', personFrom(person.name, values)).then((key) =>
+        withKeyChange('Saved.', key),
+      ),
   );
 
 function invite() {

@@ -2,7 +2,7 @@
 import { call } from '../lib/api.js';
 import { day } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
-import { ask, choice, field, secret, shownOnce, undoing } from '../lib/forms.js';
+import { ask, choice, field, secret, shownOnce, undoing, withKeyChange } from '../lib/forms.js';
 import { me, overview } from '../lib/live.js';
 import {
   button,
@@ -49,7 +49,10 @@ function passkeyView({ id, label, created, usable }) {
         submit: 'Remove',
         danger: true,
       },
-      (proof) => call('passkeys/remove', { id, proof }).then(() => 'The passkey is removed.'),
+      (proof) =>
+        call('passkeys/remove', { id, proof }).then((key) =>
+          withKeyChange('The passkey is removed.', key),
+        ),
     );
   return row(
     [label, ' ', !usable && tag('For another address', 'warn')],

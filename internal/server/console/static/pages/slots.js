@@ -1,7 +1,7 @@
 // What opens the vault.
 import { call } from '../lib/api.js';
 import { day } from '../lib/clock.js';
-import { ask, newPassphrase, shownOnce, typedTwice, undoing } from '../lib/forms.js';
+import { ask, newPassphrase, shownOnce, typedTwice, undoing, withKeyChange } from '../lib/forms.js';
 import { me } from '../lib/live.js';
 import { button, code, row, rows, section, tag, toast } from '../lib/parts.js';
 import { hasPasskey, newSlot } from '../lib/passkey.js';
@@ -46,25 +46,43 @@ function addRecoveryKey() {
   else askWithProof(question, makeRecoveryKey);
 }
 
+const rekey = () =>
+  ask(
+    {
+      title: 'Change the vault’s key?',
+      text: 'No older backup will lead to anything written from now on. Every slot goes on working, and other nodes lock.',
+      submit: 'Change the key',
+    },
+    async () => withKeyChange('', await call('rekey', {})),
+  );
+
 /** @param {wire.Slot[]} slots */
 export function slotsView(slots) {
-  const line = (/** @type {wire.Slot} */ { name, kind, holder, biometric, recipient, created }) =>
+  const line = (
+    /** @type {wire.Slot} */ { name, kind, holder, biometric, recipient, created, unconverted },
+  ) =>
     row(
       [name, ' ', biometric && tag('Biometric')],
       [
         dotted(capital(kind), `held by ${holder}`, `since ${day(created)}`),
         recipient && [' ', code(recipient)],
+        unconverted &&
+          '. An older Yett made it, so the key cannot change until it has been used once.',
       ],
       (me().admin || holder === me().name) &&
         slots.length > 1 &&
-        undoing('Remove', `the slot ${name}`, 'It will no longer open the vault.', () =>
-          call('slots/remove', { name }),
+        undoing(
+          'Remove',
+          `the slot ${name}`,
+          'It will no longer open the vault, which moves to a new key.',
+          () => call('slots/remove', { name }),
         ),
     );
   const adders = [
     hasPasskey(me()) && button('Unlock by passkey', addPasskey),
     button('Add a passphrase', addPassphrase),
     button('Make a recovery key', addRecoveryKey),
+    me().admin && button('Change the key', rekey),
   ];
   return section(
     'Vault slots',
