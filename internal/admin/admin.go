@@ -33,7 +33,6 @@ type Admin struct {
 // New returns the Admin of g's node, and starts the loop that keeps its rows up to date.
 func New(g *gateway.Gateway, people *identity.Directory, roster *oncall.Roster) *Admin {
 	adm := &Admin{Node: g.Node, gateway: g, people: people, roster: roster}
-	g.Proposer = adm.readProposal
 	adm.Background.Go(adm.reconcileLoop)
 	return adm
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -43,7 +44,7 @@ func withSecret(c credential.Credential, secret credential.Secret, generate bool
 			return held, wire.Errorf(wire.Invalid, "that is Yett's placeholder, and no secret: give the real one")
 		}
 		secret, err = c.CheckSecret(secret)
-		return state.StoredCredential{Credential: c, Secret: secret}, state.Invalid(err)
+		return state.Seal(c, secret), state.Invalid(err)
 	}
 	host := *c.SSH
 	if c.SSH = &host; generate {
@@ -53,7 +54,7 @@ func withSecret(c credential.Credential, secret credential.Secret, generate bool
 			return "", fmt.Errorf("the key is protected by a passphrase: add it with `yett credential add`")
 		})
 	}
-	return state.StoredCredential{Credential: c, Secret: secret}, state.Invalid(err)
+	return state.Seal(c, secret), state.Invalid(err)
 }
 
 // AddCredential stores a new credential.
@@ -90,11 +91,12 @@ func (adm *Admin) EditCredential(_ context.Context, c state.Caller, in credentia
 			in.SSH.PublicKey = old.SSH.PublicKey
 		}
 		in.Version, in.Binding = old.Version+1, old.Binding
-		if !slices.Equal(in.URLs, old.URLs) || !reflect.DeepEqual(in.SSH, old.SSH) || in.Database != old.Database ||
+		if !slices.Equal(in.Targets(), old.Targets()) || !maps.Equal(in.Options, old.Options) || !reflect.DeepEqual(in.SSH, old.SSH) ||
 			in.PerCall != old.PerCall || in.Writes != old.Writes || in.Profile != old.Profile {
 			in.Binding = state.NewID("bnd")
 		}
-		return putCredential(t, state.StoredCredential{Credential: in, Secret: old.Secret}, "edited")
+		old.Credential = in
+		return putCredential(t, old, "edited")
 	})
 }
 
@@ -105,6 +107,7 @@ func (adm *Admin) RotateCredential(_ context.Context, c state.Caller, in wire.Ro
 		if err != nil {
 			return wire.Credential{}, err
 		}
+		t.Retire(held)
 		if held, err = withSecret(held.Credential, in.Secret, in.Generate); err != nil {
 			return wire.Credential{}, err
 		}
@@ -191,9 +194,11 @@ func describeCredential(c credential.Credential) string {
 // name, so that one added in its place falls under the same rules.
 func (adm *Admin) RemoveCredential(_ context.Context, c state.Caller, in wire.Named) (wire.None, error) {
 	return wire.None{}, adm.Change(c, func(t *state.Txn) error {
-		if _, err := t.FindCredential(in.Name); err != nil {
+		held, err := t.FindCredential(in.Name)
+		if err != nil {
 			return err
 		}
+		t.Retire(held)
 		state.Credentials.Delete(t.Tx, in.Name)
 		t.Note("config.credential_removed", in.Name, "")
 		for _, r := range state.Requests.All(t.State) {

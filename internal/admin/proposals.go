@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/gateway"
+	"example.com/yett/internal/channel"
 	"example.com/yett/internal/oncall"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
@@ -18,13 +18,13 @@ import (
 // propose reads a route's input, and pairs the route with the words for its card.
 func propose[In, Out any](
 	input []byte, route func(context.Context, state.Caller, In) (Out, error), describe func(In) (title, details string, err error),
-) (p gateway.Proposal, err error) {
+) (p proposal, err error) {
 	var in In
 	if json.Unmarshal(input, &in) != nil {
 		return p, errors.New("the change could not be read")
 	}
 	p.Title, p.Details, err = describe(in)
-	p.Make = func(ctx context.Context, c state.Caller) error {
+	p.make = func(ctx context.Context, c state.Caller) error {
 		if !c.Admin {
 			return errors.New("its approver is no longer an admin")
 		}
@@ -34,7 +34,20 @@ func propose[In, Out any](
 	return p, err
 }
 
-func (adm *Admin) readProposal(route string, input []byte) (gateway.Proposal, error) {
+// A proposal is a channel.Proposal whose approver has yet to be looked up.
+type proposal struct {
+	channel.Proposal
+	make func(context.Context, state.Caller) error
+}
+
+// Propose reads a change that is to be confirmed on a card.
+func (adm *Admin) Propose(route string, input []byte) (channel.Proposal, error) {
+	p, err := adm.readProposal(route, input)
+	p.Make = func(ctx context.Context, approver string) error { return p.make(ctx, adm.View().CallerFor(approver)) }
+	return p.Proposal, err
+}
+
+func (adm *Admin) readProposal(route string, input []byte) (proposal, error) {
 	removal := func(what string) func(wire.Named) (string, string, error) {
 		return func(in wire.Named) (string, string, error) {
 			return "remove the " + what + " " + action.Clip(strings.TrimSpace(in.Name), 100), "", nil
@@ -75,7 +88,7 @@ func (adm *Admin) readProposal(route string, input []byte) (gateway.Proposal, er
 	case wire.ApplyServices.Name:
 		return propose(input, adm.ApplyServices, adm.describeApplication)
 	default:
-		return gateway.Proposal{}, errors.New("that change cannot be confirmed on a card")
+		return proposal{}, errors.New("that change cannot be confirmed on a card")
 	}
 }
 

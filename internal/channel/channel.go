@@ -1,100 +1,123 @@
-// Package channel holds what the ways of reaching a target have in common: how
-// they dial, and how they say whether a failed action may have run.
+// Package channel is the contract between the gateway and the ways of reaching a target.
+//
+// A channel is one package, and one line in package builtin. It plans an action, with no
+// secret and no I/O; describes it for a card; and performs it, with a secret that is
+// leased only once the start is on the record. The gateway does all that lies between:
+// the ladder, the card, the grants, the log and the mask.
 package channel
 
 import (
 	"context"
-	"errors"
-	"net"
-	"net/netip"
-	"net/url"
-	"strings"
-	"syscall"
-	"time"
+	"log/slog"
+	"net/http"
+	"slices"
 
-	"example.com/yett/internal/platform/egress"
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/card"
 	"example.com/yett/internal/rules/credential"
-	"example.com/yett/internal/secret/mask"
+	"example.com/yett/internal/rules/match"
+	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/wire"
 )
 
-// ConnectTimeout bounds dialling a target together with its TLS or SSH handshake.
-const ConnectTimeout = 30 * time.Second
-
-// A NotSentError is a failure that came before any of the action had left.
-type NotSentError struct{ Err error }
-
-func (e *NotSentError) Error() string { return e.Err.Error() }
-func (e *NotSentError) Unwrap() error { return e.Err }
-
-// NotSent reports whether err proves that the action did not reach its target.
-// After any other error it may have run.
-func NotSent(err error) bool {
-	_, ok := errors.AsType[*NotSentError](err)
-	return ok
+// A Channel serves one node. Its methods are safe for concurrent use.
+type Channel interface {
+	// Bind indexes one version of the configuration.
+	Bind(Config) Planner
+	// Describe gives the channel's part of the card of a plan, for which agent asks.
+	Describe(p Plan, agent string) card.Action
+	// Perform carries out an action at most once. An error that is not marked as
+	// Unsent means that it may have run.
+	Perform(context.Context, *Call) error
 }
 
-// Unsent marks err as a NotSentError.
-func Unsent(err error) error { return &NotSentError{err} }
+// A Resetter is a Channel that keeps connections or tokens for the whole node. Reset
+// drops them, when the vault is locked or the node stops.
+type Resetter interface{ Reset() }
 
-// Masked returns err as it may leave a channel: without m's secrets, and with the
-// same answer to NotSent.
-func Masked(m *mask.Masker, err error) error {
-	if NotSent(err) {
-		return Unsent(m.Error(err))
+// A Rewriter is a Channel whose requests hold what must be neither shown nor stored.
+// Rewrite runs once, before planning. The action and body that it returns stand for the
+// request from then on, and only Perform gets private, as Call.Private.
+type Rewriter interface {
+	Rewrite(asked action.Action, body []byte) (_ action.Action, shown []byte, private any, err error)
+}
+
+// An Advertiser is a Channel that can tell an agent the rules of a credential: those that
+// have names, and the rule of everything else. Without it, that is per_call.
+type Advertiser interface {
+	Advertise(Bound) (named []service.Rule, otherwise action.Rule)
+}
+
+// A Definition is all that Yett needs to know of a channel.
+type Definition struct {
+	Name action.Channel
+	// Kinds are the kinds of credential whose actions go over it, and NewKinds those of
+	// them that package credential does not know already.
+	Kinds    []credential.Kind
+	NewKinds []credential.KindSpec
+	// Patterns are the syntaxes that it adds to service files.
+	Patterns []match.Syntax
+	// Tools are how an MCP client asks for its actions.
+	Tools []wire.Tool
+	New   func(Host) Channel
+}
+
+// Host is what a node lends to its channels.
+type Host struct {
+	// Home is the gateway's own folder.
+	Home   string
+	Log    *slog.Logger
+	Keeper Keeper
+	// Sign adds the gateway's Web Bot Auth signature to a request.
+	Sign func(*http.Request) error
+	// Propose reads a change of configuration that is to be confirmed on a card.
+	Propose func(route string, input []byte) (Proposal, error)
+}
+
+// A Keeper stores the secrets that change as they are used.
+type Keeper interface {
+	// Renew runs fn with the credential's current secret, one at a time across
+	// all nodes, and durably stores the secret that fn returns, if that is
+	// different, before it returns. It leaves the credential's Version alone:
+	// a new one would void the approvals and the tokens that depend on it.
+	Renew(ctx context.Context, name string, fn func(credential.Secret) (credential.Secret, error)) error
+}
+
+// A Proposal is a change that anyone may ask for, and an admin confirms on a card.
+type Proposal struct {
+	// Title and Details are the card. They hold all of the change but its secret.
+	Title, Details string
+	// Make carries it out in the name of its approver.
+	Make func(ctx context.Context, approver string) error
+}
+
+var registered []Definition
+
+// Register adds a channel. Call it from an init function.
+func Register(d Definition) {
+	if slices.ContainsFunc(registered, func(other Definition) bool { return other.Name == d.Name }) {
+		panic("channel: two channels are named " + d.Name)
 	}
-	return m.Error(err)
+	for _, spec := range d.NewKinds {
+		credential.RegisterKind(spec)
+		d.Kinds = append(slices.Clip(d.Kinds), spec.Kind)
+	}
+	for _, syntax := range d.Patterns {
+		syntax.Kinds = d.Kinds
+		match.Register(syntax)
+	}
+	registered = append(registered, d)
 }
 
-// Dial connects to HOST:PORT directly, whatever proxy the environment names. Each
-// address that the host resolves to is checked just before it is dialled, so DNS
-// cannot lead a secret to one that credential.CheckAddr refuses.
-func Dial(ctx context.Context, hostport string, cleartext bool) (net.Conn, error) {
-	return egress.NoteDial(dialer(cleartext).DialContext(ctx, "tcp", hostport))
-}
+// Registered lists the channels, in order of registration.
+func Registered() []Definition { return slices.Clone(registered) }
 
-func dialer(cleartext bool) *net.Dialer {
-	return &net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
-		addr, err := netip.ParseAddrPort(address)
-		if err != nil {
-			return err
+// Of names the first channel that takes credentials of a kind, or none.
+func Of(kind credential.Kind) action.Channel {
+	for _, d := range registered {
+		if slices.Contains(d.Kinds, kind) {
+			return d.Name
 		}
-		return credential.CheckAddr(addr.Addr(), cleartext)
-	}}
-}
-
-// lookupPatience is all that a network with no DNS of its own can delay a dial.
-const lookupPatience = 2 * time.Second
-
-// DialForTLS is Dial for a connection on which the caller will verify the target's
-// certificate. That may go through the proxy of the gateway's own environment,
-// and is then what egress.Tunnel gives.
-func DialForTLS(ctx context.Context, hostport string) (net.Conn, error) {
-	via, err := proxyFor(ctx, hostport, net.DefaultResolver.LookupNetIP)
-	if err != nil {
-		return nil, err
 	}
-	if via != nil {
-		return egress.Tunnel(ctx, via, hostport, nil)
-	}
-	return Dial(ctx, hostport, false)
-}
-
-// proxyFor returns the proxy that leads to hostport, or nil for none. The proxy
-// resolves the name for itself, so only what it means on this machine is checked.
-func proxyFor(ctx context.Context, hostport string, lookup func(context.Context, string, string) ([]netip.Addr, error)) (*url.URL, error) {
-	target := &url.URL{Scheme: "https", Host: hostport}
-	via, err := egress.Settings().ProxyFunc()(target)
-	// Under `yett run` the proxy is an agent's, and would hand the call back.
-	if via == nil || egress.UnderRun() || strings.HasSuffix(target.Hostname(), ".localhost") {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, lookupPatience)
-	defer cancel()
-	addrs, _ := lookup(ctx, "ip", target.Hostname()) // Often only the proxy can resolve it.
-	for _, addr := range addrs {
-		if err := credential.CheckAddr(addr, false); err != nil || addr.IsLoopback() {
-			return nil, err
-		}
-	}
-	return via, nil
+	return ""
 }

@@ -24,6 +24,8 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/agent/mcpserver"
+	"example.com/yett/internal/channel/builtin"
+	"example.com/yett/internal/channel/httpcall"
 	"example.com/yett/internal/wire"
 )
 
@@ -35,7 +37,7 @@ func mcpCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return mcpserver.Serve(cmd.Context(), c, version(), &mcp.StdioTransport{})
+			return mcpserver.Serve(cmd.Context(), c, version(), &mcp.StdioTransport{}, builtin.Tools())
 		},
 	}
 }
@@ -63,7 +65,7 @@ func httpCommand(a *app) *cobra.Command {
 			body := strings.Join(data, "")
 			if path, fromFile := strings.CutPrefix(body, "@"); !fromFile {
 				call.Content = []byte(body)
-				mcpserver.LabelJSON(call.Action.Header, call.Content)
+				httpcall.LabelJSON(call.Action.Header, call.Content)
 			} else if err := a.readBody(&call, path); err != nil {
 				return err
 			}

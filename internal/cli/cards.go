@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +25,7 @@ func denyCommand(a *app) *cobra.Command {
 }
 
 func revokeCommand(a *app) *cobra.Command {
-	return a.refusal("revoke ID", "End a session, with its grants and cards", wire.Revoke, "Revoked %s.")
+	return a.refusal("revoke ID", "End one grant, or a whole session with its grants and cards", wire.Revoke, "Revoked %s.")
 }
 
 func passCommand(a *app) *cobra.Command {
@@ -88,7 +87,7 @@ func listCards(w io.Writer, cards []wire.Card, full bool) {
 	var drawn []string
 	for _, c := range cards {
 		rows = append(rows, []string{c.RequestID, termcard.Countdown(c.ExpiresAt, time.Now()), string(c.Scope), c.Service, cell(c.Owner), cell(c.Credential), c.Action})
-		drawn = append(drawn, view(w, c).String())
+		drawn = append(drawn, detailed(view(w, c)).String())
 	}
 	if full && len(cards) > 0 {
 		fmt.Fprint(w, strings.Join(drawn, "\n"))
@@ -100,6 +99,11 @@ func listCards(w io.Writer, cards []wire.Card, full bool) {
 // view fits a card to w.
 func view(w io.Writer, c wire.Card) termcard.View {
 	return termcard.View{Card: c, Now: time.Now(), Width: widthOf(w), HowToUnfold: "`yett pending " + c.RequestID + "` shows them"}
+}
+
+func detailed(v termcard.View) termcard.View {
+	v.Detailed = true
+	return v
 }
 
 // card signs in and finds an open card.
@@ -140,7 +144,7 @@ func (a *app) showCard(ctx context.Context, id string) error {
 	if a.json {
 		return writeJSON(a.stdout, card)
 	}
-	v := view(a.stdout, card)
+	v := detailed(view(a.stdout, card))
 	v.HowToUnfold = "they follow the card"
 	if fmt.Fprint(a.stdout, v); !termcard.Folds(card) {
 		return nil
@@ -166,7 +170,8 @@ func (a *app) writeBody(ctx context.Context, w io.Writer, card wire.Card) error 
 }
 
 func approveCommand(a *app) *cobra.Command {
-	var finger bool
+	var finger, similar bool
+	var lasts time.Duration
 	cmd := &cobra.Command{
 		Use: "approve ID", Short: "Show a card, and approve it", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -174,10 +179,18 @@ func approveCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.review(cmd.Context(), card); err != nil {
+			seen := wire.Approval{RequestID: card.RequestID, Digest: card.Digest, Extent: wire.Extent{Similar: similar, Seconds: int(lasts.Seconds())}}
+			switch {
+			case cmd.Flags().Changed("for") && seen.Seconds < 1:
+				return usagef("--for takes a length of time, such as 30m or 2h")
+			case similar && card.Similar == "":
+				return errors.New("this card offers no grant for similar calls: approve it by itself")
+			case seen.Seconds > 0 && !similar && card.Grant == nil:
+				return usagef("--for says how long a grant lasts, and this card is for one call: add --similar, or leave it out")
+			}
+			if err := a.review(cmd.Context(), card, &seen.Extent); err != nil {
 				return err
 			}
-			seen := wire.Approval{RequestID: card.RequestID, Digest: card.Digest}
 			if finger || card.Terms.Confirm == action.Biometric {
 				err = a.scanUntilDecided(cmd.Context(), seen)
 			} else {
@@ -186,16 +199,21 @@ func approveCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if seen.Similar {
+				return a.say(done, "Approved %s, and calls like it. `yett sessions` shows the grant.", card.RequestID)
+			}
 			return a.say(done, "Approved %s.", card.RequestID)
 		},
 	}
+	cmd.Flags().BoolVar(&similar, "similar", false, "also allow the similar calls that the card describes")
+	cmd.Flags().DurationVar(&lasts, "for", 0, "end the grant after this `DURATION`, such as 30m (8h at most)")
 	cmd.Flags().BoolVar(&finger, "fingerprint", false, "confirm with the fingerprint sensor, though the card does not need it")
 	return cmd
 }
 
 // review shows a card and asks. It asks nothing of a card that no terminal can
-// approve: the gateway then says where to go.
-func (a *app) review(ctx context.Context, card wire.Card) error {
+// approve: the gateway then says where to go. The answer may widen the extent.
+func (a *app) review(ctx context.Context, card wire.Card, extent *wire.Extent) error {
 	if a.passphraseFile != "" {
 		if !a.json {
 			fmt.Fprint(a.stderr, view(a.stderr, card))
@@ -207,17 +225,28 @@ func (a *app) review(ctx context.Context, card wire.Card) error {
 		return err
 	}
 	defer tty.Close()
-	v, choices := view(tty, card), "[y/N]"
+	v, question, choices := view(tty, card), "Approve", "y/N"
+	if extent.Similar {
+		question += ", and allow similar calls"
+	} else if card.Similar != "" {
+		choices += ", or s to allow similar calls too"
+	}
+	if extent.Seconds > 0 {
+		question += " for " + action.Duration(time.Duration(extent.Seconds)*time.Second)
+	}
 	if termcard.Folds(card) {
-		v.HowToUnfold, choices = "answer b to see them", "[y/N, or b for the whole body]"
+		v.HowToUnfold, choices = "answer b to see them", choices+", or b for the whole body"
 	}
 	fmt.Fprint(tty, "\n", v, "\n")
 	_, height, _ := term.GetSize(int(tty.Fd()))
-	for scrolled := height > 0 && len(v.Lines())+2 > height; card.Terms.Confirm != action.Passkey && card.Channel != action.Provide; scrolled = true {
+	for scrolled := height > 0 && len(v.Lines())+2 > height; card.Terms.Confirm != action.Passkey && card.Document.Elsewhere == nil; scrolled = true {
 		if scrolled && v.Width > 0 {
 			fmt.Fprintln(tty, v.Reminder())
 		}
-		switch answer := ask(tty, "Approve? "+choices); {
+		switch answer := ask(tty, question+"? ["+choices+"]"); {
+		case answer == "s" && card.Similar != "":
+			extent.Similar = true
+			return nil
 		case answer == "y" || answer == "yes":
 			return nil
 		case answer != "b" || !termcard.Folds(card):
@@ -289,17 +318,18 @@ func sessionsCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var rows [][]string
-			for _, s := range sessions {
-				var grants []string
-				for _, g := range s.Grants {
-					grants = append(grants, g.Service+" until "+clock(g.Until))
-				}
-				rows = append(rows, []string{s.SessionID, s.State, s.Requester, program(s.Process), cmp.Or(string(s.Sandboxed), "none"), clock(s.Started), listed(grants), listed(s.Running)})
-			}
-			return a.list(sessions, "No session is live.", []string{"ID", "STATE", "REQUESTER", "PROGRAM", "SANDBOX", "SINCE", "GRANTS", "RUNNING"}, rows)
+			return a.print(sessions, func(w io.Writer) { sheets(w, "No session is live.", sessions, showSession) })
 		},
 	}
+}
+
+func showSession(s *termcard.Sheet, session wire.Session) {
+	s.Text(fmt.Sprintf("%s · %s · %s · %s · since %s", session.SessionID, session.State, program(session.Process), session.Requester, clock(session.Started)))
+	for _, g := range session.Grants {
+		s.Row("Grant", g.Words+".")
+		s.Row("", fmt.Sprintf("%s, in %s, from %s until %s", g.ID, g.Service, g.Approver, clock(g.Until)))
+	}
+	s.Rows("Running", session.Running)
 }
 
 // program names a process in a few words.

@@ -227,6 +227,10 @@ func carryOut(ctx context.Context, gateway *client.Client, order termcard.Order,
 	case termcard.Approve:
 		_, err = client.Do(ctx, gateway, wire.Approve, seen)
 		answer.Closed, answer.Message = true, "Approved "+id+"."
+	case termcard.ApproveSimilar:
+		seen.Similar = true
+		_, err = client.Do(ctx, gateway, wire.Approve, seen)
+		answer.Closed, answer.Message = true, "Approved "+id+", and calls like it. `yett sessions` shows the grant."
 	case termcard.Deny:
 		_, err = client.Do(ctx, gateway, wire.Deny, named)
 		answer.Closed, answer.Message = true, "Denied "+id+"."

@@ -5,18 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"maps"
 	"time"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/channel/httpcall"
+	"example.com/yett/internal/card"
 	"example.com/yett/internal/gateway/ladder"
 	"example.com/yett/internal/oncall"
-	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/secret/spool"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/store/audit"
+	"example.com/yett/internal/wire"
 )
 
 const (
@@ -38,7 +38,7 @@ func judge(t *state.Txn, c *call, approved bool) judgement {
 	if c.plan.stamp != t.ConfigStamp() {
 		c.replan(t.Snapshot)
 	}
-	p := c.plan
+	p := &c.plan
 	facts := ladder.Facts{VaultOpen: t.Unlocked()}
 	if !facts.VaultOpen {
 		facts.NoWayToUnlock = t.NoWayToUnlock()
@@ -49,11 +49,12 @@ func judge(t *state.Txn, c *call, approved bool) judgement {
 		return judgement{Verdict: verdictOn(problem)}
 	}
 	s, _ := state.Sessions.Get(t.State, c.session.asker.SessionID)
-	j := judgement{authority: oncall.Who(t.Snapshot, p.service, p.terms.Name)}
+	j := judgement{authority: oncall.Who(t.Snapshot, p.Service, p.Terms.Name)}
 	j.grant, facts.Granted = coveringGrant(t.Snapshot, s, p, j.authority)
-	facts.Bound, facts.Terms = p.bound, p.terms
-	facts.HasPurpose = ladder.IsPurpose(c.ask.Purpose) || p.action.Channel == action.Provide && strings.TrimSpace(c.ask.Purpose) != ""
-	facts.Approved = approved || p.needless
+	facts.GrantedSimilar = facts.Granted && j.grant.SimilarKey != ""
+	facts.Bound, facts.Terms = p.bound(), p.Terms
+	facts.HasPurpose = ladder.IsPurpose(c.ask.Purpose)
+	facts.Approved = approved || p.Answered
 	facts.HasOwner = len(j.authority.Deciders) > 0
 	j.Verdict = ladder.Decide(facts)
 	return j
@@ -85,23 +86,27 @@ func (g *Gateway) admit(t *state.Txn, c *call) error {
 		return nil
 	}
 	j := judge(t, c, false)
-	if j.Step != ladder.Refuse && c.plan.needsBody() {
-		t.Refusal = errNeedsBody
+	if j.Step != ladder.Refuse && c.plan.incomplete() {
+		t.Refusal = errIncomplete
+		return nil
+	}
+	if c.lookup && j.Step != ladder.Run {
+		t.Refusal = errNotCovered
 		return nil
 	}
 	if j.Step != ladder.Refuse && !c.session.mayAsk(t.Snapshot) {
 		j.Verdict = refusal(action.InvalidRequest, action.Stop, "This session was for one call.")
 	}
-	if j.Step == ladder.Run && c.plan.needless && !g.limits.mayWait(t.Now) {
+	if j.Step == ladder.Run && c.plan.Answered && !g.limits.mayWait(t.Now) {
 		// Nobody approved this, so nothing else would bound the records that it leaves.
-		j.Verdict = refusal(action.RateLimited, action.Resubmit, "A credential is already bound to that URL. Make your call.")
+		j.Verdict = refusal(action.RateLimited, action.Resubmit, "That has been answered already. Make your call.")
 	}
 	r := state.Request{
 		ID: c.ask.ID, State: approval.State{Phase: approval.Approved}, Epoch: t.Epoch(),
 		Session: c.session.asker.SessionID, Requester: requesterOf(t.Snapshot, c.session), Executor: t.Node.Executor(),
 		Agent: c.session.asker.Process.Name(), Machine: machineOf(t.Snapshot, c.session),
-		Service: c.plan.service, Owner: j.authority.Owner, Incident: j.authority.Incident.Reference,
-		Credential: c.plan.held.Name, Line: c.plan.line(), Terms: c.plan.terms,
+		Service: c.plan.Service, Owner: j.authority.Owner, Incident: j.authority.Incident.Reference,
+		Credential: c.plan.Credential.Name, Line: c.plan.Line, Terms: c.plan.Terms,
 	}
 	if j.Step == ladder.AskForCall || j.Step == ladder.AskForSession {
 		g.draftCard(t, &r, c, &j)
@@ -114,11 +119,11 @@ func (g *Gateway) admit(t *state.Txn, c *call) error {
 	r.Period = ensurePeriod(t)
 	created := r.Entry(audit.RequestCreated)
 	created.SessionRecord = ensureSession(t, c.session, r.Period).Record
-	created.Exact, created.Git, created.Purpose = &c.plan.action, c.plan.git, c.ask.Purpose
-	created.Credential, created.CredentialVersion = r.Credential, c.plan.held.Version
-	created.Digest = c.plan.action.Digest(r.Session, r.Credential, c.plan.held.Version)
+	created.Exact, created.Git, created.Purpose = &c.plan.Action, c.plan.Git, c.ask.Purpose
+	created.Credential, created.CredentialVersion = r.Credential, c.plan.Credential.Version
+	created.Digest = c.plan.Action.Digest(r.Session, r.Credential, c.plan.Credential.Version)
 	created.Action, created.Name, created.Rule, created.Risk = r.Line, r.Terms.Name, r.Terms.Rule, r.Terms.Risk
-	if j.Step == ladder.AskForCall && c.plan.git == nil && c.plan.action.Body.Size <= maxLoggedBody {
+	if (r.Terms.Rule == action.PerCall || c.plan.RecordBody) && c.plan.Git == nil && c.plan.Action.Body.Size <= maxLoggedBody {
 		created.Content = c.content
 	}
 	r.First = t.Tx.Record(created)
@@ -153,19 +158,20 @@ func refuseCall(t *state.Txn, r state.Request, c *call, v ladder.Verdict) state.
 
 // draftCard gives r its card, or turns j into a refusal if there are too many.
 func (g *Gateway) draftCard(t *state.Txn, r *state.Request, c *call, j *judgement) {
-	p := c.plan
-	stops := ladder.Stops(p.terms, p.action.Channel, p.action.Channel == action.HTTP && httpcall.ShortLived(p.action))
-	lasts := cmp.Or(p.terms.Timeout, t.Node.Config.ApprovalTimeout)
+	p := &c.plan
+	stops := p.Terms.Risk == action.HighImpact || p.Perishable
+	lasts := cmp.Or(p.Terms.Timeout, t.Node.Config.ApprovalTimeout)
 	if stops {
 		lasts = min(lasts, stopClassTimeout)
 	}
-	r.State = approval.State{Phase: approval.Pending, Confirm: p.terms.Confirm, Stops: stops, Expires: t.Now.Add(lasts)}
+	r.State = approval.State{Phase: approval.Pending, Confirm: p.Terms.Confirm, Stops: stops, Expires: t.Now.Add(lasts)}
 	r.Card = &state.Card{
 		Group: r.ID, Created: t.Now, Lasts: lasts,
-		Action: p.action, Version: p.held.Version, Git: p.git, Content: c.content, Purpose: c.ask.Purpose,
+		Action: p.Action, Version: p.Credential.Version, Git: p.Git, Content: c.content, Purpose: c.ask.Purpose,
+		Findings: c.findings, Facts: maps.Clone(c.facts), Described: g.describeAction(p, r.Agent),
 	}
-	if j.Step == ladder.AskForSession && !service.NeedsBody(p.action) {
-		r.Card.Content = nil // A session card shows no body.
+	if j.Step == ladder.AskForSession && len(c.content) > maxLoggedBody && !p.NeedsBody {
+		r.Card.Content = nil // A session card shows no body, and many calls may wait behind it.
 	}
 	var open, behind int
 	groups := map[string]bool{}
@@ -199,6 +205,8 @@ func (g *Gateway) draftCard(t *state.Txn, r *state.Request, c *call, j *judgemen
 	}
 	if j.Step == ladder.AskForSession {
 		r.Card.Offer = offerGrant(t.Snapshot, p, j.authority)
+	} else if p.Similar.Key != "" && c.session.asker.Door != wire.OneCall {
+		r.Card.Similar = offerSimilar(t.Snapshot, p, j.authority)
 	}
 	same := r.SameAction()
 	for _, l := range state.ExpiredCards.All(t.State) {
@@ -206,6 +214,16 @@ func (g *Gateway) draftCard(t *state.Txn, r *state.Request, c *call, j *judgemen
 			r.Card.Level = max(r.Card.Level, l.Level)
 		}
 	}
+}
+
+// describeAction has p's channel describe it. Its title is the best that is known: a
+// sentence on what the call does, the name of its rule, or else the channel's own.
+func (g *Gateway) describeAction(p *plan, agent string) card.Action {
+	described := g.channels[p.Action.Channel].Describe(p.Plan, agent)
+	if title := cmp.Or(p.Sentence, action.Words(p.Terms.Name)); title != "" {
+		described.Title = action.Capital(action.Clip(title, 300)) + "?"
+	}
+	return described
 }
 
 // follow puts r behind lead's session card.
@@ -258,8 +276,8 @@ func (g *Gateway) release(ctx context.Context, t *state.Txn, c *call) error {
 	case !t.Unlocked():
 		reason = action.ByLock
 	case r.State.Phase == approval.Approved:
-		j := judge(t, c, r.Card.Offer == nil)
-		if j.Step == ladder.Run && asAsked(r, c.plan) {
+		j := judge(t, c, r.Card.Offer == nil && r.Grant == "")
+		if j.Step == ladder.Run && asAsked(r, &c.plan) {
 			return startAction(t, c, r, j)
 		}
 	}
@@ -269,11 +287,21 @@ func (g *Gateway) release(ctx context.Context, t *state.Txn, c *call) error {
 
 // startAction records action.started. When it commits, c may act.
 func startAction(t *state.Txn, c *call, r state.Request, j judgement) (err error) {
-	if r.Terms.Rule == action.Session {
+	if ownApproval := r.Card != nil && r.Card.Offer == nil && r.Grant == ""; j.grant.ID != "" && !ownApproval {
 		r.By, r.Grant = state.Decider{Name: j.grant.Approver, Role: j.grant.Role, Exception: j.grant.Exception}, j.grant.ID
 	}
 	r.Card, r.Terms = nil, action.Terms{Name: r.Terms.Name, Rule: r.Terms.Rule, Risk: r.Terms.Risk}
 	c.row, err = t.Step(r, approval.Event{Kind: approval.Start}, audit.Entry{})
-	t.AfterCommit(func() { c.running.Store(&runningAction{since: t.Node.Store.View().Size(), until: j.grant.Until}) })
+	running := new(runningAction)
+	if r.Grant != "" {
+		running.until = j.grant.Until
+	}
+	own, _ := state.Credentials.Get(t.State, r.Credential)
+	running.secrets.own = own.Secret
+	running.secrets.via, _ = state.Credentials.Get(t.State, c.plan.Via)
+	t.AfterCommit(func() {
+		running.since = t.Node.Store.View().Size()
+		c.running.Store(running)
+	})
 	return err
 }

@@ -1,9 +1,7 @@
 package gateway
 
 import (
-	"cmp"
 	"fmt"
-	"net/url"
 	"slices"
 	"time"
 
@@ -31,29 +29,12 @@ func announce(t *state.Txn, r state.Request, a oncall.Authority, deciders []stri
 	}
 }
 
-// gist says what a card is about in words that are safe to send out: the
-// service's name for the action and where it goes, but no path or command.
+// gist says what a card is about, in words that are safe to send out.
 func gist(r state.Request) string {
-	a := r.Card.Action
-	where := a.Target
-	if u, err := url.Parse(a.Target); err == nil && a.Channel != action.SSH {
-		where = u.Host
-	}
-	where = action.Visible(action.Clip(where, 200))
-	switch {
-	case r.Card.Offer != nil:
+	if r.Card.Offer != nil {
 		return "a session"
-	case a.Channel == action.Change:
-		return "a change to Yett's configuration"
-	case a.Channel == action.Provide:
-		return "a credential for " + where
-	case a.Channel == action.Review:
-		return "a review of a call to " + where
-	case a.Channel == action.SSH:
-		return cmp.Or(r.Terms.Name, "a command") + " on " + where
-	default:
-		return cmp.Or(r.Terms.Name, "one "+action.Clip(a.Operation, 20)) + " on " + where
 	}
+	return action.Visible(action.Clip(r.Card.Described.Gist, 300))
 }
 
 // notNotified names those who may decide c at a level, and have not heard of it.

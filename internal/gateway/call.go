@@ -1,8 +1,8 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -48,10 +48,14 @@ type call struct {
 	content []byte
 	hold    *hold
 	spooled atomic.Pointer[spool.Body]
-	git     *action.Git
 	plan    plan
-	// proposal carries out an approved Change.
-	proposal func(context.Context, state.Caller) error
+	// findings, facts and private are as channel.Request and channel.Call have them.
+	findings json.RawMessage
+	facts    map[string]string
+	private  any
+	// lookup marks a read of Yett's own, and lookedUp lists those made for this call.
+	lookup   bool
+	lookedUp []string
 	// problem makes the request invalid, whatever the plan says.
 	problem error
 
@@ -81,24 +85,27 @@ func interruptedBy(ctx context.Context) action.Reason {
 
 // Why admit made no request of a call.
 var (
-	errKnownID   = errors.New("the id belongs to an earlier request")
-	errNeedsBody = errors.New("the body must be read first")
+	errKnownID    = errors.New("the id belongs to an earlier request")
+	errIncomplete = errors.New("the plan waits on the body")
 )
 
 // Call takes one request from its ask to its final result. Content is the body
 // if it came inline. Cancelling ctx is the agent's cancellation.
-func (g *Gateway) Call(ctx context.Context, s *Session, ask wire.Ask, content []byte, port CallStream) action.Result {
+func (g *Gateway) Call(ctx context.Context, s *Session, ask wire.Ask, content []byte, stream CallStream) action.Result {
 	if !action.ValidRequestID(ask.ID) {
 		return action.Result{Status: action.Denied, Reason: action.InvalidRequest, Next: action.Stop, Recovery: "The request id is malformed."}
 	}
 	if ask.Join {
 		return g.recordJoin(s, ask.ID)
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	c := &call{ask: ask, session: s, stream: port, cancel: cancel, content: content}
-	c.ask.Action.Body = action.BodyOf(content)
-	if !ask.Inline && ask.Length != 0 {
+	return g.take(ctx, &call{ask: ask, session: s, stream: stream, content: content})
+}
+
+func (g *Gateway) take(ctx context.Context, c *call) action.Result {
+	ctx, c.cancel = context.WithCancelCause(ctx)
+	defer c.cancel(nil)
+	c.ask.Action.Body = action.BodyOf(c.content)
+	if !c.ask.Inline && c.ask.Length != 0 {
 		c.ask.Action.Body = action.Body{Streamed: true}
 	}
 	result, isNew := action.Result{}, false
@@ -108,7 +115,9 @@ func (g *Gateway) Call(ctx context.Context, s *Session, ask wire.Ask, content []
 	if !isNew {
 		return g.recall(ctx, c)
 	}
-	g.counts.add(result.Status)
+	if !c.lookup {
+		g.counts.add(result.Status)
+	}
 	return result
 }
 
@@ -135,17 +144,18 @@ func (g *Gateway) forget(c *call) {
 func (g *Gateway) run(ctx context.Context, c *call) (_ action.Result, isNew bool) {
 	defer c.dropSpool()
 	g.prepare(c)
-	err := errNeedsBody
-	for errors.Is(err, errNeedsBody) {
-		// A call that will be refused whatever its body says gets no room for it.
-		if snap := g.View(); c.plan.needsBody() && c.problem == nil && snap.Unlocked() && c.session.live(snap) {
-			g.holdBody(ctx, c)
-		}
+	err := errIncomplete
+	for errors.Is(err, errIncomplete) {
+		g.complete(ctx, c)
 		err = g.Update(func(t *state.Txn) error { return g.admit(t, c) })
 	}
 	if errors.Is(err, errKnownID) {
 		g.forget(c)
 		return action.Result{}, false
+	}
+	if errors.Is(err, errNotCovered) {
+		g.forget(c)
+		return action.Result{}, true
 	}
 	carded := err == nil && c.row.State.Phase == approval.Pending
 	if carded {
@@ -160,23 +170,6 @@ func (g *Gateway) run(ctx context.Context, c *call) (_ action.Result, isNew bool
 	g.forget(c)
 	return g.result(c.row.ID, c.row.State, c.refusal), true
 }
-
-// prepare does what need not hold up the committer: admit keeps the plan if
-// the configuration has not changed meanwhile.
-func (g *Gateway) prepare(c *call) {
-	if c.ask.Action.Channel == action.Change {
-		c.problem = g.prepareChange(c)
-	}
-	c.replan(g.View())
-	if !c.ask.Action.Body.Streamed {
-		g.readPush(c, bytes.NewReader(c.content))
-	}
-	if snap := g.View(); c.plan.terms.Confirm == action.Biometric || !snap.Unlocked() && snap.OnlyBiometricSlots() {
-		g.Sensor.Probe(g.Life)
-	}
-}
-
-func (c *call) replan(snap state.Snapshot) { c.plan = makePlan(snap, c.ask, c.content, c.git) }
 
 // rowOf gives c's request while it is open. The id alone does not settle that,
 // since nothing vouches for the stored outcomes that keep an id from being reused.
@@ -221,7 +214,7 @@ func (g *Gateway) await(ctx context.Context, c *call) error {
 func (g *Gateway) abandon(c *call, err error) action.Result {
 	end := approval.End{Status: action.Denied, Reason: action.AuditUnavailable, Next: action.Resubmit}
 	recovery := fmt.Sprintf("Yett runs nothing that it cannot record, and this did not run: %v.", err)
-	if reason := g.Withdrawals.Reason(c.session.asker.SessionID, c.row.Card); reason != "" {
+	if reason := g.Withdrawals.Reason(c.session.asker.SessionID, c.row); reason != "" {
 		end.Reason, end.Next, recovery = reason, action.Stop, ""
 	}
 	g.recordLater(c, &ending{event: approval.Event{Kind: approval.Fail, Reason: action.AuditUnavailable, End: end}})

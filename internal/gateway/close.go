@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/store"
@@ -76,10 +77,18 @@ func (g *Gateway) endPeriod(t *state.Txn, ending *state.UnlockPeriod, how Closin
 func (g *Gateway) dropSecrets() {
 	g.signer.Store(nil)
 	g.DropCatalog()
-	g.HTTP.Reset()
-	g.ssh.Reset()
+	g.planners.Store(nil)
+	g.masks.latest.Store(nil)
+	for _, ch := range g.channels {
+		if keeps, ok := ch.(channel.Resetter); ok {
+			keeps.Reset()
+		}
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	for _, s := range g.sessions {
+		s.memory.Forget()
+	}
 	for id, c := range g.calls {
 		if c.unrecorded.Load() != nil {
 			delete(g.calls, id) // The next unlock closes its row.

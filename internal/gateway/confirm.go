@@ -15,31 +15,71 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// Approve approves r, and for a session card all that waits behind it.
-func (g *Gateway) Approve(t *state.Txn, r state.Request, by state.Decider, given action.Confirm, receipt *approver.Receipt) error {
-	if !r.State.Confirm.Accepts(given) {
+// A Consent is one person's approval of a card, with its proof.
+type Consent struct {
+	By      state.Decider
+	Confirm action.Confirm
+	Receipt *approver.Receipt
+	// Extent may widen a call card's approval to similar calls, or shorten a grant.
+	Extent wire.Extent
+}
+
+// Approve approves r, with all that waits behind its card or that its grant covers.
+func (g *Gateway) Approve(t *state.Txn, r state.Request, c Consent) error {
+	if !r.State.Confirm.Accepts(c.Confirm) {
 		return g.WeakerThan(r)
 	}
-	subject := r.Subject()
+	grant, err := r.GrantFor(c.Extent)
+	if err != nil {
+		return err
+	}
+	subject := r.SubjectWith(grant)
 	for _, member := range t.CardGroup(r.Card.Group) {
-		granted := audit.Entry{Scope: string(r.Scope()), Confirm: given, Detail: "with the card of " + r.ID}
+		granted := audit.Entry{Scope: string(r.Scope()), Confirm: c.Confirm, Detail: "with the card of " + r.ID}
 		if member.ID == r.ID {
 			granted.Detail, granted.Digest, granted.Exact = "", subject.Digest, &subject.Action
 			granted.Credential, granted.CredentialVersion = subject.Credential, subject.Version
-			if receipt != nil {
-				granted.Receipt, _ = json.Marshal(receipt) // A Receipt is plain data.
+			if c.Receipt != nil {
+				granted.Receipt, _ = json.Marshal(c.Receipt) // A Receipt is plain data.
 			}
 		}
-		member.By = by
-		_, err := t.Step(member, approval.Event{Kind: approval.Approve, Confirm: given}, granted)
-		if err != nil && !errors.Is(err, approval.ErrExpired) {
-			return wire.Errorf(wire.Conflict, "%v", err)
+		if err := g.approveOne(t, member, c, granted); err != nil {
+			return err
 		}
 	}
-	if r.Card.Offer != nil {
-		giveGrant(t, r, by)
+	if grant == nil {
+		return nil
+	}
+	return g.approveSimilar(t, r, c, giveGrant(t, r, *grant, c.By))
+}
+
+func (g *Gateway) approveOne(t *state.Txn, r state.Request, c Consent, granted audit.Entry) error {
+	r.By = c.By
+	_, err := t.Step(r, approval.Event{Kind: approval.Approve, Confirm: c.Confirm}, granted)
+	if err != nil && !errors.Is(err, approval.ErrExpired) {
+		return wire.Errorf(wire.Conflict, "%v", err)
 	}
 	t.AfterCommit(func() { g.limits.approved(r.Card.Group) })
+	return nil
+}
+
+// approveSimilar closes the session's other open cards that a new grant for similar calls
+// covers. They run under that grant, and so only while it stands.
+func (g *Gateway) approveSimilar(t *state.Txn, r state.Request, c Consent, grant state.Grant) error {
+	for _, other := range state.Requests.All(t.State) {
+		if other.Session != r.Session || other.State.Phase != approval.Pending || other.Card.Similar == nil {
+			continue
+		}
+		offer := other.Card.Similar
+		if offer.SimilarKey != grant.SimilarKey || !slices.Equal(offer.Bindings, grant.Bindings) || offer.Incident != grant.Incident || !other.State.Confirm.Accepts(grant.Confirm) {
+			continue
+		}
+		other.Grant = grant.ID
+		granted := audit.Entry{Scope: string(wire.SessionScope), Confirm: c.Confirm, Detail: "as a call similar to " + r.ID}
+		if err := g.approveOne(t, other, c, granted); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

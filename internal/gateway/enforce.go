@@ -1,21 +1,22 @@
 package gateway
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel"
 	"example.com/yett/internal/state"
 )
 
 // runningAction is what enforce needs to know of a running call.
 type runningAction struct {
 	// since is the log's size with action.started in it, and until the grant's end.
-	since uint64
-	until time.Time
-	// endless marks a WebSocket or an event stream; unbounded also covers an SSH
-	// command and any response of unknown length.
-	endless, unbounded atomic.Bool
+	since   uint64
+	until   time.Time
+	secrets sealedSecrets
+	channel.Lifetime
 	// fed is set while the agent can still add to the body or to standard input.
 	fed atomic.Bool
 	// judged is the configuration under which a stream last stood. Gateway.mu guards it.
@@ -42,27 +43,38 @@ func (g *Gateway) Enforce() {
 		case !open, !running.until.IsZero() && !snap.Now.Before(running.until):
 			// A request is closed over a node's head when the others take it for dead.
 			c.cut(action.BySystem)
-		case r.Inherited && r.Terms.Risk == action.HighImpact && running.unbounded.Load(),
-			r.Inherited && r.Grant != "" && running.endless.Load():
+		case r.Inherited && r.Terms.Risk == action.HighImpact && running.Unbounded.Load(),
+			r.Inherited && r.Grant != "" && running.Endless.Load():
 			c.cut(action.ByHandover)
-		case (running.endless.Load() || running.fed.Load()) && running.judged != snap.ConfigStamp():
-			if running.judged = snap.ConfigStamp(); !stillAllows(snap, c) {
+		case (running.Endless.Load() || running.fed.Load()) && running.judged != snap.ConfigStamp():
+			if running.judged = snap.ConfigStamp(); !g.stillAllows(snap, c) {
 				c.cut(action.BySystem)
 			}
 		}
 	}
+	for _, s := range g.sessions {
+		// The view must be newer than what is kept, or it could lack the grant.
+		s.memory.DropEnded(func(owner channel.Owner) bool { return !s.stillHolds(g.View(), owner) })
+	}
+}
+
+// stillHolds reports whether the authority under which s keeps a connection stands.
+func (s *Session) stillHolds(snap state.Snapshot, owner channel.Owner) bool {
+	row, _ := state.Sessions.Get(snap.State, s.asker.SessionID)
+	held, _ := state.Credentials.Get(snap.State, owner.Credential)
+	granted := slices.ContainsFunc(row.Grants, func(g state.Grant) bool { return g.ID == owner.Grant && snap.Now.Before(g.Until) })
+	withdrawn := s.g.Withdrawals.Reason(s.asker.SessionID, state.Request{Grant: owner.Grant}) != ""
+	return s.live(snap) && !withdrawn && held.Version == owner.Version && (owner.Grant == "" || granted)
 }
 
 // stillAllows reports whether c would go to the same target, with the same
 // credential and service and under no stricter a rule, if it were asked now.
-func stillAllows(snap state.Snapshot, c *call) bool {
-	was, ask := c.plan, c.ask
-	if ask.Action.Channel == action.SSH {
-		ask.Action.Target = was.held.Name // Another key for the same host may have been added.
-	}
-	now := makePlan(snap, ask, c.content, c.git)
-	return now.invalid == nil && now.bound && now.held.Name == was.held.Name && now.action.Target == was.action.Target &&
-		now.service == was.service && (now.terms.Rule == was.terms.Rule || now.terms.Rule == action.Session)
+func (g *Gateway) stillAllows(snap state.Snapshot, c *call) bool {
+	was, r := &c.plan, c.request()
+	r.Credential, r.Fact = was.Credential.Name, func(key string) string { return c.facts[key] }
+	now := g.makePlan(snap, r)
+	return now.invalid == nil && now.bound() && now.Credential.Name == was.Credential.Name && now.Action.Target == was.Action.Target &&
+		now.Service == was.Service && (now.Terms.Rule == was.Terms.Rule || now.Terms.Rule == action.Session)
 }
 
 // cutPatience is how long a call that was cut may wait for its agent to read.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -30,7 +31,7 @@ const maxStartDelay = 30 * time.Second
 // execute performs a request whose action.started is durable, and records its end.
 func (g *Gateway) execute(ctx context.Context, c *call, carded bool) action.Result {
 	end := &ending{event: approval.Event{Kind: approval.Finish}}
-	if carded || c.plan.action.Channel == action.SSH {
+	if carded || c.plan.TellStart {
 		g.tellOfStart(c)
 	}
 	if err := g.perform(ctx, c, end); err != nil {
@@ -52,6 +53,7 @@ func (g *Gateway) execute(ctx context.Context, c *call, carded bool) action.Resu
 		_ = c.stream.Write(wire.DataFrame, end.tail) // The result that follows meets the same error.
 	}
 	result := g.result(c.ask.ID, st, end.recovery)
+	result.Recovery = withMaskNotice(result.Recovery, end.entry.Masked)
 	result.Response = end.response
 	return result
 }
@@ -72,12 +74,12 @@ func (e *ending) broke(ctx context.Context, err error) {
 		e.event.Reason = interruptedBy(ctx)
 	}
 	if channel.NotSent(err) {
-		e.event.Kind, e.recovery = approval.Fail, "It did not reach the target: "+e.entry.Detail+"."
+		e.event.Kind, e.recovery = approval.Fail, cmp.Or(e.recovery, "It did not reach the target: "+e.entry.Detail+".")
 		return
 	}
 	e.event.Kind = approval.Interrupt
-	if e.recovery = ""; ctx.Err() == nil {
-		e.recovery = "The action may have run, but its answer was lost: " + e.entry.Detail + ". Check the target before trying again."
+	if ctx.Err() == nil {
+		e.recovery = cmp.Or(e.recovery, "The action may have run, but its answer was lost: "+e.entry.Detail+". Check the target before trying again.")
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel"
 	"example.com/yett/internal/gateway/ladder"
 	"example.com/yett/internal/oncall"
 	"example.com/yett/internal/rules/service"
@@ -21,7 +21,7 @@ func hints(snap state.Snapshot) (hints []wire.Hint) {
 		if held, open := state.Credentials.Get(snap.State, hint.Name); open {
 			hint = held.PublicHint() // A hint that was stored in version 1 has no AWSKeyHash.
 		}
-		if len(hint.URLs) > 0 || hint.SSH != "" || hint.Database != "" {
+		if len(hint.Targets()) > 0 {
 			hints = append(hints, hint)
 		}
 	}
@@ -52,18 +52,27 @@ func (g *Gateway) AccessList(context.Context, state.Caller, wire.None) (wire.Acc
 	}
 	for _, hint := range hints(snap) {
 		entry := wire.AccessibleEntry{Hint: hint}
-		if held, ok := state.Credentials.Get(snap.State, hint.Name); ok {
-			entry.Service, entry.Default = snap.ServiceOf(held.Name), ladder.Tighten(ladder.Personal(nil), held.Credential, nil).Rule
-			if s, ok := state.Services.Get(snap.State, entry.Service); ok {
-				entry.Default, entry.Rules = action.PerCall, slices.Clone(s.Rules())
-				for i, rule := range entry.Rules {
-					entry.Rules[i].Terms = ladder.Tighten(rule.Terms, held.Credential, nil)
-				}
-			}
+		if b, ok := g.plannersOf(snap).config.Credentials[hint.Name]; ok {
+			entry.Service = b.Service
+			entry.Rules, entry.Default = g.advertise(b)
 		}
 		list.Credentials = append(list.Credentials, entry)
 	}
 	return list, nil
+}
+
+// advertise gives the named rules of a credential, and the rule of everything else.
+func (g *Gateway) advertise(b channel.Bound) (named []service.Rule, otherwise action.Rule) {
+	otherwise = action.PerCall
+	if ch, ok := g.channels[channel.Of(b.Credential.Kind)].(channel.Advertiser); ok {
+		named, otherwise = ch.Advertise(b)
+	} else if b.Rules != nil {
+		named = b.Rules.Rules()
+	}
+	for i, rule := range named {
+		named[i].Terms = ladder.Tighten(rule.Terms, b.Credential, false)
+	}
+	return named, ladder.Tighten(action.Terms{Rule: otherwise}, b.Credential, false).Rule
 }
 
 // Explain says which rule an action meets, and who would be asked.
@@ -72,36 +81,36 @@ func (g *Gateway) Explain(_ context.Context, _ state.Caller, in action.Action) (
 	if !snap.Unlocked() {
 		return wire.Explanation{}, state.ErrLocked
 	}
-	p := makePlan(snap, wire.Ask{Action: in}, nil, nil)
-	line := action.Visible(p.line())
+	p := g.makePlan(snap, channel.Request{Action: in})
+	line := action.Visible(p.Line)
 	if p.invalid != nil {
 		return wire.Explanation{Sentence: fmt.Sprintf("%s would be refused: %v.", line, p.invalid)}, nil //nolint:nilerr // The refusal is the answer.
 	}
-	if !p.bound {
+	if !p.bound() {
 		return wire.Explanation{Sentence: line + " has no credential, so the gateway would refuse it and `yett run` would send it on untouched."}, nil
 	}
-	a := oncall.Who(snap, p.service, p.terms.Name)
-	out := wire.Explanation{Credential: p.held.Name, Service: p.service, Terms: &p.terms}
+	a := oncall.Who(snap, p.Service, p.Terms.Name)
+	out := wire.Explanation{Credential: p.Credential.Name, Service: p.Service, Terms: &p.Terms}
 	out.Deciders, _ = a.Split(state.TopLevel, snap.Now, 0)
 
-	what := "is " + p.terms.Name + " in " + p.service
-	if p.service == service.Personal {
+	what := "is " + p.Terms.Name + " in " + p.Service
+	if p.Service == service.Personal {
 		what = "is in personal"
-	} else if p.terms.Name == "" {
-		what = "is not named by " + p.service
+	} else if p.Terms.Name == "" {
+		what = "is not named by " + p.Service
 	}
 	asked := a.InOrder()
 	switch {
-	case p.terms.Rule == action.Prohibited:
+	case p.Terms.Rule == action.Prohibited:
 		asked = "prohibited, so nobody is asked"
 	case asked == "":
-		asked = string(p.terms.Rule) + ", but nobody is on call, so it would be denied"
-	case p.terms.Rule == action.Session:
-		asked = fmt.Sprintf("session, so %s would be asked once for the session, by %s", asked, p.terms.Confirm)
+		asked = string(p.Terms.Rule) + ", but nobody is on call, so it would be denied"
+	case p.Terms.Rule == action.Session:
+		asked = fmt.Sprintf("session, so %s would be asked once for the session, by %s", asked, p.Terms.Confirm)
 	default:
-		asked = fmt.Sprintf("per_call, so %s would be asked each time, by %s", asked, p.terms.Confirm)
+		asked = fmt.Sprintf("per_call, so %s would be asked each time, by %s", asked, p.Terms.Confirm)
 	}
-	out.Sentence = fmt.Sprintf("%s uses %s and %s: its rule is %s.", line, p.held.Name, what, asked)
+	out.Sentence = fmt.Sprintf("%s uses %s and %s: its rule is %s.", line, p.Credential.Name, what, asked)
 	if a.Why != "" {
 		out.Sentence += " " + action.Visible(a.Why) + "."
 	}

@@ -1,14 +1,14 @@
 // Package gateway is the one door between agents and credentials: an action is planned,
 // climbs the ladder, waits for its card, is recorded, and only then reaches its channel.
-// Start at Gateway.Call. It may lease a secret to a channel, and never reads one.
+// Start at Gateway.Call. It names no channel, and leases secrets to them.
 package gateway
 
 import (
 	"sync"
 	"sync/atomic"
 
-	"example.com/yett/internal/channel/httpcall"
-	"example.com/yett/internal/channel/sshcall"
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel"
 	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/state"
 )
@@ -17,10 +17,9 @@ import (
 // processes that are present) can stop an action, and never allow one.
 type Gateway struct {
 	*state.Node
-	// Proposer reads a proposed change of configuration.
-	Proposer func(route string, input []byte) (Proposal, error)
-	HTTP     *httpcall.Client
-	ssh      *sshcall.Client
+	channels map[action.Channel]channel.Channel
+	planners atomic.Pointer[planners]
+	masks    masks
 	signer   atomic.Pointer[botauth.Signer]
 
 	mu       sync.Mutex
@@ -33,10 +32,20 @@ type Gateway struct {
 	Withdrawals Withdrawals
 }
 
-// New returns the Gateway of n. No transaction may run on n before this.
-func New(n *state.Node) *Gateway {
-	g := &Gateway{Node: n, ssh: sshcall.New(), calls: map[string]*call{}, sessions: map[string]*Session{}, limits: newLimits()}
-	g.HTTP = httpcall.New(httpcall.Config{Keeper: keeper{g}, Sign: g.sign})
+// New returns the Gateway of n, with every registered channel. No transaction may run
+// on n before this. Propose is lent to the channels, as channel.Host says.
+func New(n *state.Node, propose func(route string, input []byte) (channel.Proposal, error)) *Gateway {
+	g := &Gateway{
+		Node: n, channels: map[action.Channel]channel.Channel{},
+		calls: map[string]*call{}, sessions: map[string]*Session{}, limits: newLimits(),
+	}
+	host := channel.Host{Home: n.Config.Home, Log: n.Config.Log, Keeper: keeper{g}, Sign: g.sign, Propose: propose}
+	for _, d := range channel.Registered() {
+		g.channels[d.Name] = d.New(host)
+	}
 	n.Hooks = state.Hooks{Begin: g.recordWithdrawals, Reconcile: g.Reconcile, ConfigChanged: g.recheckCards, Enforce: g.Enforce}
 	return g
 }
+
+// Channel gives this node's channel of a name, or nil.
+func (g *Gateway) Channel(name action.Channel) channel.Channel { return g.channels[name] }

@@ -1,67 +1,87 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel"
 	"example.com/yett/internal/oncall"
-	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/wire"
 )
 
-const maxGrant = 8 * time.Hour
-
-// offerGrant is the grant that a session card for p shows: the service's credentials
-// as they are now, less those that ask for more than this card does. Personal
-// credentials have nothing to do with each other, so there it is p's alone.
-func offerGrant(snap state.Snapshot, p plan, a oncall.Authority) *state.Grant {
+// newOffer starts a grant that a card for p offers.
+func newOffer(snap state.Snapshot, p *plan, a oncall.Authority) *state.Grant {
 	g := &state.Grant{Grant: wire.Grant{
-		Service: p.service, Credentials: []string{}, Confirm: p.terms.Confirm,
-		Until: snap.Now.Add(maxGrant).Truncate(time.Minute), Incident: a.Incident.Reference,
+		Service: p.Service, Credentials: []string{}, Confirm: p.Terms.Confirm,
+		Until: snap.Now.Add(state.MaxGrant).Truncate(time.Minute), Incident: a.Incident.Reference,
 	}}
 	if g.Incident != "" {
 		g.Until = a.Incident.ExpiresAt
 	}
+	return g
+}
+
+// offerGrant is the grant that a session card for p shows: the service's credentials
+// as they are now, less those that ask for more than this card does. Personal
+// credentials have nothing to do with each other, so there it is p's alone.
+func offerGrant(snap state.Snapshot, p *plan, a oncall.Authority) *state.Grant {
+	g := newOffer(snap, p, a)
 	for name, held := range state.Credentials.All(snap.State) {
-		if p.service == service.Personal && name != p.held.Name {
+		if p.Service == service.Personal && name != p.Credential.Name {
 			continue
 		}
-		if snap.ServiceOf(name) != p.service || held.Kind == credential.Feed || !held.Confirm.Accepts(g.Confirm) {
+		if snap.ServiceOf(name) != p.Service || len(held.Targets()) == 0 || !held.Confirm.Accepts(g.Confirm) {
 			continue
 		}
 		switch {
 		case !held.PerCall:
 			g.Credentials, g.Bindings = append(g.Credentials, name), append(g.Bindings, held.Binding)
-		case name == p.held.Name && p.listing():
-			g.ListingOnly, g.ListingBindings = []string{name}, []string{held.Binding}
+		case name == p.Credential.Name && p.Preliminary != "":
+			g.ListingOnly, g.ListingBindings, g.Preliminary = []string{name}, []string{held.Binding}, p.Preliminary
 		default:
 			continue
 		}
-		channel, targets := action.HTTP, held.URLs
-		if held.SSH != nil {
-			channel, targets = action.SSH, []string{held.SSH.String()}
-		}
-		if g.Targets = append(g.Targets, targets...); !slices.Contains(g.Channels, channel) {
-			g.Channels = append(g.Channels, channel)
+		g.Targets = append(g.Targets, held.Targets()...)
+		if over := channel.Of(held.Kind); !slices.Contains(g.Channels, over) {
+			g.Channels = append(g.Channels, over)
 		}
 	}
+	switch {
+	case len(g.Credentials) == 0:
+		g.Words = "only " + g.Preliminary
+	case p.Service != service.Personal:
+		g.Words = "make the calls that " + p.Service + " allows for a session"
+	default:
+		g.Words = cmp.Or(p.Covers, "make any call that needs no card of its own")
+	}
+	g.Words = "With " + action.JoinList(slices.Concat(g.Credentials, g.ListingOnly), "and") + ", it may " + g.Words
+	return g
+}
+
+// offerSimilar is the grant for similar calls that a call card for p also offers.
+func offerSimilar(snap state.Snapshot, p *plan, a oncall.Authority) *state.Grant {
+	g, c := newOffer(snap, p, a), p.Credential
+	g.Credentials, g.Bindings, g.Targets, g.Channels = []string{c.Name}, []string{c.Binding}, c.Targets(), []action.Channel{p.Action.Channel}
+	g.SimilarKey, g.Similar, g.Lasts = p.Similar.Key, action.Visible(p.Similar.Words), p.Similar.Lasts
+	g.Words = "With " + c.Name + ", it is allowed " + g.Similar
 	return g
 }
 
 // fits reports whether g, offered or given, is wide enough for p.
-func fits(g *state.Grant, p plan, a oncall.Authority) bool {
-	listed := slices.Contains(g.Bindings, p.held.Binding) || p.listing() && slices.Contains(g.ListingBindings, p.held.Binding)
-	return listed && g.Service == p.service && p.terms.Confirm.Accepts(g.Confirm) &&
+func fits(g *state.Grant, p *plan, a oncall.Authority) bool {
+	listed := slices.Contains(g.Bindings, p.Credential.Binding) || p.Preliminary != "" && slices.Contains(g.ListingBindings, p.Credential.Binding)
+	return listed && g.SimilarKey == p.Similar.Key && g.Service == p.Service && p.Terms.Confirm.Accepts(g.Confirm) &&
 		(g.Incident == a.Incident.Reference || g.Incident == "" && g.ID != "")
 }
 
 // coveringGrant finds the grant of s that lets p run now.
-func coveringGrant(snap state.Snapshot, s state.Session, p plan, a oncall.Authority) (state.Grant, bool) {
-	if p.terms.Rule != action.Session {
+func coveringGrant(snap state.Snapshot, s state.Session, p *plan, a oncall.Authority) (state.Grant, bool) {
+	if p.Terms.Rule != action.Session && p.Similar.Key == "" {
 		return state.Grant{}, false
 	}
 	for _, g := range s.Grants {
@@ -107,9 +127,12 @@ func grantStanding(snap state.Snapshot, g state.Grant) (_ state.Grant, ended act
 	return g.WithoutAdopter(a.Owner), "", ""
 }
 
-// giveGrant turns a session card's offer into a grant, by the given decider.
-func giveGrant(t *state.Txn, r state.Request, by state.Decider) {
-	g := *r.Card.Offer
+// giveGrant turns an offer on r's card into a grant, by the given decider.
+func giveGrant(t *state.Txn, r state.Request, g state.Grant, by state.Decider) state.Grant {
+	statement := g.Statement()
+	if end := t.Now.Add(g.Lasts); g.Lasts > 0 && end.Before(g.Until) {
+		g.Until = end
+	}
 	g.ID, g.Epoch, g.Owner = state.NewID("grt"), t.Epoch(), r.Owner
 	g.Approver, g.Role, g.Exception = by.Name, by.Role, by.Exception
 	if e, ok := state.Exceptions.Get(t.State, by.Exception); ok && e.Until.Before(g.Until) {
@@ -118,7 +141,8 @@ func giveGrant(t *state.Txn, r state.Request, by state.Decider) {
 	s, _ := state.Sessions.Get(t.State, r.Session)
 	s.Grants = append(slices.Clone(s.Grants), g)
 	state.Sessions.Put(t.Tx, s.SessionID, s)
-	t.Tx.Record(s.GrantEntry("session.granted", g, r.Subject().Action.Operation))
+	t.Tx.Record(s.GrantEntry("session.granted", g, statement))
+	return g
 }
 
 // reconcileGrants records the grants of s that have ended or changed hands.

@@ -1,12 +1,9 @@
 package gateway
 
 import (
-	"context"
 	"errors"
 	"io"
 
-	"example.com/yett/internal/action"
-	"example.com/yett/internal/channel/gitwire"
 	"example.com/yett/internal/secret/spool"
 	"example.com/yett/internal/wire"
 )
@@ -40,16 +37,12 @@ func (h *hold) Read(p []byte) (int, error) {
 }
 
 // holdBody spools a streamed body, so that what runs is what was shown.
-func (g *Gateway) holdBody(ctx context.Context, c *call) {
+func (g *Gateway) holdBody(c *call) {
 	body, err := g.spool(c)
 	switch {
 	case err == nil:
 		c.spooled.Store(body)
-		c.ask.Action.Body, c.content = body.Describe(), body.Head(wire.MaxInline)
-		c.replan(g.View())
-		g.readPush(c, body.Open())
-	case ctx.Err() != nil:
-		c.problem = interruption(interruptedBy(ctx))
+		c.ask.Action.Body, c.content, c.findings = body.Describe(), body.Head(wire.MaxInline), nil
 	case errors.Is(err, spool.ErrTooLarge):
 		c.problem = errTooLarge
 	default:
@@ -65,7 +58,7 @@ func (g *Gateway) spool(c *call) (*spool.Body, error) {
 	if theirs, all := c.session.spools.Add(1), g.limits.heldBodies.Add(1); theirs > maxOpenCards || all > maxHeldBodies {
 		return nil, errNoRoom
 	}
-	c.hold.from = c.stream.Body()
+	c.hold.from = c.streamed()
 	return spool.Fill(g.Config.Home, c.hold, maxSpooled)
 }
 
@@ -78,22 +71,6 @@ func (c *call) dropSpool() {
 		h.limits.heldBodies.Add(-1)
 		h.limits.heldBytes.Add(-h.bytes)
 	}
-}
-
-// readPush plans a push anew, knowing its refs. One that names none only lists.
-func (g *Gateway) readPush(c *call, body io.Reader) {
-	git := gitwire.Recognise(c.plan.action)
-	if git == nil || git.Step != action.GitPush {
-		return
-	}
-	if git.Refs, c.problem = gitwire.ReadPush(body, c.plan.action.Header); c.problem != nil {
-		return
-	}
-	if len(git.Refs) == 0 && gitwire.Plain(c.plan.action) {
-		git.Step = action.GitListing
-	}
-	c.git = git
-	c.replan(g.View())
 }
 
 // HeldBody reads the body that this node holds for a card.

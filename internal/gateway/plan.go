@@ -4,71 +4,88 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
-	"time"
+	"sync"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/channel/gitwire"
-	"example.com/yett/internal/channel/httpcall"
-	"example.com/yett/internal/channel/sshcall"
+	"example.com/yett/internal/channel"
 	"example.com/yett/internal/gateway/ladder"
-	"example.com/yett/internal/rules/credential"
-	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/secret/mask"
 	"example.com/yett/internal/state"
-	"example.com/yett/internal/wire"
 )
 
-const (
-	maxPurpose = 2000
-	// questionTimeout gives a person time to fetch a secret or read a change.
-	questionTimeout = 10 * time.Minute
-)
+const maxPurpose = 2000
 
-// A plan is what the configuration says about an action, whoever asks.
+// A plan is a channel's plan for an action, under one version of the configuration.
 type plan struct {
-	stamp uint64
-	// action is in the one form that is digested, shown and sent.
-	action action.Action
-	git    *action.Git
-	// body is the whole body, if it is at hand.
-	body []byte
-	// bound is set when a credential, or for a question a service, fits.
-	bound   bool
-	held    state.StoredCredential
-	service string
-	terms   action.Terms
-	// rules gave the terms for subject. They are nil for the personal service.
-	rules   *service.Service
-	subject service.Subject
-	// needless marks a question whose answer is already there.
-	needless bool
-	invalid  error
+	channel.Plan
+	stamp   uint64
+	invalid error
 }
 
-// makePlan reads an ask. Content is as much of its body as is at hand, and git what
-// was read from a push's body, once it has been.
-func makePlan(snap state.Snapshot, ask wire.Ask, content []byte, git *action.Git) plan {
-	p := plan{stamp: snap.ConfigStamp(), action: ask.Action, git: git}
-	if int64(len(content)) == ask.Action.Body.Size {
-		p.body = content
+// planners are the channels' indexes of one version of the configuration. Each is
+// built when it is first needed.
+type planners struct {
+	stamp  uint64
+	config channel.Config
+	of     map[action.Channel]func() channel.Planner
+}
+
+func (g *Gateway) plannersOf(snap state.Snapshot) *planners {
+	if known := g.planners.Load(); known != nil && known.stamp == snap.ConfigStamp() {
+		return known
 	}
-	p.action.Header = canonical(ask.Action.Header)
-	switch ask.Action.Channel {
-	case action.HTTP:
-		p.invalid = planHTTP(snap, &p, ask.FromTool)
-	case action.SSH:
-		p.invalid = planSSH(snap, &p)
-	case action.Provide, action.Change, action.Review:
-		p.invalid = planQuestion(snap, &p, ask.Service)
-	default:
-		p.invalid = errors.New("the channel is not one that Yett has")
+	config := channel.Config{Credentials: map[string]channel.Bound{}, Services: maps.Collect(state.Services.All(snap.State))}
+	for name, held := range state.Credentials.All(snap.State) {
+		owner := snap.ServiceOf(name)
+		config.Credentials[name] = channel.Bound{Credential: held.Credential, AWSKeyHash: held.AWSKeyHash, Service: owner, Rules: config.Services[owner]}
 	}
-	if len(ask.Purpose) > maxPurpose {
+	all := &planners{stamp: snap.ConfigStamp(), config: config, of: map[action.Channel]func() channel.Planner{}}
+	for name, ch := range g.channels {
+		all.of[name] = sync.OnceValue(func() channel.Planner { return ch.Bind(config) })
+	}
+	g.planners.Store(all)
+	return all
+}
+
+// makePlan has r's channel plan it, and then adds what no channel may leave out.
+// r.Body is as much of the body as is at hand.
+func (g *Gateway) makePlan(snap state.Snapshot, r channel.Request) plan {
+	p := plan{Plan: channel.Plan{Action: r.Action}, stamp: snap.ConfigStamp()}
+	planner := g.plannersOf(snap).of[r.Action.Channel]
+	if planner == nil {
+		p.Line, p.invalid = action.Clip(p.Action.Line(), 1000), errors.New("the channel is not one that Yett has")
+		return p
+	}
+	content := r.Body
+	if int64(len(content)) != r.Action.Body.Size {
+		r.Body = nil
+	}
+	if r.Fact == nil {
+		r.Fact = func(string) string { return "" }
+	}
+	r.Action.Header = canonical(r.Action.Header)
+	p.Plan, p.invalid = planner().Plan(r)
+
+	if p.Line == "" {
+		p.Line = p.Action.Line()
+	}
+	p.Line = action.Clip(p.Line, 1000)
+	if r.Findings != nil {
+		p.Inspect = nil
+	}
+	if p.Credential.Name != "" {
+		p.Terms = ladder.Tighten(p.Terms, p.Credential, p.Preliminary != "")
+	}
+	if !ladder.OffersSimilar(p.Terms, p.Credential) {
+		p.Similar = channel.Similar{}
+	}
+	if !p.MayCarryMask && p.bound() && (mask.HasMask([]byte(p.Action.Target+" "+p.Action.Operation)) || mask.HasMask(content)) {
+		p.invalid = cmp.Or(p.invalid, mask.ErrMask)
+	}
+	if len(r.Purpose) > maxPurpose {
 		p.invalid = fmt.Errorf("the purpose is over the limit of %d bytes", maxPurpose)
 	}
 	return p
@@ -89,121 +106,30 @@ func canonical(h http.Header) http.Header {
 	return out
 }
 
-func planHTTP(snap state.Snapshot, p *plan, fromTool bool) error {
-	u, err := credential.ParseURL(p.action.Target)
-	if err != nil {
-		return err
-	}
-	p.action.Target, p.action.Operation = u.String(), strings.ToUpper(p.action.Operation)
-	index := snap.Catalog().Urls
-	name, ok := index.Match(u)
-	if !ok {
-		return nil
-	}
-	if others := index.Lookalikes(u); len(others) > 0 {
-		return fmt.Errorf("a server could read this path as one that belongs to the credential %s: spell it plainly", others[0])
-	}
-	p.held, p.bound = state.Credentials.Get(snap.State, name)
-	if err := httpcall.CheckSigner(p.held.Credential, p.held.PublicHint().AWSKeyHash, p.action); err != nil {
-		return err
-	}
-	if fromTool {
-		p.action = httpcall.Strip(p.held.Credential, p.action)
-	}
-	if err := httpcall.Check(p.held.Credential, p.action); err != nil {
-		return err
-	}
-	planTerms(snap, p, u)
-	if p.terms.Rule == action.PerCall && httpcall.IsUpgrade(p.action) {
-		return errors.New("a WebSocket cannot be approved per call, since no card can show what it will carry")
-	}
-	return nil
+// bound reports whether a credential, or for a question a service, fits the action.
+func (p *plan) bound() bool { return p.Service != "" }
+
+// needsBody reports whether a streamed body must be read before anyone decides.
+func (p *plan) needsBody() bool {
+	return p.Action.Body.Streamed && p.bound() && p.invalid == nil && (p.NeedsBody || p.Terms.Rule == action.PerCall && !p.Conversation)
 }
 
-func planSSH(snap state.Snapshot, p *plan) (err error) {
-	if err := sshcall.Check(p.action); err != nil {
-		return err
-	}
-	if p.held, p.bound, err = snap.SshCredential(p.action.Target); p.bound {
-		p.action.Target = p.held.SSH.String()
-		planTerms(snap, p, nil)
-	}
-	return err
-}
-
-func planTerms(snap state.Snapshot, p *plan, u *url.URL) {
-	if p.git == nil {
-		p.git = gitwire.Recognise(p.action)
-	}
-	p.service = snap.ServiceOf(p.held.Name)
-	terms := ladder.Personal(p.git)
-	if s, ok := state.Services.Get(snap.State, p.service); ok {
-		p.rules, p.subject = s, service.Subject{Action: p.action, URL: u, Git: p.git, Body: p.body}
-		terms = s.Terms(p.subject)
-	}
-	p.terms = ladder.Tighten(terms, p.held.Credential, p.git)
-}
-
-// planQuestion plans what asks a person something and uses no credential.
-func planQuestion(snap state.Snapshot, p *plan, reviewer string) error {
-	p.bound, p.service = true, service.Personal
-	p.terms = action.Terms{Rule: action.PerCall, Risk: action.Routine, Confirm: action.Click, Timeout: questionTimeout}
-	if len(p.action.Target)+len(p.action.Operation) > 16<<10 || len(p.action.Header) > 0 || p.action.Body.Streamed {
-		return errors.New("a question takes no headers, a target of 16 KiB and a body of 1 MiB at most")
-	}
-	switch p.action.Channel {
-	case action.Provide:
-		if p.action.Body.Size > 0 {
-			return errors.New("a request for a credential takes no body")
-		}
-		u, err := credential.ParseURL(p.action.Target)
-		if err != nil {
-			return err
-		}
-		p.action.Target, p.action.Operation, p.terms.NeedsPurpose = u.String(), "", true
-		_, p.needless = snap.Catalog().Urls.Match(u)
-	case action.Review:
-		p.service, p.terms.Risk, p.terms.Timeout = cmp.Or(reviewer, service.Personal), action.HighImpact, 0
-		if p.service != service.Personal && !state.Services.Has(snap.State, p.service) {
-			return fmt.Errorf("there is no service named %s", action.Visible(action.Clip(p.service, 100)))
-		}
-	}
-	return nil
-}
-
-// watched holds a body to the plan's terms while it is sent.
-func (p plan) watched(body io.Reader, length int64) io.Reader {
-	if p.rules == nil {
-		return body
-	}
-	return p.rules.Watch(p.subject, body, length)
-}
-
-// line is the plan's action on one line.
-func (p plan) line() string {
-	if p.git != nil && p.git.Step == action.GitPush && len(p.git.Refs) > 0 {
-		return action.Clip(gitwire.Describe(p.git), 1000)
-	}
-	return action.Clip(p.action.Line(), 1000)
-}
-
-func (p plan) listing() bool { return p.git != nil && p.git.Step == action.GitListing }
-
-// needsBody reports whether the body must be read before anyone decides: for a
-// push, whose refs are in it, and for whatever gets a call card. The exception
-// is a fetch over SSH, which is a conversation, and moves nothing.
-func (p plan) needsBody() bool {
-	if !p.action.Body.Streamed || !p.bound || p.invalid != nil {
-		return false
-	}
-	if p.git != nil && p.git.Step == action.GitPush {
-		return true
-	}
-	return p.terms.Rule == action.PerCall && (p.git == nil || p.action.Channel != action.SSH)
+// incomplete reports whether p's terms still wait on its body, or on its inspection.
+func (p *plan) incomplete() bool {
+	return p.needsBody() || p.Inspect != nil && p.bound() && p.invalid == nil
 }
 
 // asAsked reports whether p is still what r's card showed.
-func asAsked(r state.Request, p plan) bool {
-	return p.invalid == nil && p.bound && p.held.Name == r.Credential && p.held.Version == r.Card.Version &&
-		p.service == r.Service && p.terms == r.Terms
+func asAsked(r state.Request, p *plan) bool {
+	return p.invalid == nil && p.bound() && p.Inspect == nil && p.Credential.Name == r.Credential && p.Credential.Version == r.Card.Version &&
+		p.Service == r.Service && p.Terms == r.Terms
+}
+
+// requestOf gives what r's card was planned from, so that any node can plan it again.
+func requestOf(r state.Request) channel.Request {
+	c := r.Card
+	return channel.Request{
+		Action: c.Action, Body: c.Content, Purpose: c.Purpose, Service: r.Service, Credential: r.Credential,
+		Findings: c.Findings, Fact: func(key string) string { return c.Facts[key] },
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel"
 	"example.com/yett/internal/platform/process"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/wire"
@@ -36,6 +37,7 @@ type Session struct {
 	streams int // guarded by g.mu
 	spools  atomic.Int32
 	asked   atomic.Bool
+	memory  channel.Memory
 }
 
 // Attach finds or makes the session of a caller who has opened a stream. Its id
@@ -107,6 +109,7 @@ func (s *Session) leave() {
 		delete(s.g.sessions, s.asker.SessionID)
 	}
 	s.end()
+	s.memory.Forget()
 	s.g.ReconcileSoon()
 }
 

@@ -12,7 +12,6 @@ import (
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/store/audit"
-	"example.com/yett/internal/wire"
 )
 
 // Tick is how often the rows are brought up to date with the clock.
@@ -152,16 +151,12 @@ func (g *Gateway) recheckCards(t *state.Txn) {
 		if r.State.Phase == approval.Running {
 			continue
 		}
-		ask := wire.Ask{Action: r.Card.Action, Service: r.Service}
-		if ask.Action.Channel == action.SSH {
-			ask.Action.Target = r.Credential // Several keys may share an account.
-		}
-		switch p := makePlan(t.Snapshot, ask, r.Card.Content, r.Card.Git); {
-		case p.needless && t.By.Admin && r.State.Phase == approval.Pending:
-			_ = g.Approve(t, r, state.Decider{Name: t.By.Name, Role: oncall.RoleAdmin}, action.Click, nil)
-		case p.terms.Rule == action.Prohibited:
+		switch p := g.makePlan(t.Snapshot, requestOf(r)); {
+		case p.Answered && t.By.Admin && r.State.Phase == approval.Pending:
+			_ = g.Approve(t, r, Consent{By: state.Decider{Name: t.By.Name, Role: oncall.RoleAdmin}, Confirm: action.Click})
+		case p.Terms.Rule == action.Prohibited:
 			t.Deny(r, action.IsProhibited, action.Stop, "")
-		case !asAsked(r, p):
+		case !asAsked(r, &p):
 			t.Interrupt(r, action.BySystem, "its credential or rule changed")
 		}
 	}
@@ -182,6 +177,9 @@ func sweep(t *state.Txn) {
 	}
 	for id, l := range state.ExpiredCards.All(t.State) {
 		drop(t.Now.After(l.Until), func() { state.ExpiredCards.Delete(t.Tx, id) })
+	}
+	for id, retired := range state.RetiredSecrets.All(t.State) {
+		drop(t.Now.After(retired.Until), func() { state.RetiredSecrets.Delete(t.Tx, id) })
 	}
 	for key, e := range state.Enrolments.All(t.State) {
 		drop(t.Now.After(e.Expires), func() { state.Enrolments.Delete(t.Tx, key) })

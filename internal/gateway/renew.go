@@ -1,11 +1,13 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret"
 	"example.com/yett/internal/state"
 )
 
@@ -62,11 +64,9 @@ func (k keeper) Renew(ctx context.Context, name string, fn func(credential.Secre
 		}
 	}
 
-	next, err := fn(held.Secret)
-	if next == "" {
-		next = held.Secret
-	}
-	g.renewals.unsaved.Store(name, renewal{held.Secret, next})
+	old := renewable(held)
+	next, err := fn(old)
+	g.renewals.unsaved.Store(name, renewal{old, cmp.Or(next, old)})
 	return errors.Join(err, g.Update(func(t *state.Txn) error { g.storeRenewed(t); return nil }))
 }
 
@@ -76,9 +76,10 @@ func (g *Gateway) storeRenewed(t *state.Txn) {
 	for key, value := range g.renewals.unsaved.Range {
 		name, r := key.(string), value.(renewal)
 		detail := ""
-		if held, ok := state.Credentials.Get(t.State, name); ok && held.Secret == r.old && r.next != r.old {
-			held.Secret, detail = r.next, "the refresh token was rotated"
-			state.Credentials.Put(t.Tx, name, held)
+		if held, ok := state.Credentials.Get(t.State, name); ok && renewable(held) == r.old && r.next != r.old {
+			t.Retire(held)
+			state.Credentials.Put(t.Tx, name, state.Seal(held.Credential, r.next))
+			detail = "the refresh token was rotated"
 		} else if !state.Renewals.Has(t.State, name) {
 			t.AfterCommit(func() { g.renewals.unsaved.CompareAndDelete(name, r) })
 			continue
@@ -87,4 +88,10 @@ func (g *Gateway) storeRenewed(t *state.Txn) {
 		t.Note("vault.token_request_ended", name, detail)
 		t.AfterCommit(func() { g.renewals.unsaved.CompareAndDelete(name, r) })
 	}
+}
+
+// renewable opens a secret that holds a refresh token, for the channel that spends it.
+func renewable(held state.StoredCredential) credential.Secret {
+	text, _ := secret.ForRenewal(held.Secret).Reveal() // A stored credential always has one.
+	return text
 }

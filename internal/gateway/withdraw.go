@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"sync"
 
 	"example.com/yett/internal/action"
@@ -16,7 +18,9 @@ import (
 type Withdrawal struct {
 	// Card is the Group of a card to deny.
 	Card string
-	// Session is a session to bar, and state is sessionDenied or sessionRevoked.
+	// Grant is a grant to end.
+	Grant string
+	// Session is a session to bar, and State is state.SessionDenied or state.SessionRevoked.
 	Session, State string
 	by, detail     string
 }
@@ -47,10 +51,10 @@ func (u *Withdrawals) all() []Withdrawal {
 	return slices.Clone(u.list)
 }
 
-// Reason says why a request of the given session may not go on, if it may not.
-func (u *Withdrawals) Reason(session string, c *state.Card) action.Reason {
+// Reason says why r, of the given session, may not go on, if it may not.
+func (u *Withdrawals) Reason(session string, r state.Request) action.Reason {
 	for _, w := range u.all() {
-		if c != nil && w.Card == c.Group {
+		if r.Card != nil && w.Card == r.Card.Group || w.Grant != "" && w.Grant == r.Grant {
 			return action.Rejected
 		} else if w.Session == session {
 			return action.SessionRevoked
@@ -79,7 +83,7 @@ func (g *Gateway) Withdraw(c state.Caller, find func(state.Snapshot) (Withdrawal
 	unrecorded := g.Change(c, func(t *state.Txn) error {
 		found, err := signed(t.Snapshot)
 		if err == nil {
-			applyWithdrawal(t, found)
+			g.applyWithdrawal(t, found)
 		}
 		return err
 	})
@@ -101,14 +105,14 @@ func (g *Gateway) cutWithdrawn() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for id, c := range g.calls {
-		if r, _ := state.Requests.Get(snap.State, id); g.Withdrawals.Reason(c.session.asker.SessionID, r.Card) != "" {
+		if r, _ := state.Requests.Get(snap.State, id); g.Withdrawals.Reason(c.session.asker.SessionID, r) != "" {
 			c.cut(action.ByApprover)
 		}
 	}
 }
 
 // applyWithdrawal does whatever of w is still to do.
-func applyWithdrawal(t *state.Txn, w Withdrawal) {
+func (g *Gateway) applyWithdrawal(t *state.Txn, w Withdrawal) {
 	defer func(by state.Person) { t.By = by }(t.By)
 	t.By = state.Person{}
 	t.By.Name = w.by
@@ -120,6 +124,11 @@ func applyWithdrawal(t *state.Txn, w Withdrawal) {
 	if s, ok := state.Sessions.Get(t.State, w.Session); ok && s.State == state.SessionLive {
 		barSession(t, s, w.State, w.detail)
 	}
+	if s, i := t.FindGrant(w.Grant); i >= 0 {
+		g.EndGrant(t, s, s.Grants[i], action.ByApprover, strings.TrimSpace("revoked "+cmp.Or(w.detail, "by "+w.by)))
+		s.Grants = slices.Delete(slices.Clone(s.Grants), i, i+1)
+		state.Sessions.Put(t.Tx, s.SessionID, s)
+	}
 }
 
 // recordWithdrawals comes before anything else in a transaction.
@@ -128,7 +137,7 @@ func (g *Gateway) recordWithdrawals(t *state.Txn) {
 		return
 	}
 	for _, w := range g.Withdrawals.all() {
-		applyWithdrawal(t, w)
+		g.applyWithdrawal(t, w)
 		t.AfterCommit(func() { g.Withdrawals.remove(w) })
 	}
 }

@@ -51,7 +51,11 @@ func (dir *Directory) NewChallenge(ctx context.Context, c state.Caller, in wire.
 		if err != nil {
 			return wire.Challenge{}, err
 		}
-		digest = r.Subject().Digest
+		grant, err := r.GrantFor(in.Extent)
+		if err != nil {
+			return wire.Challenge{}, err
+		}
+		digest = r.SubjectWith(grant).Digest
 	}
 	life := challengeLife
 	if in.Purpose == wire.ForCreation || in.Purpose == wire.ForEnrolment {

@@ -10,6 +10,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel/httpcall"
 	"example.com/yett/internal/rules/service"
+	"example.com/yett/internal/secret"
 	"example.com/yett/internal/state"
 )
 
@@ -122,11 +123,12 @@ func (ro *Roster) refreshFeed(ctx context.Context, r *service.Role) error {
 func (ro *Roster) readSchedule(ctx context.Context, r *service.Role, held state.StoredCredential) (service.Schedule, error) {
 	ctx, cancel := context.WithTimeout(ctx, feedTimeout)
 	defer cancel()
-	if held.Name == "" {
+	key, err := secret.ForFeed(held.Secret).Reveal()
+	if err != nil {
 		return service.Schedule{}, errors.New("its credential was removed")
 	}
 	if r.PagerDuty == nil {
-		calendar, err := ro.feedClient.Fetch(ctx, held.Secret, held.CA)
+		calendar, err := ro.feedClient.Fetch(ctx, key, held.CA)
 		if err != nil {
 			return service.Schedule{}, err
 		}
@@ -134,7 +136,7 @@ func (ro *Roster) readSchedule(ctx context.Context, r *service.Role, held state.
 	}
 	return service.ReadPagerDuty(ctx, *r.PagerDuty, ro.Now(), func(ctx context.Context, url string) (int, []byte, error) {
 		get := action.Action{Channel: action.HTTP, Operation: http.MethodGet, Target: url, Header: http.Header{"Accept": {service.PagerDutyAccept}}}
-		resp, err := ro.feedClient.Do(ctx, httpcall.Call{Credential: held.Credential, Secret: held.Secret, Action: get})
+		resp, err := ro.feedClient.Do(ctx, httpcall.Call{Credential: held.Credential, Secret: key, Action: get})
 		if err != nil {
 			return 0, nil, err
 		}

@@ -11,7 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/yett/internal/action"
 	"example.com/yett/internal/admin"
+	"example.com/yett/internal/channel"
+	_ "example.com/yett/internal/channel/builtin" // The node's channels.
+	"example.com/yett/internal/channel/httpcall"
 	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/gateway/inbox"
 	"example.com/yett/internal/identity"
@@ -106,9 +110,9 @@ func assemble(s *store.Store, cfg state.Config) (p api.Parts, err error) {
 	if err != nil {
 		return p, err
 	}
-	p.Gateway = gateway.New(node)
+	p.Gateway = gateway.New(node, func(route string, input []byte) (channel.Proposal, error) { return p.Admin.Propose(route, input) })
 	p.People = identity.New(node)
-	p.Roster = oncall.New(node, p.Gateway.HTTP)
+	p.Roster = oncall.New(node, p.Gateway.Channel(action.HTTP).(*httpcall.Client))
 	p.Inbox = inbox.New(p.Gateway, p.People)
 	p.Admin = admin.New(p.Gateway, p.People, p.Roster)
 	p.Pairings = new(api.Pairings)

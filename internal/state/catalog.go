@@ -2,14 +2,11 @@ package state
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"example.com/yett/internal/action"
-	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/wire"
 )
@@ -17,10 +14,7 @@ import (
 // A Catalog indexes one version of the configuration, so that a call costs the
 // same however many credentials and services there are.
 type Catalog struct {
-	stamp uint64
-	Urls  *credential.Index
-	// sshNames maps each way to name an SSH host to the credentials that fit.
-	sshNames  map[string][]string
+	stamp     uint64
 	serviceOf map[string]string
 	People    []service.Person
 	// Admins have joined, and the first admin is first.
@@ -48,19 +42,8 @@ func (snap Snapshot) Catalog() *Catalog {
 		return c
 	}
 	c := &Catalog{
-		stamp: snap.ConfigStamp(), sshNames: map[string][]string{},
-		serviceOf: map[string]string{}, duties: map[string]knownDuty{},
+		stamp: snap.ConfigStamp(), serviceOf: map[string]string{}, duties: map[string]knownDuty{},
 	}
-	urls := map[string][]string{}
-	for name, held := range Credentials.All(snap.State) {
-		urls[name] = held.URLs
-		if h := held.SSH; h != nil {
-			for _, alias := range []string{h.String(), h.User + "@" + h.Host, h.Host} {
-				c.sshNames[strings.ToLower(alias)] = append(c.sshNames[strings.ToLower(alias)], name)
-			}
-		}
-	}
-	c.Urls = credential.NewIndex(urls)
 	for name, s := range Services.All(snap.State) {
 		for _, owned := range s.Credentials {
 			c.serviceOf[owned] = name
@@ -86,22 +69,6 @@ func (snap Snapshot) Catalog() *Catalog {
 // ServiceOf names the service that owns a credential.
 func (snap Snapshot) ServiceOf(credential string) string {
 	return cmp.Or(snap.Catalog().serviceOf[credential], service.Personal)
-}
-
-// SshCredential finds the key for a credential's name, or for [USER@]HOST[:PORT].
-func (snap Snapshot) SshCredential(target string) (StoredCredential, bool, error) {
-	if held, ok := Credentials.Get(snap.State, target); ok && held.SSH != nil {
-		return held, true, nil
-	}
-	names := snap.Catalog().sshNames[strings.ToLower(target)]
-	if len(names) > 1 {
-		return StoredCredential{}, false, fmt.Errorf("%s fits several credentials: name one of %s", action.Visible(target), strings.Join(names, ", "))
-	}
-	if len(names) == 0 {
-		return StoredCredential{}, false, nil
-	}
-	held, ok := Credentials.Get(snap.State, names[0])
-	return held, ok, nil
 }
 
 // Holder says who holds a role at a time. A role may be an approver's name.

@@ -2,10 +2,8 @@ package state
 
 import (
 	"cmp"
-	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/yett/internal/action"
@@ -38,18 +36,6 @@ func (n *Node) FreshCard(id string) (r Request, err error) {
 		return err
 	})
 	return r, err
-}
-
-// words say what g allows, for its digest, its records and the sensor's prompt.
-func (g *Grant) words() string {
-	var may []string
-	if len(g.Credentials) > 0 {
-		may = append(may, "use "+action.JoinList(g.Credentials, "and"))
-	}
-	if len(g.ListingOnly) > 0 {
-		may = append(may, "list git refs with "+action.JoinList(g.ListingOnly, "and"))
-	}
-	return fmt.Sprintf("let the session %s, in %s, until %s", strings.Join(may, ", and "), g.Service, g.Until.UTC().Format("2006-01-02 15:04 MST"))
 }
 
 // WithoutAdopter gives g as it would be had that person not adopted it.
@@ -158,25 +144,6 @@ func (r Request) Scope() wire.Scope {
 		return wire.SessionScope
 	}
 	return wire.CallScope
-}
-
-// A Subject is what approving a card approves: its action, or the grant that a
-// session card offers. A passkey signs its digest.
-type Subject struct {
-	Action     action.Action
-	Credential string
-	Version    int
-	Digest     string
-}
-
-// Subject gives what approving r's card approves.
-func (r Request) Subject() Subject {
-	s := Subject{Action: r.Card.Action, Credential: r.Credential, Version: r.Card.Version}
-	if g := r.Card.Offer; g != nil {
-		s = Subject{Action: action.Action{Channel: action.Grant, Target: g.Service, Operation: g.words()}}
-	}
-	s.Digest = s.Action.Digest(r.Session, s.Credential, s.Version)
-	return s
 }
 
 // CardGroup gives the pending requests that share a card, oldest first.

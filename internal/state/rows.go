@@ -1,11 +1,12 @@
 package state
 
 import (
+	"encoding/json"
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/card"
 	"example.com/yett/internal/platform/process"
-	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/store"
@@ -44,28 +45,6 @@ var (
 	Renewals        = store.NewTable[string]("renewal", store.Live)      // credential → term
 	Counters        = store.NewTable[int]("counter", store.Live)
 )
-
-// A StoredCredential is a credential with its secret.
-type StoredCredential struct {
-	credential.Credential
-	Secret credential.Secret `json:"secret"`
-}
-
-// Hint is what stays readable while the vault is locked.
-func (c StoredCredential) Hint() any { return c.PublicHint() }
-
-// PublicHint is Hint with its type.
-func (c StoredCredential) PublicHint() wire.Hint {
-	hint := wire.Hint{Name: c.Name, URLs: c.URLs, Database: c.Database, Env: c.Env, Profile: c.Profile, Namespace: c.Namespace}
-	if c.SSH != nil {
-		hint.SSH, hint.PublicKey = c.SSH.String(), c.SSH.PublicKey
-	}
-	if c.Kind == credential.SigV4 {
-		keyID, _, _ := c.Secret.SigV4()
-		hint.AWSKeyHash = credential.AWSKeyHash(keyID)
-	}
-	return hint
-}
 
 // An UnlockPeriod is one node's stretch from an unlock to the next lock. Requests,
 // sessions and sign-ins name an unlock period, and end when its row goes.
@@ -115,6 +94,12 @@ type Grant struct {
 	// Bindings and ListingBindings belong to Credentials and ListingOnly.
 	Bindings        []string `json:"bindings,omitempty"`
 	ListingBindings []string `json:"listing_bindings,omitempty"`
+	// Preliminary says what the session may do with ListingOnly.
+	Preliminary string `json:"preliminary,omitempty"`
+	// SimilarKey is the channel.Similar.Key of the calls that a grant for similar calls covers.
+	SimilarKey string `json:"similar_key,omitempty"`
+	// Lasts, on an offer, brings Until forward to that long after the approval.
+	Lasts time.Duration `json:"lasts,omitempty"`
 	// Owner answered for the service when the grant was given or taken over.
 	Owner     string `json:"owner,omitempty"`
 	Exception string `json:"exception,omitempty"`
@@ -172,6 +157,14 @@ type Card struct {
 	// Content is the body's start, wire.MaxInline bytes at most.
 	Content []byte `json:"content,omitempty"`
 	Purpose string `json:"purpose,omitempty"`
+	// Findings and Facts are what else the plan rested on.
+	Findings json.RawMessage   `json:"findings,omitempty"`
+	Facts    map[string]string `json:"facts,omitempty"`
+
+	// Described is the channel's part of the card.
+	Described card.Action `json:"described"`
+	// Similar is the grant that a call card also offers, if any.
+	Similar *Grant `json:"similar,omitempty"`
 }
 
 // An ExpiredCard remembers an expired card for a while.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/card"
 )
 
 // Routes of cards and sessions.
@@ -33,7 +34,8 @@ var (
 	Nudges = Route[NudgeQuery, []Nudge]{"requests/nudges", Agents}
 
 	Sessions = Route[None, []Session]{"sessions", Locals}
-	Revoke   = Route[Named, Withdrawn]{"sessions/revoke", Locals}
+	// Revoke takes the id of a session, or of one grant.
+	Revoke = Route[Named, Withdrawn]{"sessions/revoke", Locals}
 )
 
 // Withdrawn answers a deny or a revoke. It has a Warning if that holds but could
@@ -77,6 +79,11 @@ type Card struct {
 	// Routing says why the card is not with the active owner, if it is not.
 	Routing  string `json:"routing,omitempty"`
 	Incident string `json:"incident,omitempty"`
+
+	// Document is all that a person is shown. The fields below it are for programs.
+	Document card.Document `json:"document"`
+	// Similar says what an approval with Extent.Similar also allows, where that is offered.
+	Similar string `json:"similar,omitempty"`
 
 	Operation string      `json:"operation"`
 	Target    string      `json:"target"`
@@ -135,6 +142,15 @@ type Approval struct {
 	RequestID string     `json:"request_id"`
 	Digest    string     `json:"digest"`
 	Assertion *Assertion `json:"assertion,omitempty"`
+	Extent
+}
+
+// An Extent is how far an approval reaches. The zero Extent is what the card shows.
+type Extent struct {
+	// Similar also gives the grant for similar calls that a call card offers.
+	Similar bool `json:"similar,omitempty"`
+	// Seconds is how long the grant lasts, if that is to differ from the offer.
+	Seconds int `json:"for_seconds,omitempty"`
 }
 
 // Scanned is how a scan went, with a sentence for the person.
@@ -177,7 +193,10 @@ type Session struct {
 
 // A Grant lets one session use some of one service's credentials.
 type Grant struct {
-	ID          string           `json:"grant_id,omitempty"`
+	ID string `json:"grant_id,omitempty"`
+	// Words says what the grant allows. Similar describes the calls of a grant for similar calls.
+	Words       string           `json:"words"`
+	Similar     string           `json:"similar,omitempty"`
 	Service     string           `json:"service"`
 	Credentials []string         `json:"credentials"`
 	Channels    []action.Channel `json:"channels"`

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"cmp"
+
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/service"
@@ -54,8 +56,11 @@ type RoutingHints struct {
 
 // A Hint is the part of a credential that stays readable while locked.
 type Hint struct {
-	Name string   `json:"name"`
-	URLs []string `json:"urls,omitempty"`
+	Name    string         `json:"name"`
+	Channel action.Channel `json:"channel,omitempty"`
+	// Target is that of a kind that a channel has registered.
+	Target string   `json:"target,omitempty"`
+	URLs   []string `json:"urls,omitempty"`
 	// SSH is USER@HOST:PORT.
 	SSH      string   `json:"ssh,omitempty"`
 	Database string   `json:"database,omitempty"`
@@ -82,4 +87,12 @@ type AccessibleEntry struct {
 	Service string         `json:"service,omitempty"`
 	Default action.Rule    `json:"default_rule,omitempty"`
 	Rules   []service.Rule `json:"rules,omitempty"`
+}
+
+// Targets lists where the credential leads. A feed leads nowhere that an agent can go.
+func (h Hint) Targets() []string {
+	if one := cmp.Or(h.SSH, h.Database, h.Target); one != "" {
+		return []string{one}
+	}
+	return h.URLs
 }

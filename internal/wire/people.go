@@ -111,6 +111,8 @@ const (
 
 // ChallengeFor asks for a challenge.
 type ChallengeFor struct {
+	// Extent is that of an approval, which the challenge then covers.
+	Extent
 	Purpose Purpose `json:"purpose"`
 	Subject string  `json:"subject,omitempty"`
 	// Passphrase, if given, is checked first, so that a wrong one makes no passkey.

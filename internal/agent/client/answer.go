@@ -26,7 +26,6 @@ const (
 type Answer struct {
 	mu             sync.Mutex
 	head           *wire.Head
-	command        bool
 	stdout, stderr output
 	skipped        int64
 	// unkept says why no more output can be kept, if that is so.
@@ -35,7 +34,6 @@ type Answer struct {
 
 // Collect sends call's output to a.
 func (a *Answer) Collect(call *Call) {
-	a.command = call.Action.Channel == action.SSH
 	call.Out, call.Stderr = a.into(&a.stdout), a.into(&a.stderr)
 	call.Head = func(head wire.Head) error {
 		a.mu.Lock()
@@ -109,9 +107,9 @@ func (a *Answer) Page(result action.Result, offset int64, size int) action.Resul
 	}
 	split := a.stdout.size
 	stdout, stderr := a.stdout.read(start, end), a.stderr.read(start-split, end-split)
-	if a.command {
+	if a.head == nil {
 		response.Stdout, response.Stderr = encode(stdout), encode(stderr)
-	} else if a.head != nil {
+	} else {
 		response.StatusCode, response.Body, response.Headers = a.head.StatusCode, encode(stdout), map[string]string{}
 		for name, values := range a.head.Header {
 			response.Headers[name] = strings.Join(values, ", ")

@@ -31,7 +31,7 @@ func NewFilter(program string) (*Filter, error) {
 // of each JSON value in it, one result to a line. The copy must be closed.
 func (a *Answer) Narrow(ctx context.Context, filter *Filter) (*Answer, error) {
 	a.mu.Lock()
-	narrowed := &Answer{head: a.head, command: a.command}
+	narrowed := &Answer{head: a.head}
 	input, stderr := a.stdout.read(0, MaxAnswer), a.stderr.read(0, MaxAnswer)
 	a.mu.Unlock()
 

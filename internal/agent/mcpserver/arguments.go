@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -61,16 +60,4 @@ func nearMiss(name string, known []string) string {
 		}
 	}
 	return ""
-}
-
-// bodyOf gives the bytes of a body argument, which is text or else JSON to send.
-// JSON keeps its order of keys and the digits of its numbers.
-func bodyOf(argument json.RawMessage) []byte {
-	var text string
-	if len(argument) == 0 || json.Unmarshal(argument, &text) == nil {
-		return []byte(text)
-	}
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, argument) // It came out of valid JSON.
-	return compact.Bytes()
 }

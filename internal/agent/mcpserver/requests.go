@@ -2,13 +2,13 @@ package mcpserver
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/wire"
 )
 
 const (
@@ -48,9 +48,10 @@ func (rs *requests) close() {
 	rs.running.Wait()
 }
 
-// ask joins the request that call repeats, or starts one. It gives nil if the
+// ask joins the request that a tool call repeats, or starts one. It gives nil if the
 // tool call has already been cancelled.
-func (rs *requests) ask(call client.Call, caller *toolCall) (_ *request, joined bool) {
+func (rs *requests) ask(asked wire.ToolCall, purpose string, caller *toolCall) (_ *request, joined bool) {
+	call := client.Call{Ask: wire.Ask{Action: asked.Action, Purpose: purpose}, Content: asked.Body, Timeout: asked.Timeout}
 	described := call.Action
 	described.Body = action.BodyOf(call.Content)
 	digest := described.Digest("", "", 0)
@@ -60,7 +61,7 @@ func (rs *requests) ask(call client.Call, caller *toolCall) (_ *request, joined 
 		return nil, false
 	}
 	for _, r := range rs.all {
-		if r.digest == digest && r.joinable(isRead(call.Action)) {
+		if r.digest == digest && r.joinable(asked.Repeatable) {
 			r.addCaller(caller)
 			return r, true
 		}
@@ -80,11 +81,6 @@ func (rs *requests) ask(call client.Call, caller *toolCall) (_ *request, joined 
 		r.set(rs.session.Do(ctx, call))
 	})
 	return r, false
-}
-
-// isRead reports whether running a again is harmless by its protocol's rules.
-func isRead(a action.Action) bool {
-	return a.Channel == action.HTTP && slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, a.Operation)
 }
 
 func (rs *requests) find(id string) *request {

@@ -3,15 +3,9 @@
 package mcpserver
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -27,8 +21,6 @@ import (
 const (
 	defaultWait = 45 * time.Second
 	maxWait     = 55 * time.Second
-	// defaultTimeout bounds an SSH command.
-	defaultTimeout = 10 * time.Minute
 )
 
 type door struct {
@@ -37,20 +29,20 @@ type door struct {
 	ledger   *ledger
 }
 
-// Serve answers one client until it goes. Its open requests are then cancelled.
-func Serve(ctx context.Context, gateway *client.Client, version string, transport mcp.Transport) error {
+// Serve offers the channels' tools to one client until it goes. Its open requests are then cancelled.
+func Serve(ctx context.Context, gateway *client.Client, version string, transport mcp.Transport, tools []wire.Tool) error {
 	session := gateway.Session(wire.MCP, 0)
 	defer session.Close()
 	d := &door{gateway: gateway, requests: newRequests(session), ledger: &ledger{transport: transport}}
 	defer d.requests.close()
 
 	server := mcp.NewServer(&mcp.Implementation{Name: "yett", Title: "Yett", Version: version}, &mcp.ServerOptions{Instructions: instructions})
-	addTool(server, httpRequestTool, d.httpRequest)
-	addTool(server, sshExecTool, d.sshExec)
+	for _, t := range tools {
+		addTool(server, actionTool(t), d.act(t))
+	}
 	addTool(server, requestWaitTool, d.requestWait)
 	addTool(server, requestCancelTool, d.requestCancel)
 	addTool(server, accessListTool, d.accessList)
-	addTool(server, credentialRequestTool, d.credentialRequest)
 	return server.Run(ctx, d.ledger)
 }
 
@@ -67,68 +59,32 @@ func (w waiting) patience() time.Duration {
 	return time.Duration(min(max(*w.WaitSeconds, 0), maxWait.Seconds()) * float64(time.Second))
 }
 
-type httpArguments struct {
+// actionArguments are those of every tool that asks for an action.
+type actionArguments struct {
 	waiting
-	Method  string            `json:"method"`
-	URL     string            `json:"url"`
-	Headers map[string]string `json:"headers"`
-	Purpose string            `json:"purpose"`
-}
-
-func (d *door) httpRequest(ctx context.Context, req *mcp.CallToolRequest, in httpArguments) (*mcp.CallToolResult, any, error) {
-	call := client.Call{Content: bodyOf(rawArguments(req)["body"])}
-	call.Action, call.Purpose = action.Action{Channel: action.HTTP, Operation: strings.ToUpper(in.Method), Target: in.URL, Header: http.Header{}}, in.Purpose
-	for _, name := range slices.Sorted(maps.Keys(in.Headers)) {
-		call.Action.Header.Add(name, in.Headers[name])
-	}
-	LabelJSON(call.Action.Header, call.Content)
-	return d.ask(ctx, req, call, in.waiting)
-}
-
-// LabelJSON gives a body that is a JSON object or array its Content-Type, unless
-// it has one.
-func LabelJSON(header http.Header, body []byte) {
-	if _, typed := header["Content-Type"]; !typed && json.Valid(body) && bytes.ContainsAny(bytes.TrimSpace(body)[:1], "{[") {
-		header.Set("Content-Type", "application/json")
-	}
-}
-
-type sshArguments struct {
-	waiting
-	Host           string `json:"host"`
-	Command        string `json:"command"`
-	Stdin          string `json:"stdin"`
-	Purpose        string `json:"purpose"`
-	TimeoutSeconds int    `json:"timeout_seconds"`
-}
-
-func (d *door) sshExec(ctx context.Context, req *mcp.CallToolRequest, in sshArguments) (*mcp.CallToolResult, any, error) {
-	call := client.Call{Content: []byte(in.Stdin), Timeout: cmp.Or(time.Duration(in.TimeoutSeconds)*time.Second, defaultTimeout)}
-	call.Action, call.Purpose = action.Action{Channel: action.SSH, Target: in.Host, Operation: in.Command}, in.Purpose
-	return d.ask(ctx, req, call, in.waiting)
-}
-
-type credentialArguments struct {
-	waiting
-	URL     string `json:"url"`
 	Purpose string `json:"purpose"`
 }
 
-func (d *door) credentialRequest(ctx context.Context, req *mcp.CallToolRequest, in credentialArguments) (*mcp.CallToolResult, any, error) {
-	var call client.Call
-	call.Action, call.Purpose = action.Action{Channel: action.Provide, Target: in.URL}, in.Purpose
-	return d.ask(ctx, req, call, in.waiting)
+// act is the handler of a channel's tool.
+func (d *door) act(t wire.Tool) mcp.ToolHandlerFor[actionArguments, any] {
+	return func(ctx context.Context, req *mcp.CallToolRequest, in actionArguments) (*mcp.CallToolResult, any, error) {
+		asked, err := t.Call(req.Params.Arguments)
+		if err != nil {
+			return nil, nil, err
+		}
+		return d.ask(ctx, req, asked, in)
+	}
 }
 
 // ask makes or joins a request. An action that needs no card is given the usual
 // time to finish, however short the wait for a person.
-func (d *door) ask(ctx context.Context, req *mcp.CallToolRequest, call client.Call, w waiting) (*mcp.CallToolResult, any, error) {
+func (d *door) ask(ctx context.Context, req *mcp.CallToolRequest, asked wire.ToolCall, w actionArguments) (*mcp.CallToolResult, any, error) {
 	v, err := viewOf(w.JQ, 0)
 	if err != nil {
 		return nil, nil, err
 	}
 	caller := d.ledger.callOf(req)
-	r, joined := d.requests.ask(call, caller)
+	r, joined := d.requests.ask(asked, w.Purpose, caller)
 	if r == nil {
 		return nil, nil, context.Canceled
 	}

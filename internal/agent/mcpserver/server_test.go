@@ -17,6 +17,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/mcpserver"
+	"example.com/yett/internal/channel/builtin"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/store/audit"
@@ -51,7 +52,7 @@ func newAgent(t *testing.T) *agent {
 	near, far := mcp.NewInMemoryTransports()
 	a.wire.Transport = near
 	served := make(chan error)
-	go func() { served <- mcpserver.Serve(context.Background(), a.Local, "test", far) }()
+	go func() { served <- mcpserver.Serve(context.Background(), a.Local, "test", far, builtin.Tools()) }()
 	var err error
 	if a.client, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &a.wire, nil); err != nil {
 		t.Fatal(err)

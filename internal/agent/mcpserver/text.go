@@ -37,6 +37,7 @@ func resultText(r action.Result) string {
 	if response.ExitCode != nil {
 		field("exit_code", *response.ExitCode, true)
 	}
+	field("masked", response.Masked, response.Masked > 0)
 	field("encoding", "base64, since the output is binary", response.Encoding != "")
 	field("truncated", response.Truncated, response.Truncated != "")
 	field("more", fmt.Sprintf("%d bytes in all; call request_wait with offset %d for the next page", response.TotalBytes, response.NextOffset), response.NextOffset != 0)
@@ -63,11 +64,7 @@ func accessText(list wire.Accessible) string {
 		text.WriteString("Yett holds no credentials yet. credential_request asks a person to add one.\n")
 	}
 	for _, c := range list.Credentials {
-		targets := strings.Join(c.URLs, " ")
-		if c.SSH != "" {
-			targets = "ssh " + c.SSH
-		}
-		fmt.Fprintf(&text, "%s: %s\n", c.Name, targets)
+		fmt.Fprintf(&text, "%s: %s\n", c.Name, strings.TrimSpace(string(c.Channel)+" "+strings.Join(c.Targets(), " ")))
 		for _, rule := range c.Rules {
 			needs := ""
 			if rule.Terms.NeedsPurpose {

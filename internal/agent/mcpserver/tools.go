@@ -2,11 +2,14 @@ package mcpserver
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"example.com/yett/internal/wire"
 )
 
-const instructions = `Yett makes HTTP calls and runs SSH commands for you, with credentials that you never see. ` +
+const instructions = `Yett acts on APIs, servers and databases for you, with credentials that you never see. ` +
 	`Some need a person's approval. Every result has a status and, unless it is completed, a next step: ` +
 	`"wait" means call request_wait with the same request_id; "resubmit" means nothing ran and you may ask again once the recovery sentence is met; ` +
 	`"stop" means tell the user, and do not look for another way. Never ask the user for a secret: use credential_request.`
@@ -28,27 +31,20 @@ func schema(required, properties string) json.RawMessage {
 	return json.RawMessage(`{"type": "object", "required": [` + required + `], "properties": {` + properties + `}}`)
 }
 
-var httpRequestTool = &mcp.Tool{
-	Name: "http_request", Title: "HTTP request with a held credential",
-	Description: `Make an HTTP request to an API that Yett holds a credential for (see access_list). Yett adds the credential: send no Authorization header or key. ` +
-		`Redirects are returned, not followed.` + waitAdvice,
-	InputSchema: schema(`"method", "url"`, `
-		"method": {"type": "string", "description": "GET, POST, PATCH, ..."},
-		"url": {"type": "string", "description": "The whole URL."},
-		"headers": {"type": "object", "additionalProperties": {"type": "string"}},
-		"body": {"anyOf": [{"type": "string"}, {"type": "object"}, {"type": "array", "items": {}}], "description": "The body, as text or as JSON. JSON is sent as application/json unless you set Content-Type."},
-		`+jqProperty+`,`+purposeProperty+`,`+waitProperty),
-}
-
-var sshExecTool = &mcp.Tool{
-	Name: "ssh_exec", Title: "SSH command with a held key",
-	Description: `Run one command on a host that Yett holds an SSH key for (see access_list), and get its stdout, stderr and exit code. There is no terminal.` + waitAdvice,
-	InputSchema: schema(`"host", "command"`, `
-		"host": {"type": "string", "description": "The credential's name, or [user@]host."},
-		"command": {"type": "string"},
-		"stdin": {"type": "string"},
-		"timeout_seconds": {"type": "integer", "minimum": 1, "maximum": 28800, "description": "Stop the command after this long: 600 by default."},
-		`+purposeProperty+`,`+waitProperty),
+// actionTool adds to a channel's tool what every tool that asks for an action has.
+func actionTool(t wire.Tool) *mcp.Tool {
+	properties, required := t.Properties+","+purposeProperty+","+waitProperty, ""
+	if t.AnswersJSON {
+		properties += "," + jqProperty
+	}
+	if len(t.Required) > 0 {
+		required = `"` + strings.Join(t.Required, `", "`) + `"`
+	}
+	tool := &mcp.Tool{Name: t.Name, Title: t.Title, Description: t.Description + waitAdvice, InputSchema: schema(required, properties)}
+	if t.Harmless {
+		tool.Annotations = &mcp.ToolAnnotations{DestructiveHint: new(false)}
+	}
+	return tool
 }
 
 var requestWaitTool = &mcp.Tool{
@@ -68,14 +64,7 @@ var requestCancelTool = &mcp.Tool{
 
 var accessListTool = &mcp.Tool{
 	Name: "access_list", Title: "List what Yett can reach",
-	Description: `List the URLs and SSH hosts that Yett holds credentials for, and which actions need approval once a session, need it each time, or are prohibited.`,
+	Description: `List the targets that Yett holds credentials for, and which actions need approval once a session, need it each time, or are prohibited.`,
 	InputSchema: schema("", ""),
 	Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true},
-}
-
-var credentialRequestTool = &mcp.Tool{
-	Name: "credential_request", Title: "Ask for a credential",
-	Description: `Ask a person to add a credential for a URL that has none. They type the secret into Yett; you learn only that it is there.` + waitAdvice,
-	InputSchema: schema(`"url", "purpose"`, `"url": {"type": "string", "description": "The API's base URL."},`+purposeProperty+`,`+waitProperty),
-	Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
 }

@@ -60,18 +60,9 @@ type Response struct {
 
 // Config is what a Client needs from the gateway.
 type Config struct {
-	Keeper Keeper
+	Keeper channel.Keeper
 	// Sign is the last to touch a request whose credential has Sign set.
 	Sign func(*http.Request) error
-}
-
-// A Keeper stores the secrets that change as they are used.
-type Keeper interface {
-	// Renew runs fn with the credential's current secret, one at a time across
-	// all nodes, and durably stores the secret that fn returns, if that is
-	// different, before it returns. It leaves the credential's Version alone:
-	// a new one would void the approvals and the tokens that depend on it.
-	Renew(ctx context.Context, name string, fn func(credential.Secret) (credential.Secret, error)) error
 }
 
 // A Client performs calls. It is safe for concurrent use.

@@ -23,12 +23,13 @@ type Verb string
 
 // The verbs.
 const (
-	Approve    Verb = "Approve"
-	Scan       Verb = "Approve by fingerprint"
-	Deny       Verb = "Deny"
-	Pass       Verb = "Pass on"
-	CancelScan Verb = "Cancel the scan"
-	ReadBody   Verb = "Read the body"
+	Approve        Verb = "Approve"
+	ApproveSimilar Verb = "Allow similar calls"
+	Scan           Verb = "Approve by fingerprint"
+	Deny           Verb = "Deny"
+	Pass           Verb = "Pass on"
+	CancelScan     Verb = "Cancel the scan"
+	ReadBody       Verb = "Read the body"
 )
 
 // An Order is a verb, with the card as the person saw it.
@@ -73,6 +74,8 @@ type Board struct {
 	// page, which starts at offset, is shown in place of the card.
 	page   *wire.BodyPage
 	offset int64
+	// detailed adds each card's details.
+	detailed bool
 	// top is the first line on the screen, of room.
 	top, room int
 }
@@ -170,13 +173,16 @@ func (b *Board) offered() map[Key]Verb {
 		verbs["p"] = Pass
 	}
 	switch {
-	case !b.read || !c.CanDecide || c.Channel == action.Provide:
+	case !b.read || !c.CanDecide || c.Document.Elsewhere != nil:
 	case c.Terms.Confirm == action.Click:
 		if verbs["y"] = Approve; b.overview.Sensor.Ready {
 			verbs["f"] = Scan
 		}
 	case c.Terms.Confirm == action.Biometric && b.overview.Sensor.Ready:
 		verbs["y"] = Scan
+	}
+	if verbs["y"] == Approve && c.Similar != "" {
+		verbs["s"] = ApproveSimilar
 	}
 	return verbs
 }
@@ -192,6 +198,8 @@ func (b *Board) move(key Key) bool {
 		b.top += b.room
 	case PageUp:
 		b.top -= b.room
+	case "d":
+		b.detailed = !b.detailed
 	case Escape:
 		b.page, b.top = nil, 0
 	case Tab:

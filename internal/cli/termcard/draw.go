@@ -18,7 +18,7 @@ func (b *Board) Draw(width, height int, now time.Time) []string {
 	if b.shown == nil {
 		return b.drawEmpty(head, height)
 	}
-	v := View{Card: *b.shown, Now: now, Width: width, HowToUnfold: "b opens them"}
+	v := View{Card: *b.shown, Now: now, Width: width, Detailed: b.detailed, HowToUnfold: "b opens them"}
 	head.Text(v.Heading())
 	lines := v.Lines()
 	if b.page != nil {
@@ -89,11 +89,12 @@ func (b *Board) prompt() string {
 	}
 	var keys []string
 	offered := b.offered()
-	for _, key := range []Key{"y", "f", "n", "p"} {
+	for _, key := range []Key{"y", "s", "f", "n", "p"} {
 		if verb := offered[key]; verb != "" {
 			keys = append(keys, fmt.Sprintf("[%s] %s", key, strings.ToLower(string(verb))))
 		}
 	}
+	keys = append(keys, "[d] details")
 	if offered["y"] == "" {
 		keys = append(keys, b.whyNot())
 	}
@@ -105,8 +106,8 @@ func (b *Board) whyNot() string {
 	switch c := b.shown; {
 	case !c.CanDecide:
 		return "You cannot approve this card now."
-	case c.Channel == action.Provide:
-		return "`yett credential add` answers this card."
+	case c.Document.Elsewhere != nil:
+		return "`" + c.Document.Elsewhere.Command + "` answers this card."
 	case c.Terms.Confirm == action.Passkey:
 		return "Approve it in the console, with a passkey."
 	case !b.read:

@@ -3,17 +3,17 @@ package termcard
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/card"
 	"example.com/yett/internal/wire"
 )
 
-func card(id string) wire.Card {
+func cardOf(id string) wire.Card {
 	return wire.Card{RequestID: id, Scope: wire.CallScope, Action: "GET /" + id, CanDecide: true, Terms: action.Terms{Confirm: action.Click}}
 }
 
@@ -53,8 +53,8 @@ func (d *desk) types(keys string) {
 }
 
 func TestKeysLandOnlyOnTheCardThatWasMeant(t *testing.T) {
-	a, b, changed, tall := card("a"), card("b"), card("a"), card("tall")
-	changed.Digest, tall.Headers = "other", http.Header{"X": slices.Repeat([]string{"padding"}, 25)}
+	a, b, changed, tall := cardOf("a"), cardOf("b"), cardOf("a"), cardOf("tall")
+	changed.Digest, tall.Document.Subject = "other", []card.Block{card.Quote("Headers", strings.Repeat("padding\n", 25))}
 	for name, test := range map[string]struct {
 		act  func(*desk)
 		want string
@@ -104,10 +104,10 @@ func TestKeysLandOnlyOnTheCardThatWasMeant(t *testing.T) {
 }
 
 func TestANewCardDoesNotCarryWordOfTheLast(t *testing.T) {
-	d := newDesk(card("a"))
+	d := newDesk(cardOf("a"))
 	d.types("y\r")
 	d.Answered(Answer{Order: d.orders[0], Closed: true, Message: "Approved a."})
-	d.has(card("b"))
+	d.has(cardOf("b"))
 	if screen := strings.Join(d.Draw(80, 24, d.now), "\n"); strings.Contains(screen, "Approved") {
 		t.Errorf("the screen is:\n%s", screen)
 	}
@@ -115,7 +115,7 @@ func TestANewCardDoesNotCarryWordOfTheLast(t *testing.T) {
 
 func TestAStrongerConfirmationIsNeverAClick(t *testing.T) {
 	for confirm, want := range map[action.Confirm]Verb{action.Passkey: "", action.Biometric: Scan} {
-		c := card("a")
+		c := cardOf("a")
 		c.Terms.Confirm = confirm
 		d := newDesk()
 		d.Update(wire.Overview{Cards: []wire.Card{c}, Sensor: wire.Sensor{Ready: true}}, d.now)
@@ -148,29 +148,27 @@ func TestTextCannotLeaveItsColumnOrLoseACharacter(t *testing.T) {
 	}
 }
 
-func TestCardsShowWhatIsDecidedInOrder(t *testing.T) {
-	process := action.Process{PID: 7, Executable: "/usr/bin/node", Script: "/opt/agent.js", Supplier: "nodejs", Chain: []string{"zsh"}}
-	session := wire.Card{Scope: wire.SessionScope, Asker: wire.Asker{Door: wire.MCP, Process: process}, Purpose: "why", Waiting: []string{"GET /x"},
-		Grant: &wire.Grant{Service: "billing", Channels: []action.Channel{action.HTTP}, Credentials: []string{"admin"}}}
-	push := wire.Card{Scope: wire.CallScope, Channel: action.SSH, Action: "git push repo", Operation: "git-receive-pack 'repo'", Target: "git@host:22",
-		Terms: action.Terms{Risk: action.HighImpact}, Body: &wire.BodyPage{Body: action.Body{Size: 4}, Text: "PACK"},
-		Git: &action.Git{Repository: "repo", Refs: []action.RefUpdate{{Name: "a", Old: "1"}, {Name: "b", New: "2"}, {Name: "c", Old: "3", New: "4", PossiblyForced: true}}}}
-	script := wire.Card{Channel: action.SSH, Action: "cut short…", Operation: "cd /srv\nreboot", Target: "deploy@host:22", Purpose: strings.Repeat("x", 2000)}
-	for _, test := range []struct {
-		card wire.Card
-		want []string
-	}{
-		{session, []string{"Session", "nodejs", "/opt/agent.js", "pid 7 ← zsh", "whichever conversation", "billing, over http", "admin", "Until", "cannot ask again", "GET /x", "agent's own words", "why"}},
-		{script, []string{"ssh deploy@host:22\n", "│ cd /srv\n", "│ reboot\n", "│ " + strings.Repeat("x", purposeColumns-1) + "…"}},
-		{push, []string{"One call", "a  DELETED", "b  created", "c  POSSIBLY FORCED  3 → 4", "git-receive-pack 'repo'", "none is stated", "none is stated", "FOLDED: 4 bytes"}},
+func TestEveryFormOfADocumentIsDrawnInOrder(t *testing.T) {
+	refs := []action.RefUpdate{{Name: "a", Old: "1"}, {Name: "b", New: "2"}, {Name: "c", Old: "3", New: "4", PossiblyForced: true}}
+	purpose := card.Block{Form: card.PurposeForm, Label: "Unchecked", Lines: []card.Line{{card.Plain.Of(strings.Repeat("x", 2000))}}}
+	c := wire.Card{Body: &wire.BodyPage{Body: action.Body{Size: 4}, Text: "PACK"}, Document: card.Document{
+		Kind: "Review", Title: "Let it?", Tags: card.Line{card.Bad.Of("High impact")},
+		Subject: []card.Block{card.Exact(card.Line{card.Plain.Of("ssh host")}, "cd /srv\nreboot"), card.Refs(refs), card.Body("Pack", action.Body{Size: 4}, card.ShowNone)},
+		Context: []card.Block{card.List("Waiting", card.Code, []string{"GET /x", "GET /y"}), card.Notice("Mind."), purpose},
+		Details: card.Process(action.Process{PID: 7, Executable: "/usr/bin/node", Script: "/opt/agent.js", Supplier: "nodejs", Chain: []string{"zsh"}}),
+	}}
+	drawn := View{Card: c, Detailed: true}.String()
+	rest := drawn
+	for _, want := range []string{
+		"Review · High impact", "Let it?", "ssh host\n", "│ cd /srv\n", "│ reboot\n", "a  DELETED", "b  created", "c  POSSIBLY FORCED 3 → 4", "FOLDED: 4 bytes",
+		"GET /x\n", "GET /y\n", "Mind.", "│ " + strings.Repeat("x", purposeColumns-1) + "…", "nodejs", "/opt/agent.js", "pid 7 ← zsh",
 	} {
-		drawn := View{Card: test.card}.String()
-		rest := drawn
-		for _, want := range test.want {
-			var found bool
-			if _, rest, found = strings.Cut(rest, want); !found {
-				t.Fatalf("%q is missing or out of order in:\n%s", want, drawn)
-			}
+		var found bool
+		if _, rest, found = strings.Cut(rest, want); !found {
+			t.Fatalf("%q is missing or out of order in:\n%s", want, drawn)
 		}
+	}
+	if folded := (View{Card: c}).String(); strings.Contains(folded, "nodejs") {
+		t.Errorf("the details show unasked:\n%s", folded)
 	}
 }

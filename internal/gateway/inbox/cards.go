@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/card"
 	"example.com/yett/internal/oncall"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
@@ -40,7 +40,7 @@ func maySee(snap state.Snapshot, c state.Caller, r state.Request) bool {
 func (box *Inbox) cardViews(snap state.Snapshot, c state.Caller, keep func(state.Request) bool) []wire.Card {
 	groups := map[string][]state.Request{}
 	for _, r := range state.Requests.All(snap.State) {
-		if snap.Unlocked() && r.State.Phase == approval.Pending && !r.State.Overdue(snap.Now) && box.gateway.Withdrawals.Reason(r.Session, r.Card) == "" && keep(r) {
+		if snap.Unlocked() && r.State.Phase == approval.Pending && !r.State.Overdue(snap.Now) && box.gateway.Withdrawals.Reason(r.Session, r) == "" && keep(r) {
 			groups[r.Card.Group] = append(groups[r.Card.Group], r)
 		}
 	}
@@ -76,9 +76,13 @@ func (box *Inbox) cardView(snap state.Snapshot, c state.Caller, group []state.Re
 	if r.Card.Offer != nil {
 		view.Grant = &r.Card.Offer.Grant
 	}
+	if offer := r.Card.Similar; offer != nil {
+		view.Similar = similarSentence(offer.Similar, offer.Lasts)
+	}
 	line := summary
+	described := card.Action{Title: "A card that is not yours to read", Blocks: []card.Block{card.Exact(card.Line{card.Plain.Of(view.Action)}, "")}}
 	if maySee(snap, c, r) {
-		line = action.Visible
+		line, described = action.Visible, r.Card.Described
 		showInFull(&view, r)
 	}
 	if r.Card.Offer != nil {
@@ -86,6 +90,7 @@ func (box *Inbox) cardView(snap state.Snapshot, c state.Caller, group []state.Re
 			view.Waiting = append(view.Waiting, line(waiting.Line))
 		}
 	}
+	view.Document = document(view, described)
 	return view
 }
 
@@ -96,10 +101,7 @@ func showInFull(view *wire.Card, r state.Request) {
 	// beside the buttons and push the real one out of sight.
 	paragraph := strings.FieldsFunc(r.Card.Purpose, func(c rune) bool { return c == ' ' || c == '\t' || c == '\n' })
 	view.Action, view.Purpose = action.Visible(r.Line), action.Visible(strings.Join(paragraph, " "))
-	view.Operation, view.Target = action.Visible(exact.Operation), action.Visible(exact.Target)
-	if exact.Channel == action.SSH {
-		view.Operation = action.VisibleLines(exact.Operation)
-	}
+	view.Operation, view.Target = action.VisibleLines(exact.Operation), action.Visible(exact.Target)
 	for name, values := range exact.Header {
 		if view.Headers == nil {
 			view.Headers = http.Header{}
@@ -154,11 +156,9 @@ func (box *Inbox) cardNotices(snap state.Snapshot, c state.Caller, r state.Reque
 	add(r.State.Confirm == action.Click && finger.LockedOut, "The fingerprint sensor is locked out. You can still approve with a click.")
 	add(r.State.Confirm == action.Passkey && !r.State.NoPath && me.ID != "" && len(snap.Node.RelyingParty.Usable(me.Approver)) == 0,
 		"This card needs a passkey, and you have none here. Add one, or pass the card on. You can still deny it.")
-	add(offer != nil && len(offer.ListingOnly) > 0,
-		r.Credential+" is a per-call credential. This grant lets the session use it only to list refs before a git push; each push still gets a card of its own.")
-	add(offer == nil && r.Card.Action.Body.Streamed, "A fetch is a conversation: what git says in it is not shown here. It can read this repository, and change nothing.")
-	lines := 1 + strings.Count(strings.TrimRight(r.Card.Action.Operation, "\n"), "\n")
-	add(r.Card.Action.Channel == action.SSH && lines > 1, fmt.Sprintf("This command has %d lines. A shell runs them all.", lines))
+	if offer != nil && len(offer.ListingOnly) > 0 {
+		notices = append(notices, r.Credential+" is a per-call credential. This grant lets the session use it only to "+offer.Preliminary+"; each call still gets a card of its own.")
+	}
 	for _, s := range a.Deciders {
 		add(s.Exception != "", s.Name+" may decide under exception "+s.Exception+".")
 	}

@@ -39,8 +39,8 @@ func shownCard(t *state.Txn, in wire.Approval) (state.Request, error) {
 		return r, err
 	case r.Subject().Digest != in.Digest:
 		return r, wire.Errorf(wire.Conflict, "that is not the card you saw: look at it again")
-	case r.Card.Action.Channel == action.Provide:
-		return r, wire.Errorf(wire.Conflict, "this card is answered by adding a credential for its URL")
+	case r.Card.Described.Elsewhere != nil:
+		return r, wire.Errorf(wire.Conflict, "this card is answered with `%s`", r.Card.Described.Elsewhere.Command)
 	}
 	return r, nil
 }
@@ -57,13 +57,17 @@ func (box *Inbox) Approve(_ context.Context, c state.Caller, in wire.Approval) (
 			return nil
 		}
 		if in.Assertion == nil {
-			return box.gateway.Approve(t, r, by, action.Click, nil)
+			return box.gateway.Approve(t, r, gateway.Consent{By: by, Confirm: action.Click, Extent: in.Extent})
+		}
+		grant, err := r.GrantFor(in.Extent)
+		if err != nil {
+			return err
 		}
 		receipt, err := identity.VerifyAssertion(t, in.Assertion, wire.ForApproval, r.ID)
-		if err != nil || receipt.Challenge.Digest != in.Digest {
+		if err != nil || receipt.Challenge.Digest != r.SubjectWith(grant).Digest {
 			return identity.ErrBadAssertion
 		}
-		return box.gateway.Approve(t, r, by, action.Passkey, &receipt)
+		return box.gateway.Approve(t, r, gateway.Consent{By: by, Confirm: action.Passkey, Receipt: &receipt, Extent: in.Extent})
 	})
 }
 

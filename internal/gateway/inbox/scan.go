@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/identity/biometric"
 	"example.com/yett/internal/platform/sensor"
 	"example.com/yett/internal/state"
@@ -46,8 +47,12 @@ func anyCard(snap state.Snapshot) bool {
 // Scan asks for one fingerprint for one card.
 func (box *Inbox) Scan(ctx context.Context, c state.Caller, in wire.Approval) (out wire.Scanned, err error) {
 	var r state.Request
+	var grant *state.Grant
 	if err := box.Change(c, func(t *state.Txn) (err error) {
 		if r, err = shownCard(t, in); err != nil {
+			return err
+		}
+		if grant, err = r.GrantFor(in.Extent); err != nil {
 			return err
 		}
 		if _, ok := deciderFor(t, r); ok && !r.State.Confirm.Accepts(action.Biometric) {
@@ -63,12 +68,12 @@ func (box *Inbox) Scan(ctx context.Context, c state.Caller, in wire.Approval) (o
 	if !box.Sensor.Claim(r.ID, cancel) {
 		return out, wire.Errorf(wire.Conflict, "the sensor is waiting for a touch on another card")
 	}
-	reading, by := box.Sensor.Scan(ctx, prompt(r))
+	reading, by := box.Sensor.Scan(ctx, prompt(r, grant))
 	err = box.Change(c, func(t *state.Txn) (err error) {
 		if r, err = shownCard(t, in); err != nil {
 			return err
 		}
-		out, err = box.scanned(t, r, reading, by)
+		out, err = box.scanned(t, r, in.Extent, reading, by)
 		return err
 	})
 	box.Sensor.Release()
@@ -77,16 +82,16 @@ func (box *Inbox) Scan(ctx context.Context, c state.Caller, in wire.Approval) (o
 }
 
 // prompt is what the system's own dialogue says that a touch will do.
-func prompt(r state.Request) string {
-	if r.Card.Offer != nil {
-		return action.Clip(r.Subject().Action.Operation, 200)
+func prompt(r state.Request, grant *state.Grant) string {
+	if grant != nil {
+		return action.Clip(grant.Statement(), 200)
 	}
 	return "approve " + action.Clip(summary(r.Line), 120)
 }
 
 // scanned applies a reading to its card. What follows for cards that need the
 // sensor is left to checkPath.
-func (box *Inbox) scanned(t *state.Txn, r state.Request, reading sensor.Reading, by action.Reason) (wire.Scanned, error) {
+func (box *Inbox) scanned(t *state.Txn, r state.Request, extent wire.Extent, reading sensor.Reading, by action.Reason) (wire.Scanned, error) {
 	entry := audit.Entry{Approver: t.By.Name, Name: reading.Code}
 	status := t.Node.Sensor.Status()
 	if reading.State == sensor.Missed {
@@ -95,11 +100,11 @@ func (box *Inbox) scanned(t *state.Txn, r state.Request, reading sensor.Reading,
 	message := status.Advice
 	switch {
 	case reading.State == sensor.Matched:
-		seat, ok := deciderFor(t, r)
+		decider, ok := deciderFor(t, r)
 		if !ok {
 			return wire.Scanned{}, nil
 		}
-		return wire.Scanned{Approved: true, Message: "Approved."}, box.gateway.Approve(t, r, seat, action.Biometric, nil)
+		return wire.Scanned{Approved: true, Message: "Approved."}, box.gateway.Approve(t, r, gateway.Consent{By: decider, Confirm: action.Biometric, Extent: extent})
 	case status.LockedOut:
 		if entry.Event = audit.BiometricLockout; r.State.Confirm == action.Click {
 			_, _ = t.Step(r, approval.Event{Kind: approval.Lockout}, entry)

@@ -23,11 +23,14 @@ func (box *Inbox) Deny(_ context.Context, c state.Caller, in wire.Named) (wire.W
 	})
 }
 
-// Revoke bars a session.
+// Revoke bars a session, or ends one of its grants.
 func (box *Inbox) Revoke(_ context.Context, c state.Caller, in wire.Named) (wire.Withdrawn, error) {
 	return box.gateway.Withdraw(c, func(snap state.Snapshot) (gateway.Withdrawal, error) {
+		if _, i := snap.FindGrant(in.Name); i >= 0 {
+			return gateway.Withdrawal{Grant: in.Name}, nil
+		}
 		if _, ok := state.Sessions.Get(snap.State, in.Name); !ok {
-			return gateway.Withdrawal{}, wire.Errorf(wire.NotFound, "there is no session %s: `yett sessions` lists them", action.Visible(in.Name))
+			return gateway.Withdrawal{}, wire.Errorf(wire.NotFound, "there is no session or grant %s: `yett sessions` lists them", action.Visible(in.Name))
 		}
 		return gateway.Withdrawal{Session: in.Name, State: state.SessionRevoked}, nil
 	})

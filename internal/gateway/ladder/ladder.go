@@ -3,6 +3,8 @@
 package ladder
 
 import (
+	"strings"
+
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/rules/credential"
 )
@@ -19,7 +21,9 @@ type Facts struct {
 	// Approved: a person approved this very action. Granted: a person granted
 	// this session this service, with this credential.
 	Approved, Granted bool
-	HasOwner          bool
+	// GrantedSimilar: a person granted this session calls like this one.
+	GrantedSimilar bool
+	HasOwner       bool
 }
 
 // Step is what the gateway does next.
@@ -56,10 +60,11 @@ func Decide(f Facts) Verdict {
 	case !f.Bound:
 		return deny(action.NoCredential, action.Stop, "No credential is bound to this target. A person adds one with `yett credential add`; over MCP, access_list shows what is bound and credential_request asks for one.")
 	case f.Terms.Rule != action.Session && f.Terms.Rule != action.PerCall:
-		return deny(action.IsProhibited, action.Stop, "The service's owners prohibit this action for agents, and nobody can approve it. Tell the user; do not try another way.")
+		return deny(action.IsProhibited, action.Stop, strings.TrimSpace("This action is prohibited for agents, and nobody can approve it. "+f.Terms.Impact)+" Tell the user; do not try another way.")
 	case f.Terms.NeedsPurpose && !f.HasPurpose:
 		return deny(action.InvalidRequest, action.Resubmit, "This service needs a purpose: say in at least three words what the action is for (the purpose argument, --purpose, or a Yett-Purpose header).")
-	case f.Terms.Rule == action.PerCall && f.Approved, f.Terms.Rule == action.Session && f.Granted:
+	case f.Terms.Rule == action.PerCall && f.Approved, f.Terms.Rule == action.Session && f.Granted,
+		f.Terms.Rule == action.PerCall && f.Terms.Risk == action.Bounded && f.GrantedSimilar:
 		return Verdict{Step: Run}
 	case !f.HasOwner:
 		return deny(action.NoOwner, action.Stop, "Nobody is on call for this service, so nobody can approve. Tell the user: an admin can fix the service's roles or open an exception.")
@@ -74,20 +79,11 @@ func deny(reason action.Reason, next action.Next, recovery string) Verdict {
 	return Verdict{Status: action.Denied, Reason: reason, Next: next, Recovery: recovery}
 }
 
-// Personal returns the terms of an action whose credential is in no service.
-func Personal(git *action.Git) action.Terms {
-	if git.Destructive() {
-		return action.Terms{Rule: action.PerCall, Risk: action.HighImpact, Confirm: action.Click}
-	}
-	return action.Terms{Rule: action.Session, Risk: action.Routine, Confirm: action.Click}
-}
-
 // Tighten adds what a credential demands to a service's terms. It never
-// loosens them. The ref listing before a push is the one action that a per-call
+// loosens them. A preliminary step, which moves nothing, is all that a per-call
 // credential leaves to a session grant.
-func Tighten(t action.Terms, c credential.Credential, git *action.Git) action.Terms {
-	listing := git != nil && git.Step == action.GitListing
-	if c.PerCall && t.Rule == action.Session && !listing {
+func Tighten(t action.Terms, c credential.Credential, preliminary bool) action.Terms {
+	if c.PerCall && t.Rule == action.Session && !preliminary {
 		t.Rule = action.PerCall
 		if t.Risk == action.Routine {
 			t.Risk = action.HighImpact
@@ -99,8 +95,8 @@ func Tighten(t action.Terms, c credential.Credential, git *action.Git) action.Te
 	return t
 }
 
-// Stops reports whether a request must be asked anew, rather than wait, when
-// the way to approve it is interrupted.
-func Stops(t action.Terms, channel action.Channel, shortLived bool) bool {
-	return t.Risk == action.HighImpact || shortLived || channel == action.SSH && t.Name == ""
+// OffersSimilar reports whether a call card on these terms may also offer a grant for
+// similar calls. Nothing irreversible runs on a grant.
+func OffersSimilar(t action.Terms, c credential.Credential) bool {
+	return t.Rule == action.PerCall && t.Risk == action.Bounded && !c.PerCall
 }

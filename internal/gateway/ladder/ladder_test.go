@@ -7,6 +7,8 @@ import (
 	"example.com/yett/internal/rules/credential"
 )
 
+var routine = action.Terms{Rule: action.Session, Risk: action.Routine, Confirm: action.Click}
+
 func TestDecide(t *testing.T) {
 	denied := func(reason action.Reason) Verdict { return Verdict{Status: action.Denied, Reason: reason} }
 	for name, test := range map[string]struct {
@@ -25,9 +27,11 @@ func TestDecide(t *testing.T) {
 		"no owner":                     {func(f *Facts) { f.Granted, f.HasOwner = false, false }, denied(action.NoOwner)},
 		"an approval is no grant":      {func(f *Facts) { f.Granted, f.Approved = false, true }, Verdict{Step: AskForSession}},
 		"a grant is no approval":       {func(f *Facts) { f.Terms.Rule = action.PerCall }, Verdict{Step: AskForCall}},
+		"a similar call":               {func(f *Facts) { f.Terms.Rule, f.Terms.Risk, f.GrantedSimilar = action.PerCall, action.Bounded, true }, Verdict{Step: Run}},
+		"high impact is never similar": {func(f *Facts) { f.Terms.Rule, f.Terms.Risk, f.GrantedSimilar = action.PerCall, action.HighImpact, true }, Verdict{Step: AskForCall}},
 		"approved":                     {func(f *Facts) { f.Terms.Rule, f.Granted, f.Approved = action.PerCall, false, true }, Verdict{Step: Run}},
 	} {
-		facts := Facts{VaultOpen: true, SessionLive: true, Bound: true, Terms: Personal(nil), Granted: true, HasOwner: true}
+		facts := Facts{VaultOpen: true, SessionLive: true, Bound: true, Terms: routine, Granted: true, HasOwner: true}
 		test.change(&facts)
 		got := Decide(facts)
 		if got.Step != test.want.Step || got.Status != test.want.Status || got.Reason != test.want.Reason ||
@@ -38,43 +42,22 @@ func TestDecide(t *testing.T) {
 }
 
 func TestTighten(t *testing.T) {
-	routine := Personal(nil)
 	high := action.Terms{Rule: action.PerCall, Risk: action.HighImpact, Confirm: action.Click}
 	passkey := action.Terms{Rule: action.PerCall, Confirm: action.Passkey}
 	prohibited := action.Terms{Rule: action.Prohibited}
 	perCall := credential.Credential{PerCall: true, Confirm: action.Click}
-	deletion := &action.Git{Step: action.GitPush, Refs: []action.RefUpdate{{Name: "refs/heads/main", Old: "1"}}}
 	for name, test := range map[string]struct{ got, want action.Terms }{
-		"per call":            {Tighten(routine, perCall, nil), high},
-		"listing refs":        {Tighten(routine, perCall, &action.Git{Step: action.GitListing}), routine},
-		"deleting a ref":      {Personal(deletion), high},
-		"prohibited stays so": {Tighten(prohibited, perCall, nil), prohibited},
-		"a passkey stays":     {Tighten(passkey, perCall, nil), passkey},
+		"per call":            {Tighten(routine, perCall, false), high},
+		"listing refs":        {Tighten(routine, perCall, true), routine},
+		"prohibited stays so": {Tighten(prohibited, perCall, false), prohibited},
+		"a passkey stays":     {Tighten(passkey, perCall, false), passkey},
 		"a finger is added": {
-			Tighten(routine, credential.Credential{Confirm: action.Biometric}, nil),
+			Tighten(routine, credential.Credential{Confirm: action.Biometric}, false),
 			action.Terms{Rule: action.Session, Risk: action.Routine, Confirm: action.Biometric},
 		},
 	} {
 		if test.got != test.want {
 			t.Errorf("%s: got %+v, want %+v", name, test.got, test.want)
-		}
-	}
-}
-
-func TestStops(t *testing.T) {
-	for _, test := range []struct {
-		terms            action.Terms
-		channel          action.Channel
-		shortLived, want bool
-	}{
-		{action.Terms{Risk: action.Bounded}, action.HTTP, false, false},
-		{action.Terms{Risk: action.Routine}, action.HTTP, true, true},
-		{action.Terms{Risk: action.HighImpact}, action.HTTP, false, true},
-		{action.Terms{Risk: action.Routine}, action.SSH, false, true},
-		{action.Terms{Risk: action.Routine, Name: "status"}, action.SSH, false, false},
-	} {
-		if Stops(test.terms, test.channel, test.shortLived) != test.want {
-			t.Errorf("not so: %+v", test)
 		}
 	}
 }

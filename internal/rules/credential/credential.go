@@ -78,6 +78,9 @@ type Credential struct {
 	SSH *SSHHost `json:"ssh,omitempty"`
 	// Database is the URL that ParseDatabase reads.
 	Database string `json:"database,omitempty"`
+	// Target and Options belong to a kind that a channel has registered.
+	Target  string            `json:"target,omitempty"`
+	Options map[string]string `json:"options,omitempty"`
 
 	PerCall bool           `json:"per_call"`
 	Writes  Writes         `json:"writes,omitempty"`

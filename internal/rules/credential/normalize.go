@@ -66,8 +66,8 @@ func (c *Credential) checkBasics() error {
 	switch {
 	case !nameSyntax.MatchString(c.Name):
 		return errors.New("a credential's name is 1 to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit")
-	case !slices.Contains(httpKinds, c.Kind) && c.Kind != SSHKey && c.Kind != Postgres && c.Kind != Feed:
-		return errors.New("the kind must be bearer, header, basic, query, path, field, oauth2, sigv4, github, certificate, ssh, postgres or feed")
+	case c.Kind.check() != nil:
+		return c.Kind.check()
 	case c.Writes != "" && c.Writes != WritesSession && c.Writes != WritesRefuse:
 		return errors.New("writes must be ask, session or refuse")
 	case c.Writes == WritesSession && c.PerCall:
@@ -102,7 +102,8 @@ func (c *Credential) checkFieldsApply() error {
 		{"signing", c.Sign, overHTTP},
 		{"an SSH account", c.SSH != nil, c.Kind == SSHKey},
 		{"a database", c.Database != "", c.Kind == Postgres},
-		{"an environment variable", len(c.Env) > 0, overHTTP || c.Kind == Postgres},
+		{"an environment variable", len(c.Env) > 0, overHTTP || c.Kind == Postgres || c.Kind.registered()},
+		{"a target or an option", c.Target != "" || len(c.Options) > 0, c.Kind.registered()},
 		{"per-call approval", c.PerCall, c.Kind != Feed},
 	} {
 		if f.set && !f.applies {
@@ -113,6 +114,9 @@ func (c *Credential) checkFieldsApply() error {
 }
 
 func (c *Credential) normalizeKind() (err error) {
+	if c.Kind.registered() {
+		return registeredKinds[c.Kind].Normalize(c)
+	}
 	switch c.Kind {
 	case Header:
 		return c.normalizeHeaders()

@@ -31,6 +31,9 @@ func (c Credential) CheckSecret(s Secret) (Secret, error) {
 	if c.Kind == Exec {
 		return checkPluginSecret(s)
 	}
+	if check := registeredKinds[c.Kind].CheckSecret; check != nil {
+		return check(c, s)
+	}
 	own, certificate := s.CutCertificate(c.Kind)
 	certificate, err := c.checkCertificate(certificate)
 	if err != nil || c.Kind == Certificate {
@@ -152,6 +155,9 @@ func (s Secret) FeedURL() (*url.URL, error) {
 
 // Hidden lists the parts of s that are secret by themselves.
 func (s Secret) Hidden(kind Kind) []string {
+	if hidden := registeredKinds[kind].Hidden; hidden != nil {
+		return hidden(s)
+	}
 	s, certificate := s.CutCertificate(kind)
 	parts := []string{string(s)}
 	switch kind {

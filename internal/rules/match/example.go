@@ -17,6 +17,8 @@ type Example struct {
 	Action action.Action
 	Git    *action.Git
 	Body   []byte
+	Words  [][]string
+	Shell  bool
 }
 
 // Examples returns calls that p matches and narrower patterns do not: one for
@@ -32,11 +34,13 @@ func (p *Pattern) Examples() []Example {
 		kind, _, _ := strings.Cut(p.operation, " ")
 		body := []byte(`{"query": "` + kind + ` {` + field + `}"}`)
 		return []Example{{Action: action.Action{Channel: action.HTTP, Operation: http.MethodPost, Target: "https://" + anything + "/graphql", Body: action.BodyOf(body)}, Body: body}}
+	case Words:
+		return []Example{{Words: [][]string{p.words.example()}}}
 	case SSH:
 		if overSSH.Operation = p.command.fixed; p.command.open {
 			overSSH.Operation = strings.TrimSpace(p.command.fixed + " " + anything)
 		}
-		return []Example{{Action: overSSH}}
+		return []Example{{Action: overSSH, Shell: true}}
 	}
 	git, program := &action.Git{Step: action.GitFetch}, "git-upload-pack"
 	if name := p.ref.name; name != "" {
@@ -51,5 +55,5 @@ func (p *Pattern) Examples() []Example {
 		Channel: action.HTTP, Operation: http.MethodPost, Target: "https://" + anything + "/" + anything + "/" + program,
 		Header: http.Header{"Content-Type": {"application/x-" + program + "-request"}},
 	}
-	return []Example{{Action: overSSH, Git: git}, {Action: overHTTP, Git: git}}
+	return []Example{{Action: overSSH, Git: git, Shell: true}, {Action: overHTTP, Git: git}}
 }

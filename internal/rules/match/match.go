@@ -9,6 +9,7 @@ package match
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -30,6 +31,8 @@ const (
 	SSH
 	Git
 	GraphQL
+	// Words is any Syntax that a channel has registered.
+	Words
 )
 
 // A Pattern is one entry of an action's match list.
@@ -44,6 +47,7 @@ type Pattern struct {
 	ref     ref
 	// operation is "query" or "mutation NAME", in lower case.
 	operation string
+	words     words
 }
 
 // Parse reads one pattern.
@@ -67,8 +71,13 @@ func Parse(text string) (*Pattern, error) {
 		p.Kind = GraphQL
 		p.operation, err = parseGraphQL(strings.Fields(rest))
 	default:
+		if syntax, ok := syntaxes[strings.ToLower(first)]; ok {
+			p.Kind = Words
+			p.words, err = syntax.parse(p.Text)
+			break
+		}
 		if !strings.Contains(p.Text, "/") {
-			return nil, errors.New(`a pattern is "METHOD /path", "ssh COMMAND", "git push REF", "git fetch" or "graphql mutation NAME"`)
+			return nil, errors.New("a pattern is " + usages())
 		}
 		p.route, err = httpmatch.Parse(p.Text)
 	}
@@ -89,7 +98,7 @@ func (p *Pattern) CatchAll() bool {
 
 // A Set is the patterns of one service. The zero Set is empty.
 type Set struct {
-	byKind [GraphQL + 1][]*Pattern
+	byKind [Words + 1][]*Pattern
 	count  int
 	routes httpmatch.Set[*Pattern]
 }
@@ -121,7 +130,7 @@ func (s *Set) conflict(p *Pattern) string {
 		return ""
 	}
 	for _, q := range s.byKind[p.Kind] {
-		if p.command.fixed == q.command.fixed && p.command.open == q.command.open && p.ref == q.ref && p.operation == q.operation {
+		if p.command.fixed == q.command.fixed && p.command.open == q.command.open && p.ref == q.ref && slices.Equal(p.words, q.words) && p.operation == q.operation {
 			return q.Text
 		}
 	}

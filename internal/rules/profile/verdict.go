@@ -112,3 +112,9 @@ func (v *Verdict) add(a *Action, sentence string, scope Scope) {
 		v.Scope = Scope{}
 	}
 }
+
+// VerdictOf is the verdict of a channel that classes an action itself. Similar counts
+// only if a is Bounded.
+func VerdictOf(a *Action, similar Scope) Verdict {
+	return Verdict{Action: a, Actions: []*Action{a}, Scope: similar}
+}

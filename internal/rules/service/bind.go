@@ -147,6 +147,9 @@ func reachHint(p *match.Pattern) string {
 }
 
 func reaches(c credential.Credential, p *match.Pattern) bool {
+	if p.Kind == match.Words {
+		return p.AppliesTo(c.Kind)
+	}
 	if c.SSH != nil {
 		return p.Kind != match.HTTP && p.Kind != match.GraphQL
 	}

@@ -4,17 +4,13 @@ import (
 	"errors"
 	"io"
 
-	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel/gitwire"
 	"example.com/yett/internal/rules/httpnorm"
 )
 
-// NeedsBody reports whether a posts fields, so that its terms may depend on
-// Subject.Body.
-func NeedsBody(a action.Action) bool { return posts(a) && httpnorm.HasFields(a.Header) }
-
-func posts(a action.Action) bool {
-	return a.Channel == action.HTTP && (a.Body.Streamed || a.Body.Size > 0) && httpnorm.BodyCounts(a.Operation, a.Header)
+func (sub Subject) posts() bool {
+	a := sub.Action
+	return sub.URL != nil && (a.Body.Streamed || a.Body.Size > 0) && httpnorm.BodyCounts(a.Operation, a.Header)
 }
 
 // whole reports whether all of sub's body is at hand.
@@ -24,7 +20,7 @@ func (sub Subject) whole() bool {
 
 // bodyMethods returns the methods that sub's body is known to ask for.
 func (sub Subject) bodyMethods() []string {
-	if !posts(sub.Action) {
+	if !sub.posts() {
 		return nil
 	}
 	return httpnorm.BodyMethods(sub.Action.Header, sub.Body, sub.whole())
@@ -33,7 +29,7 @@ func (sub Subject) bodyMethods() []string {
 // Watch returns sub's body as it may be sent. If Terms could not read it, it
 // fails short of any field that asks for a method with stricter terms.
 func (s *Service) Watch(sub Subject, body io.Reader, length int64) io.Reader {
-	if a := sub.Action; !posts(a) || sub.whole() && !httpnorm.IsEncoded(a.Header) || sub.Git != nil && gitwire.Plain(a) {
+	if a := sub.Action; !sub.posts() || sub.whole() && !httpnorm.IsEncoded(a.Header) || sub.Git != nil && gitwire.Plain(a) {
 		return body
 	}
 	return httpnorm.Watch(sub.Action.Header, body, length, func(method string) error {

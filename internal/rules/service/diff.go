@@ -152,8 +152,10 @@ func (d *differ) pattern(text, happens string, old, s *Service) {
 	}
 	var from, to action.Terms
 	for _, example := range p.Examples() {
-		sub := Subject{Action: example.Action, Git: example.Git, Body: example.Body}
-		sub.URL, _ = url.Parse(example.Action.Target) // if nil, the terms are those of an unnamed call
+		sub := Subject{Action: example.Action, Git: example.Git, Body: example.Body, Words: example.Words, Shell: example.Shell}
+		if target := example.Action.Target; target != "" {
+			sub.URL, _ = url.Parse(target) // if nil, the terms are those of an unnamed call
+		}
 		if from, to = old.Terms(sub), s.Terms(sub); loosens(from, to) {
 			break
 		}

@@ -27,7 +27,7 @@ func (s *Service) Classed(c credential.Credential) credential.Credential {
 
 // Decide gives the terms of an action on c, by the verdict of its site's profile p, which
 // may be nil. Where s is not, its own rules come first, and the verdict counts only if it
-// names p, or if the action is git over SSH and it names any.
+// names p, or if the action has no URL and it names any.
 func (s *Service) Decide(sub Subject, c credential.Credential, p *profile.Profile, v profile.Verdict) Decision {
 	if c.Writes == credential.WritesRefuse {
 		if at := slices.IndexFunc(v.Actions, (*profile.Action).Writes); at >= 0 {
@@ -37,7 +37,7 @@ func (s *Service) Decide(sub Subject, c credential.Credential, p *profile.Profil
 		}
 	}
 	j := &judge{Service: s}
-	if s != nil && (s.Profile == "" || c.SSH == nil && (p == nil || p.Name != s.Profile)) {
+	if s != nil && (s.Profile == "" || sub.URL != nil && (p == nil || p.Name != s.Profile)) {
 		return Decision{Terms: s.Terms(sub)}
 	}
 	j.unnamed = j.classTerms(sub, c, v)

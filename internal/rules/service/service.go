@@ -90,11 +90,14 @@ type Rule struct {
 	Match []string     `json:"match"`
 }
 
-// A Subject is an action as the gateway has read it.
+// A Subject is an action as its channel has read it, which decides the patterns that apply.
 type Subject struct {
 	Action action.Action
-	// URL is the parsed target of an HTTP action.
-	URL *url.URL
+	// URL is set if the action is a method on a URL, and Shell if it is a command line.
+	URL   *url.URL
+	Shell bool
+	// Words and Spellings are for match.Set.Words.
+	Words, Spellings [][]string
 	// Git is set if the action speaks git's protocol.
 	Git *action.Git
 	// Body is the body or standard input, if it is all at hand. A body can override
@@ -146,9 +149,9 @@ func (j *judge) terms(sub Subject) action.Terms {
 	}
 	var found match.Result
 	switch {
-	case sub.Action.Channel == action.SSH:
+	case sub.Shell:
 		found = set.SSH(sub.Action.Operation, sub.Body, sub.whole())
-	case sub.Action.Channel == action.HTTP && sub.URL != nil:
+	case sub.URL != nil:
 		found = set.HTTP(sub.Action.Operation, sub.URL, sub.Action.Header, sub.bodyMethods())
 		if set.HasGraphQL() {
 			found = sub.withGraphQL(set, found)
@@ -156,16 +159,31 @@ func (j *judge) terms(sub Subject) action.Terms {
 	default:
 		found.Unnamed = true
 	}
+	if len(sub.Words) > 0 {
+		found = withWords(set.Words(sub.Words, sub.Spellings), found)
+	}
 	terms := j.strictest(found)
 	switch {
 	case sub.Git != nil && gitwire.Plain(sub.Action):
 		return j.gitTerms(set, sub.Git, found)
-	case sub.Action.Channel == action.SSH && (sub.Git != nil || match.ReceivesPack(sub.Action.Operation)):
+	case sub.Shell && (sub.Git != nil || match.ReceivesPack(sub.Action.Operation)):
 		return stricter(j.strictest(set.AnyPush()), terms)
 	case sub.Git != nil:
 		return stricter(stricter(j.gitTerms(set, sub.Git, found), terms), j.unnamed)
 	}
 	return terms
+}
+
+// withWords combines what the patterns of words make of an action with what those of
+// its carrier do. Where the words name all of it, the carrier's can only tighten.
+func withWords(found, carrier match.Result) match.Result {
+	for _, p := range carrier.Patterns {
+		if found.Unnamed || !p.CatchAll() {
+			found.Patterns = append(found.Patterns, p)
+		}
+	}
+	found.Unnamed = found.Unnamed && carrier.Unnamed
+	return found
 }
 
 // withGraphQL combines the GraphQL patterns with carrier, which is what the HTTP patterns

@@ -93,7 +93,7 @@ func request(t testing.TB, line string, headers ...string) Subject {
 
 func command(line string) Subject {
 	a := action.Action{Channel: action.SSH, Target: "deploy@db:22", Operation: line, Body: action.BodyOf([]byte("0000"))}
-	return Subject{Action: a, Git: gitwire.Recognise(a)}
+	return Subject{Action: a, Shell: true, Git: gitwire.Recognise(a)}
 }
 
 func TestHTTPSpellings(t *testing.T) {

@@ -53,7 +53,32 @@ declare namespace wire {
     text: string;
     next_offset?: number;
   }
+  interface Span {
+    text?: string;
+    style?: '' | 'strong' | 'code' | 'aside' | 'tag' | 'good' | 'warn' | 'bad';
+    at?: Time;
+  }
+  interface Block {
+    form: 'exact' | 'fact' | 'list' | 'quote' | 'purpose' | 'body' | 'notice';
+    label?: string;
+    lines?: Span[][];
+    shown?: 'none' | 'all';
+  }
+  interface Document {
+    kind: string;
+    title: string;
+    tags?: Span[];
+    subject?: Block[];
+    context?: Block[];
+    details?: Block[];
+    elsewhere?: { label: string; page: string };
+  }
+  interface Extent {
+    similar?: boolean;
+    for_seconds?: number;
+  }
   interface Grant {
+    words: string;
     grant_id?: string;
     service: string;
     credentials: string[] | null;
@@ -76,7 +101,9 @@ declare namespace wire {
     action: string;
     expires_at: Time;
     created_at: Time;
-    channel: 'http' | 'ssh' | 'change' | 'provide' | 'review';
+    channel: string;
+    document: Document;
+    similar?: string;
     digest: string;
     terms: Terms;
     requester_is_owner: boolean;
@@ -117,7 +144,7 @@ declare namespace wire {
     cards: Card[];
     sessions: Session[] | null;
   }
-  interface Approval {
+  interface Approval extends Extent {
     request_id: string;
     digest: string;
     assertion?: Assertion;
@@ -399,7 +426,7 @@ declare namespace wire {
     'sso/finish': [{ state: string; code: string; secret: string }, { token: string }];
     join: [{ invite: string; passphrase: string }, { token: string }];
     challenge: [
-      { purpose: Purpose; subject?: string; passphrase?: string },
+      { purpose: Purpose; subject?: string; passphrase?: string } & Extent,
       { ticket: string; options: any },
     ];
     approvers: [None, Approver[]];

@@ -1,10 +1,9 @@
 // One card in the Inbox, from its arrival to its close.
 import { now } from '../lib/clock.js';
 import { fill, focus, h, painter } from '../lib/dom.js';
-import { button } from '../lib/parts.js';
-import { purpose } from './content.js';
+import { button, fold } from '../lib/parts.js';
 import { decision } from './decide.js';
-import { circumstances, labels, particulars, subject, title } from './face.js';
+import { blocksOf, labels } from './document.js';
 import { fate } from './fate.js';
 import { guard } from './steady.js';
 
@@ -13,26 +12,29 @@ const HURRY_SECONDS = 20;
 /** @param {wire.Card} card @param {() => void} redraw */
 export function cardView(card, redraw) {
   const id = card.request_id;
-  const [tags, details] = [h('div', 'labels'), h('div', 'stack')];
+  const [tags, context, details] = [h('div', 'labels'), h('div', 'stack'), h('div', 'stack')];
   const [clock, fuse] = [h('span', { class: 'countdown', role: 'timer' }), h('div', 'fuse')];
   const decide = decision(card, redraw);
   const face = h(
     'div',
     'face stack',
     h('header', '', tags, clock),
-    h('h2', { id: `${id}-title` }, title(card)),
-    subject(card),
+    h('h2', { id: `${id}-title` }, card.document.title),
+    blocksOf(card, card.document.subject),
   );
-  // A session card says what it grants among its circumstances.
-  const action = [...face.children].slice(1).concat(card.grant ? details : []);
+  const action = [...face.children].slice(1);
   const node = h(
     'article',
     { id, class: `card ${card.terms.risk}`, 'aria-labelledby': `${id}-title` },
     fuse,
-    fill(face, [...face.children], details, particulars(card), purpose(card.purpose)),
+    fill(face, [...face.children], context, fold('Details', details)),
     decide.node,
   );
-  const painters = [painter(tags, labels), painter(details, circumstances)];
+  const painters = [
+    painter(tags, labels),
+    painter(context, (/** @type {wire.Card} */ now) => blocksOf(now, now.document.context)),
+    painter(details, (/** @type {wire.Card} */ now) => blocksOf(now, now.document.details)),
+  ];
   const { unsettle, check } = guard(node, action, decide.buttons);
 
   const view = {
@@ -68,7 +70,7 @@ export function cardView(card, redraw) {
       node.className = 'card closed';
       fill(
         node,
-        h('p', { id: `${id}-title`, class: 'aside' }, title(card)),
+        h('p', { id: `${id}-title`, class: 'aside' }, card.document.title),
         fate(id),
         decide.message,
         button('Dismiss', dismiss, { look: 'plain dismiss' }),

@@ -53,13 +53,13 @@ export function refs(git) {
   );
 }
 
-/** @param {string} [text] */
-export const purpose = (text) =>
+/** @param {string} [text] @param {string} [caption] */
+export const purpose = (text, caption = 'The agent’s own words, which nobody has checked') =>
   text &&
   h(
     'figure',
     'purpose',
-    h('figcaption', '', 'The agent’s own words, which nobody has checked'),
+    h('figcaption', '', caption),
     h('pre', { class: 'words', tabindex: text.length > 150 && '0' }, text),
   );
 
@@ -69,7 +69,7 @@ export const purpose = (text) =>
  * @param {wire.BodyPage} have the body so far
  * @returns {Promise<wire.BodyPage>}
  */
-export async function moreOf(id, have) {
+async function moreOf(id, have) {
   const limit = (have.next_offset ?? 0) + HELPING;
   while (have.next_offset && have.next_offset < limit) {
     const page = await call('cards/body', { request_id: id, offset: have.next_offset });
@@ -83,7 +83,7 @@ export async function moreOf(id, have) {
  * @param {string} id
  * @param {wire.BodyPage} page
  * @param {string} name
- * @param {number} lines how many show at first
+ * @param {number} [lines] how many show at first
  */
 export function body(id, page, name, lines = FOLDED_LINES) {
   const element = h('div', 'body');

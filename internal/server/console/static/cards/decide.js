@@ -5,12 +5,30 @@ import { me, overview } from '../lib/live.js';
 import { aside, button, link, prose } from '../lib/parts.js';
 import { assert, hasPasskey } from '../lib/passkey.js';
 
+/** How long a grant may be made to last, in seconds. @type {[number, string][]} */
+const LENGTHS = [
+  [0, 'as the card says'],
+  [900, '15 minutes'],
+  [3600, '1 hour'],
+  [14_400, '4 hours'],
+];
+
 /**
  * @param {wire.Card} first the card as it appeared, whose digest is what gets approved
  * @param {() => void} redraw
  */
-export function decision({ request_id: id, digest }, redraw) {
-  const approval = { request_id: id, digest };
+export function decision({ request_id: id, digest, grant, similar }, redraw) {
+  const lasting = h(
+    'select',
+    { name: 'for' },
+    LENGTHS.map(([seconds, label]) => h('option', { value: String(seconds) }, label)),
+  );
+  /** How far an approval reaches. @param {boolean} wide whether it takes in similar calls */
+  const extent = (wide) => ({
+    similar: wide,
+    for_seconds: grant || wide ? Number(lasting.value) : 0,
+  });
+  const approval = (/** @type {boolean} */ wide) => ({ request_id: id, digest, ...extent(wide) });
   const buttons = h('div', { class: 'actions', role: 'group', 'aria-labelledby': `${id}-title` });
   const message = h('p', { class: 'message', role: 'status' });
   const say = (/** @type {Child} */ text) => fill(message, text);
@@ -30,15 +48,22 @@ export function decision({ request_id: id, digest }, redraw) {
       { look, failed: say },
     );
 
-  const click = () => call('cards/approve', approval);
-  const passkey = async (/** @type {AbortSignal} */ signal) =>
-    call('cards/approve', { ...approval, assertion: await assert('approve', id, signal) });
-  async function scan() {
+  /** @typedef {(signal: AbortSignal, wide?: boolean) => Promise<unknown>} Way */
+  /** @type {Way} */
+  const click = (_, wide = false) => call('cards/approve', approval(wide));
+  /** @type {Way} */
+  const passkey = async (signal, wide = false) =>
+    call('cards/approve', {
+      ...approval(wide),
+      assertion: await assert('approve', id, signal, extent(wide)),
+    });
+  /** @param {AbortSignal} _ */
+  async function scan(_, wide = false) {
     scanning = true;
     redraw();
     say('Touch the fingerprint sensor.');
     try {
-      const scanned = await call('cards/scan', approval);
+      const scanned = await call('cards/scan', approval(wide));
       say(!scanned.approved && prose(scanned.message));
     } finally {
       scanning = false;
@@ -46,33 +71,38 @@ export function decision({ request_id: id, digest }, redraw) {
     }
   }
 
+  /** The second, deliberate button, where the card offers it. @param {Way} way */
+  const widely = (way) =>
+    similar && choice('Allow similar calls', '', (signal) => way(signal, true));
+
   /** @param {ReturnType<typeof situation>} now */
-  function ways({ confirm, provide, keyed, sensor, deciders, may }) {
+  function ways({ confirm, elsewhere, keyed, sensor, deciders, may }) {
     if (!may) return aside(`Waiting for ${deciders.join(' or ') || 'someone who may decide'}`);
-    if (provide) return link(`credentials/${id}`, 'Add the credential', 'button primary');
+    if (elsewhere) return link(`${elsewhere.page}/${id}`, elsewhere.label, 'button primary');
     if (scanning)
       return button('Cancel the scan', () => call('cards/scan/cancel', { name: id }), {
         failed: say,
       });
     if (confirm === 'passkey')
       return keyed
-        ? choice('Approve with passkey', 'primary', passkey)
+        ? [choice('Approve with passkey', 'primary', passkey), widely(passkey)]
         : link('settings', 'Add a passkey', 'button');
     if (confirm === 'biometric')
       return sensor
-        ? choice('Approve with fingerprint', 'primary', scan)
+        ? [choice('Approve with fingerprint', 'primary', scan), widely(scan)]
         : aside('Waiting for the fingerprint sensor');
     return [
       keyed && choice('Approve with passkey', 'primary', passkey),
       keyed ? choice('Approve with a click', '', click) : choice('Approve', 'primary', click),
       sensor && choice('Use fingerprint', '', scan),
+      widely(click),
     ];
   }
 
   /** @param {wire.Card} card */
   const situation = (card) => ({
     confirm: card.terms.confirm,
-    provide: card.channel === 'provide',
+    elsewhere: card.document.elsewhere,
     may: card.can_decide,
     pass: card.can_pass,
     deciders: card.deciders.map((decider) => decider.name),
@@ -93,7 +123,14 @@ export function decision({ request_id: id, digest }, redraw) {
   ]);
 
   return {
-    node: h('footer', 'decide', buttons, message),
+    node: h(
+      'footer',
+      'decide',
+      buttons,
+      Boolean(grant || similar) &&
+        h('label', 'lasting', grant ? 'The grant lasts ' : 'Similar calls are allowed ', lasting),
+      message,
+    ),
     buttons,
     message,
     update: (/** @type {wire.Card} */ card) => paint(situation(card)),

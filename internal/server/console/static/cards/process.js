@@ -42,14 +42,6 @@ export const chain = (process) => [
   aside(` pid ${process.pid}`, process.user && `, user ${process.user}`),
 ];
 
-/** @param {wire.Process} process */
-export const brief = (process) => [
-  program(process),
-  ' ',
-  basis(process),
-  h('div', 'aside', process.supplier || 'No known signer or package'),
-];
-
 /**
  * The three parties, each under its own name.
  * @param {{requester: string, device?: string, owner?: string, requester_is_owner: boolean, executor: string}} of
@@ -63,11 +55,3 @@ export const parties = (of) => [
   ],
   ['Executor', of.executor],
 ];
-
-/** How far a grant to a session of each front door reaches. */
-export const reach = {
-  mcp: 'This process, in all of its conversations',
-  run: 'This process, and every process it starts',
-  call: 'This one command',
-  guard: 'This guard',
-};

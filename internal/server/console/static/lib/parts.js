@@ -3,7 +3,7 @@ import { is } from './api.js';
 import { fill, h, painter } from './dom.js';
 import { icon } from './icons.js';
 import { lookAgain } from './live.js';
-import { sentence } from './text.js';
+import { capital, sentence, words } from './text.js';
 
 export const toasts = h('div', { class: 'toasts', role: 'status' });
 export const announcements = h('div', { class: 'unseen', 'aria-live': 'polite' });
@@ -169,3 +169,8 @@ export function fetched(title, head, load, draw) {
   }
   return { title, node: h('div', '', head, trouble, content), refresh };
 }
+
+const riskTones = /** @type {const} */ ({ routine: '', bounded: 'warn', high_impact: 'bad' });
+
+/** @param {wire.Risk} risk */
+export const riskTag = (risk) => tag(capital(words(risk)), riskTones[risk]);

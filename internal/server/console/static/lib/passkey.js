@@ -73,9 +73,9 @@ async function sign(use, extensions, signal) {
   return { key, assertion: answer(ticket, key, fields) };
 }
 
-/** Has a passkey sign a fresh challenge. @param {wire.Purpose} purpose @param {string} [subject] @param {AbortSignal} [signal] */
-export const assert = async (purpose, subject, signal) =>
-  (await sign({ purpose, subject }, {}, signal)).assertion;
+/** Has a passkey sign a fresh challenge. @param {wire.Purpose} purpose @param {string} [subject] @param {AbortSignal} [signal] @param {wire.Extent} [extent] */
+export const assert = async (purpose, subject, signal, extent) =>
+  (await sign({ purpose, subject, ...extent }, {}, signal)).assertion;
 
 /** Makes a new passkey. @param {string} [passphrase] is checked first, if it is to vouch for it */
 export async function create(passphrase) {

@@ -1,6 +1,5 @@
 // The cards that wait for a decision.
 import { cardView } from '../cards/card.js';
-import { title } from '../cards/face.js';
 import { fate } from '../cards/fate.js';
 import { holdingStill } from '../cards/steady.js';
 import { call } from '../lib/api.js';
@@ -61,7 +60,7 @@ export function inbox(linked) {
     if (absent && absent.isConnected && card.request_id === linked) absent.replaceWith(view.node);
     else list.append(view.node);
     if (card.request_id === linked) focus(view.node);
-    else announce(`New card: ${title(card)}`);
+    else announce(`New card: ${card.document.title}`);
     return view;
   }
 

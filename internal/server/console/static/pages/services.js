@@ -1,5 +1,4 @@
 // The services, their rules, and who answers for each.
-import { riskTag } from '../cards/face.js';
 import { call } from '../lib/api.js';
 import { when } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
@@ -15,6 +14,7 @@ import {
   row,
   rows,
   tag,
+  riskTag,
 } from '../lib/parts.js';
 import { capital, dotted, sentence, words } from '../lib/text.js';
 

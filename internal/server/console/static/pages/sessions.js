@@ -1,5 +1,4 @@
 // The processes that have asked for something, and what they hold.
-import { targets } from '../cards/face.js';
 import { basis, chain, program } from '../cards/process.js';
 import { call } from '../lib/api.js';
 import { when } from '../lib/clock.js';
@@ -14,29 +13,43 @@ export const grantView = (grant, action = null) =>
   h(
     'div',
     'grant',
+    h('p', '', h('strong', '', `${grant.words}.`)),
     facts(
       [
         'Service',
         [grant.service, grant.incident && [' ', tag(`Incident ${grant.incident}`, 'bad')]],
       ],
-      [
-        'Credentials',
-        [
-          grant.credentials?.join(', '),
-          grant.listing_only &&
-            h('div', 'aside', `To list git refs only: ${grant.listing_only.join(', ')}`),
-        ],
-      ],
       ['Until', when(grant.until)],
       ['Granted by', [grant.approver, grant.role && aside(` as ${grant.role}`)]],
       ['Adopted by', grant.adopters?.join(', ')],
     ),
-    facts(['May reach', targets(grant)]),
+    facts([
+      'May reach',
+      h(
+        'ul',
+        'targets',
+        grant.targets?.map((target) => h('li', '', code(target))),
+      ),
+    ]),
     action,
   );
 
+/** @param {wire.Grant} grant */
+const revokeGrant = ({ grant_id: name = '', words }) =>
+  !me().auditor &&
+  h(
+    'div',
+    'actions',
+    undoing(
+      'Revoke this grant',
+      words,
+      'What runs under it stops now. The session keeps its other grants, and may ask again.',
+      () => call('sessions/revoke', { name }),
+    ),
+  );
+
 /** @param {wire.Session} session @param {(grant: wire.Grant) => Child} actionOn */
-export function sessionView(session, actionOn = () => null) {
+export function sessionView(session, actionOn = revokeGrant) {
   const { process, session_id: id } = session;
   const alive = session.state === 'live';
   return h(

@@ -1,0 +1,97 @@
+package httpcall
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/card"
+	"example.com/yett/internal/channel"
+	"example.com/yett/internal/channel/gitcall"
+	"example.com/yett/internal/identity/botauth"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/wire"
+)
+
+// Definition is the HTTP channel, which also carries git.
+var Definition = channel.Definition{
+	Name:  action.HTTP,
+	Kinds: credential.HTTPKinds(),
+	Tools: []wire.Tool{requestTool},
+	New:   func(host channel.Host) channel.Channel { return New(Config{Keeper: host.Keeper, Sign: host.Sign}) },
+}
+
+// promptBody is the largest response whose head waits for its body.
+const promptBody = 32 << 10
+
+// Describe shows the method, the URL, the body and every header.
+func (*Client) Describe(p channel.Plan, agent string) card.Action {
+	a, host := p.Action, p.Detail.(*detail).subject.URL.Host
+	blocks := append([]card.Block{card.Exact(card.Address(a.Operation, a.Target), "")}, gitcall.Blocks(p, "Body")...)
+	return card.Action{
+		Title: "Let " + agent + " make this call?", Blocks: append(blocks, card.Headers(a.Header)),
+		Gist: cmp.Or(p.Terms.Name, "one "+a.Operation) + " on " + host,
+	}
+}
+
+// Perform sends the request, and passes its answer on as it comes.
+func (c *Client) Perform(ctx context.Context, call *channel.Call) error {
+	secret, err := call.Secret.Reveal()
+	if err != nil {
+		return channel.Unsent(err)
+	}
+	body := call.Body
+	if call.Rules != nil {
+		body = call.Rules.Watch(call.Detail.(*detail).subject, body, call.Length)
+	}
+	resp, err := c.Do(ctx, Call{
+		Credential: call.Credential, Secret: secret, Mask: call.Mask, Action: call.Action, Body: body, Length: call.Length, AsStored: call.FromTool,
+	})
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	call.Response = &action.Response{StatusCode: resp.StatusCode}
+	call.Lifetime.Endless.Store(resp.StatusCode == http.StatusSwitchingProtocols || strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"))
+	call.Lifetime.Unbounded.Store(resp.Length < 0)
+	if call.Tail, err = relay(call.Unmasked, resp); err != nil {
+		return err
+	}
+	call.Recovery = botauth.Explain(resp.StatusCode, resp.Header)
+	return nil
+}
+
+var relayBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+
+// relay passes on a masked response, all but its last piece, which it returns.
+func relay(to channel.Reply, resp *Response) (tail []byte, _ error) {
+	if err := to.Head(wire.Head{StatusCode: resp.StatusCode, Header: resp.Header, Length: resp.Length}); err != nil {
+		return nil, err
+	}
+	buf := relayBuffers.Get().(*[128 << 10]byte)
+	defer relayBuffers.Put(buf)
+	for sent := int64(0); ; {
+		if sent > 0 || resp.Length < 0 || resp.Length > promptBody {
+			if err := to.Flush(); err != nil {
+				return nil, err
+			}
+		}
+		n, err := resp.Body.Read(buf[:])
+		if sent += int64(n); err == io.EOF || err == nil && sent == resp.Length {
+			return bytes.Clone(buf[:n]), nil
+		}
+		if n > 0 {
+			if err := to.Write(wire.DataFrame, buf[:n]); err != nil {
+				return nil, err
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
