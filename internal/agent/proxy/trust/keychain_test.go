@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,7 +22,7 @@ esac
 	if err := os.WriteFile(security, []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if got := trustedByMacOS(security); !bytes.Equal(got, trusted.PEM) {
+	if got := trustedByMacOS(security); string(got) != trusted.PEM {
 		t.Errorf("the keychain gave:\n%s", got)
 	}
 }
