@@ -179,7 +179,7 @@ func (d decision) page(allow bool) (int, page.Page) {
 	}
 	switch {
 	case !allow && result.Reason == action.Rejected:
-		return http.StatusOK, page.Page{Mark: page.Stopped, Title: "Denied", Text: "The request will not go through." + advice}
+		return http.StatusOK, page.Page{Mark: page.Stopped, Title: "Denied", Link: grantsLink, Text: "The request will not go through." + advice}
 	case !allow && result.ActionStarted:
 		return http.StatusConflict, page.Page{Mark: page.Stopped, Title: "This request has already been sent", Link: grantsLink,
 			Text: "It was allowed before you denied it." + advice}
