@@ -49,6 +49,8 @@ type Terms struct {
 	Confirm  Confirm `json:"confirm"`
 	Impact   string  `json:"impact,omitempty"`
 	Rollback string  `json:"rollback,omitempty"`
+	// TwoPeople asks for the approvals of two people, neither of them the requester.
+	TwoPeople bool `json:"two_people,omitempty"`
 	// Timeout is how long the card lasts; zero leaves it to the gateway.
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// NeedsPurpose refuses the action unless the agent says what it is for.

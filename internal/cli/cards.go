@@ -169,6 +169,8 @@ func (a *app) writeBody(ctx context.Context, w io.Writer, card wire.Card) error 
 	}
 }
 
+const firstOfTwo = "You have approved. It runs when a second person does."
+
 func approveCommand(a *app) *cobra.Command {
 	var finger, similar bool
 	var lasts time.Duration
@@ -191,13 +193,17 @@ func approveCommand(a *app) *cobra.Command {
 			if err := a.review(cmd.Context(), card, &seen.Extent); err != nil {
 				return err
 			}
+			var approved wire.Approved
 			if finger || card.Terms.Confirm == action.Biometric {
-				err = a.scanUntilDecided(cmd.Context(), seen)
+				approved, err = a.scanUntilDecided(cmd.Context(), seen)
 			} else {
-				_, err = call(cmd.Context(), a, wire.Approve, seen)
+				approved, err = call(cmd.Context(), a, wire.Approve, seen)
 			}
 			if err != nil {
 				return err
+			}
+			if approved.FirstOfTwo {
+				return a.say(map[string]bool{"ok": true, "first_of_two": true}, "%s", firstOfTwo)
 			}
 			if seen.Similar {
 				return a.say(done, "Approved %s, and calls like it. `yett sessions` shows the grant.", card.RequestID)
@@ -261,14 +267,14 @@ func (a *app) review(ctx context.Context, card wire.Card, extent *wire.Extent) e
 
 // scanUntilDecided scans again after each finger that was not recognised. The
 // card's expiry and the sensor's lockout bound that.
-func (a *app) scanUntilDecided(ctx context.Context, seen wire.Approval) error {
+func (a *app) scanUntilDecided(ctx context.Context, seen wire.Approval) (wire.Approved, error) {
 	for {
 		scanned, err := a.scan(ctx, seen)
 		if err != nil || scanned.Approved {
-			return err
+			return wire.Approved{FirstOfTwo: scanned.FirstOfTwo}, err
 		}
 		if !scanned.Missed {
-			return errors.New("not approved: " + scanned.Message)
+			return wire.Approved{}, errors.New("not approved: " + scanned.Message)
 		}
 		a.note("%s", scanned.Message)
 	}

@@ -222,10 +222,11 @@ func (a *app) runBoard(ctx context.Context, out *os.File) (err error) {
 func carryOut(ctx context.Context, gateway *client.Client, order termcard.Order, answers chan<- termcard.Answer) {
 	answer, id := termcard.Answer{Order: order}, order.Card.RequestID
 	named, seen := wire.Named{Name: id}, wire.Approval{RequestID: id, Digest: order.Card.Digest}
+	var approved wire.Approved
 	var err error
 	switch order.Verb {
 	case termcard.Approve:
-		_, err = client.Do(ctx, gateway, wire.Approve, seen)
+		approved, err = client.Do(ctx, gateway, wire.Approve, seen)
 		answer.Closed, answer.Message = true, "Approved "+id+"."
 	case termcard.ApproveSimilar:
 		seen.Similar = true
@@ -240,12 +241,15 @@ func carryOut(ctx context.Context, gateway *client.Client, order termcard.Order,
 	case termcard.Scan:
 		var scanned wire.Scanned
 		scanned, err = client.Do(ctx, gateway, wire.Scan, seen)
-		answer.Closed, answer.Message = scanned.Approved, scanned.Message
+		answer.Closed, answer.Message, approved.FirstOfTwo = scanned.Approved, scanned.Message, scanned.FirstOfTwo
 	case termcard.CancelScan:
 		_, err = client.Do(ctx, gateway, wire.CancelScan, named)
 	case termcard.ReadBody:
 		answer.Page = new(wire.BodyPage)
 		*answer.Page, err = client.Do(ctx, gateway, wire.CardBody, wire.BodyRange{RequestID: id, Offset: order.Offset})
+	}
+	if approved.FirstOfTwo {
+		answer.Closed, answer.Message = false, firstOfTwo
 	}
 	if err != nil {
 		answer = termcard.Answer{Order: order, Message: "That did not work: " + err.Error()}

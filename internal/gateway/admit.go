@@ -49,7 +49,7 @@ func judge(t *state.Txn, c *call, approved bool) judgement {
 		return judgement{Verdict: verdictOn(problem)}
 	}
 	s, _ := state.Sessions.Get(t.State, c.session.asker.SessionID)
-	j := judgement{authority: oncall.Who(t.Snapshot, p.Service, p.Terms.Name)}
+	j := judgement{authority: oncall.WhoFor(t.Snapshot, p.Service, p.Terms, requesterOf(t.Snapshot, c.session))}
 	j.grant, facts.Granted = coveringGrant(t.Snapshot, s, p, j.authority)
 	facts.GrantedSimilar = facts.Granted && j.grant.SimilarKey != ""
 	facts.Bound, facts.Terms = p.bound(), p.Terms
@@ -164,7 +164,7 @@ func (g *Gateway) draftCard(t *state.Txn, r *state.Request, c *call, j *judgemen
 	if stops {
 		lasts = min(lasts, stopClassTimeout)
 	}
-	r.State = approval.State{Phase: approval.Pending, Confirm: p.Terms.Confirm, Stops: stops, Expires: t.Now.Add(lasts)}
+	r.State = approval.State{Phase: approval.Pending, Confirm: p.Terms.Confirm, Stops: stops, NeedsSecond: p.Terms.TwoPeople, Expires: t.Now.Add(lasts)}
 	r.Card = &state.Card{
 		Group: r.ID, Created: t.Now, Lasts: lasts,
 		Action: p.Action, Version: p.Credential.Version, Git: p.Git, Content: c.content, Purpose: c.ask.Purpose,

@@ -15,9 +15,13 @@ import (
 // only if it is new to all of them.
 func announce(t *state.Txn, r state.Request, a oncall.Authority, deciders []string) {
 	title := "Approval needed: " + r.Service
+	whom := action.OrList(deciders)
+	if r.Terms.TwoPeople {
+		whom = "two of " + action.JoinList(a.Between(-1, state.TopLevel), "and")
+	}
 	// A route may be a channel that a whole team reads, so the text says who is meant.
 	text := fmt.Sprintf("An agent of %s asks for %s. It is for %s to decide, by %s.",
-		action.Visible(r.Requester), gist(r), action.OrList(deciders), r.State.Expires.Format("15:04:05 UTC"))
+		action.Visible(r.Requester), gist(r), whom, r.State.Expires.Format("15:04:05 UTC"))
 	t.Send(deciders, notify.Message{Event: "approval.pending", Title: title, Text: text, Link: t.Node.CardURL(r.ID), Urgent: true})
 	if a.Incident.Reference != "" && !slices.Contains(deciders, a.Owner) {
 		t.Tell([]string{a.Owner}, "incident.card", "Incident "+a.Incident.Reference+": "+action.OrList(deciders)+" is being asked", text, t.Node.CardURL(r.ID))

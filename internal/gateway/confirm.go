@@ -29,6 +29,9 @@ func (g *Gateway) Approve(t *state.Txn, r state.Request, c Consent) error {
 	if !r.State.Confirm.Accepts(c.Confirm) {
 		return g.WeakerThan(r)
 	}
+	if c.By.Name == r.Card.FirstApprover {
+		return wire.Errorf(wire.Conflict, "you have approved this already: it needs a second person")
+	}
 	grant, err := r.GrantFor(c.Extent)
 	if err != nil {
 		return err
@@ -54,7 +57,14 @@ func (g *Gateway) Approve(t *state.Txn, r state.Request, c Consent) error {
 }
 
 func (g *Gateway) approveOne(t *state.Txn, r state.Request, c Consent, granted audit.Entry) error {
-	r.By = c.By
+	if r.State.NeedsSecond {
+		waiting := *r.Card
+		waiting.FirstApprover, r.Card = c.By.Name, &waiting
+		// Only this record names them: until the second approves, nobody answers for the request.
+		granted.Approver, granted.Role, granted.FirstOfTwo = c.By.Name, c.By.Role, true
+	} else {
+		r.By = c.By
+	}
 	_, err := t.Step(r, approval.Event{Kind: approval.Approve, Confirm: c.Confirm}, granted)
 	if err != nil && !errors.Is(err, approval.ErrExpired) {
 		return wire.Errorf(wire.Conflict, "%v", err)
@@ -93,6 +103,9 @@ func (g *Gateway) WeakerThan(r state.Request) error {
 
 // NoPathAdvice says what to do when r's card cannot be confirmed in the way that it needs.
 func (g *Gateway) NoPathAdvice(r state.Request) string {
+	if r.State.Confirm == action.Passkey && r.Terms.TwoPeople {
+		return "This needs two people's passkeys, and fewer than two who may decide have one. They can add one in the console at " + g.Config.URL + "."
+	}
 	if r.State.Confirm == action.Passkey {
 		return "This needs a passkey, and nobody who may decide has one. They can add one in the console at " + g.Config.URL + "."
 	}
@@ -104,7 +117,7 @@ func (g *Gateway) checkPath(t *state.Txn, r state.Request, a oncall.Authority) s
 	event, entry := approval.Event{Kind: approval.PathBack}, audit.Entry{Event: "approval.path_restored"}
 	switch r.State.Confirm {
 	case action.Passkey:
-		if !slices.ContainsFunc(a.Deciders, func(s state.Decider) bool { return len(t.Node.RelyingParty.Usable(t.PersonNamed(s.Name).Approver)) > 0 }) {
+		if !enoughPasskeys(t.Snapshot, r, a) {
 			event.Kind, entry.Event = approval.PathLost, "approval.path_unavailable"
 		}
 	case action.Biometric:
@@ -131,4 +144,12 @@ func (g *Gateway) checkPath(t *state.Txn, r state.Request, a oncall.Authority) s
 	}
 	r, _ = t.Step(r, event, entry)
 	return r
+}
+
+// enoughPasskeys reports whether those who may decide have passkeys for the approvals that r still needs.
+func enoughPasskeys(snap state.Snapshot, r state.Request, a oncall.Authority) bool {
+	keyed := slices.DeleteFunc(a.Between(-1, state.TopLevel), func(name string) bool {
+		return name == r.Card.FirstApprover || len(snap.Node.RelyingParty.Usable(snap.PersonNamed(name).Approver)) == 0
+	})
+	return len(keyed) > 1 || len(keyed) == 1 && !r.State.NeedsSecond
 }

@@ -89,7 +89,7 @@ func (g *Gateway) Explain(_ context.Context, _ state.Caller, in action.Action) (
 	if !p.bound() {
 		return wire.Explanation{Sentence: line + " has no credential, so the gateway would refuse it and `yett run` would send it on untouched."}, nil
 	}
-	a := oncall.Who(snap, p.Service, p.Terms.Name)
+	a := oncall.WhoFor(snap, p.Service, p.Terms, "")
 	out := wire.Explanation{Credential: p.Credential.Name, Service: p.Service, Terms: &p.Terms}
 	out.Deciders, _ = a.Split(state.TopLevel, snap.Now, 0)
 
@@ -103,8 +103,12 @@ func (g *Gateway) Explain(_ context.Context, _ state.Caller, in action.Action) (
 	switch {
 	case p.Terms.Rule == action.Prohibited:
 		asked = "prohibited, so nobody is asked"
+	case asked == "" && p.Terms.TwoPeople:
+		asked = "per_call, but it would be denied"
 	case asked == "":
 		asked = string(p.Terms.Rule) + ", but nobody is on call, so it would be denied"
+	case p.Terms.TwoPeople:
+		asked = fmt.Sprintf("per_call, so two of %s would be asked each time, by %s, and never the requester", action.JoinList(a.Between(-1, 0), "and"), p.Terms.Confirm)
 	case p.Terms.Rule == action.Session:
 		asked = fmt.Sprintf("session, so %s would be asked once for the session, by %s", asked, p.Terms.Confirm)
 	default:

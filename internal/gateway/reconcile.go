@@ -106,13 +106,16 @@ func (g *Gateway) inheritAction(t *state.Txn, r state.Request) {
 
 // routeCard keeps a card with whoever answers for it now.
 func (g *Gateway) routeCard(t *state.Txn, r state.Request) {
-	a := oncall.Who(t.Snapshot, r.Service, r.Terms.Name)
+	a := oncall.WhoDecides(t.Snapshot, r)
 	moved := r.Service != service.Personal && a.Owner != r.Owner || a.Incident.Reference != r.Incident
 	level := r.Card.LevelAt(t.Now)
 	_, mayStillDecide := a.DeciderNamed(r.By.Name, state.TopLevel)
+	_, firstStands := a.DeciderNamed(r.Card.FirstApprover, state.TopLevel)
 	switch {
 	case len(a.Deciders) == 0:
 		t.Deny(r, action.NoOwner, action.Stop, a.Why)
+	case r.Card.FirstApprover != "" && !firstStands:
+		t.Interrupt(r, action.ByHandover, r.Card.FirstApprover+", who approved first, no longer has a role in "+r.Service)
 	case r.State.Phase == approval.Approved:
 		if moved || !mayStillDecide {
 			t.Interrupt(r, action.ByHandover, "")

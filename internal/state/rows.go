@@ -151,6 +151,9 @@ type Card struct {
 	// Notified are the people to whom it has been announced.
 	Notified []string `json:"notified,omitempty"`
 
+	// FirstApprover has approved a card that needs two people.
+	FirstApprover string `json:"first_approver,omitempty"`
+
 	Action  action.Action `json:"action"`
 	Version int           `json:"version,omitempty"`
 	Git     *action.Git   `json:"git,omitempty"`

@@ -17,7 +17,7 @@ var (
 	// after 25 seconds.
 	Live     = Route[Named, Overview]{"live", Auditors}
 	CardBody = Route[BodyRange, BodyPage]{"cards/body", Auditors}
-	Approve  = Route[Approval, None]{"cards/approve", Approvers}
+	Approve  = Route[Approval, Approved]{"cards/approve", Approvers}
 	Deny     = Route[Named, Withdrawn]{"cards/deny", Locals}
 	// Pass lets the next in line decide at once.
 	Pass = Route[Named, None]{"cards/pass", Approvers}
@@ -99,9 +99,16 @@ type Card struct {
 	// Notices are sentences about the sensor, a missing passkey or an exception
 	// to what the card seems to cover.
 	Notices []string `json:"notices,omitempty"`
+	// FirstApprover has approved a card that needs two people, and is no longer among Deciders.
+	FirstApprover string `json:"first_approver,omitempty"`
 	// CanDecide and CanPass are about the approver who asked for the card.
 	CanDecide bool `json:"can_decide"`
 	CanPass   bool `json:"can_pass"`
+}
+
+// Approved says whether the card that was approved stays open for a second person.
+type Approved struct {
+	FirstOfTwo bool `json:"first_of_two,omitempty"`
 }
 
 // An Asker is the process behind a session, and the person behind that.
@@ -155,7 +162,8 @@ type Extent struct {
 
 // Scanned is how a scan went, with a sentence for the person.
 type Scanned struct {
-	Approved bool `json:"approved"`
+	FirstOfTwo bool `json:"first_of_two,omitempty"`
+	Approved   bool `json:"approved"`
 	// Missed means that the finger was not recognised, and another may be tried.
 	Missed  bool   `json:"missed,omitempty"`
 	Message string `json:"message"`

@@ -70,6 +70,9 @@ func accessText(list wire.Accessible) string {
 			if rule.Terms.NeedsPurpose {
 				needs = ", needs a purpose"
 			}
+			if rule.Terms.TwoPeople {
+				needs += ", needs two people"
+			}
 			fmt.Fprintf(&text, "  %s (%s%s): %s\n", rule.Terms.Name, rule.Terms.Rule, needs, strings.Join(rule.Match, "; "))
 		}
 		if len(c.Rules) > 0 {

@@ -59,7 +59,7 @@ func (box *Inbox) cardViews(snap state.Snapshot, c state.Caller, keep func(state
 func (box *Inbox) cardView(snap state.Snapshot, c state.Caller, group []state.Request) wire.Card {
 	r := group[0]
 	s, _ := state.Sessions.Get(snap.State, r.Session)
-	a, level := oncall.Who(snap, r.Service, r.Terms.Name), r.Card.LevelAt(snap.Now)
+	a, level := oncall.WhoDecides(snap, r), r.Card.LevelAt(snap.Now)
 	view := wire.Card{
 		RequestID: r.ID, Scope: r.Scope(), Service: r.Service, Owner: a.Owner, Credential: r.Credential,
 		Action: summary(r.Line), ExpiresAt: r.State.Expires, CreatedAt: r.Card.Created,
@@ -71,6 +71,10 @@ func (box *Inbox) cardView(snap state.Snapshot, c state.Caller, group []state.Re
 	view.Terms.Impact, view.Terms.Rollback = action.VisibleLines(r.Terms.Impact), action.VisibleLines(r.Terms.Rollback)
 	view.Deciders, view.Later = a.Split(level, r.Card.Created, r.Card.Lasts)
 	_, view.CanDecide = a.DeciderNamed(c.Approver, level)
+	if view.FirstApprover = r.Card.FirstApprover; view.FirstApprover != "" {
+		view.Deciders = slices.DeleteFunc(view.Deciders, func(d wire.Decider) bool { return d.Name == view.FirstApprover })
+		view.CanDecide = view.CanDecide && c.Approver != view.FirstApprover
+	}
 	_, further := a.NextLevel(level)
 	view.CanPass = view.CanDecide && further
 	if r.Card.Offer != nil {

@@ -17,12 +17,15 @@ import (
 // deciderFor gives the role in which the transaction's approver may decide r at
 // this moment. A refusal is recorded, and set as the transaction's Refusal.
 func deciderFor(t *state.Txn, r state.Request) (state.Decider, bool) {
-	a, level := oncall.Who(t.Snapshot, r.Service, r.Terms.Name), r.Card.LevelAt(t.Now)
+	a, level := oncall.WhoDecides(t.Snapshot, r), r.Card.LevelAt(t.Now)
 	s, ok := a.DeciderNamed(t.By.Name, level)
 	if ok {
 		return s, true
 	}
 	why := fmt.Sprintf("%s cannot decide this card now; %s can", t.By.Name, action.OrList(a.Between(-1, level)))
+	if r.Terms.TwoPeople && t.By.Name == r.Requester {
+		why = t.By.Name + "'s own agent asks, so two others must approve"
+	}
 	if t.Refusal = wire.Errorf(wire.Forbidden, "%s", why); t.Node.Refusals.AllowProof(t.Now) {
 		e := r.Entry(audit.ApprovalRefused)
 		e.Approver, e.Detail = t.By.Name, why
@@ -46,12 +49,13 @@ func shownCard(t *state.Txn, in wire.Approval) (state.Request, error) {
 }
 
 // Approve approves a card, by a click or with a passkey.
-func (box *Inbox) Approve(_ context.Context, c state.Caller, in wire.Approval) (wire.None, error) {
-	return wire.None{}, box.Change(c, func(t *state.Txn) error {
+func (box *Inbox) Approve(_ context.Context, c state.Caller, in wire.Approval) (out wire.Approved, err error) {
+	err = box.Change(c, func(t *state.Txn) error {
 		r, err := shownCard(t, in)
 		if err != nil {
 			return err
 		}
+		out.FirstOfTwo = r.State.NeedsSecond
 		by, ok := deciderFor(t, r)
 		if !ok {
 			return nil
@@ -69,6 +73,7 @@ func (box *Inbox) Approve(_ context.Context, c state.Caller, in wire.Approval) (
 		}
 		return box.gateway.Approve(t, r, gateway.Consent{By: by, Confirm: action.Passkey, Receipt: &receipt, Extent: in.Extent})
 	})
+	return out, err
 }
 
 // Pass opens a card to the next in line. The one who passes it may still decide.
@@ -81,7 +86,7 @@ func (box *Inbox) Pass(_ context.Context, c state.Caller, in wire.Named) (wire.N
 		if _, ok := deciderFor(t, r); !ok {
 			return nil
 		}
-		a, level := oncall.Who(t.Snapshot, r.Service, r.Terms.Name), r.Card.LevelAt(t.Now)
+		a, level := oncall.WhoDecides(t.Snapshot, r), r.Card.LevelAt(t.Now)
 		next, ok := a.NextLevel(level)
 		if !ok {
 			return wire.Errorf(wire.Conflict, "there is nobody further to pass this card to")

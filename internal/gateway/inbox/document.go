@@ -23,6 +23,9 @@ func document(v wire.Card, described card.Action) card.Document {
 	if v.Credential != "" {
 		d.Tags = card.Line{riskTag(v.Terms.Risk)}
 	}
+	if v.Terms.TwoPeople {
+		d.Tags = append(d.Tags, card.Warn.Of("Two people"))
+	}
 	if v.Incident != "" {
 		d.Tags = append(d.Tags, card.Bad.Of("Incident "+v.Incident))
 	}
@@ -32,6 +35,9 @@ func document(v wire.Card, described card.Action) card.Document {
 		describeCall(&d, v, described.Blocks)
 	}
 	describePeople(&d, v)
+	if v.FirstApprover != "" {
+		d.Context = append(d.Context, card.Notice(v.FirstApprover+" has approved. It runs when a second person does."))
+	}
 	for _, notice := range append([]string{v.Routing}, v.Notices...) {
 		d.Context = append(d.Context, card.Notice(notice))
 	}

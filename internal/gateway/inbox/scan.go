@@ -104,7 +104,7 @@ func (box *Inbox) scanned(t *state.Txn, r state.Request, extent wire.Extent, rea
 		if !ok {
 			return wire.Scanned{}, nil
 		}
-		return wire.Scanned{Approved: true, Message: "Approved."}, box.gateway.Approve(t, r, gateway.Consent{By: decider, Confirm: action.Biometric, Extent: extent})
+		return wire.Scanned{Approved: true, FirstOfTwo: r.State.NeedsSecond, Message: "Approved."}, box.gateway.Approve(t, r, gateway.Consent{By: decider, Confirm: action.Biometric, Extent: extent})
 	case status.LockedOut:
 		if entry.Event = audit.BiometricLockout; r.State.Confirm == action.Click {
 			_, _ = t.Step(r, approval.Event{Kind: approval.Lockout}, entry)

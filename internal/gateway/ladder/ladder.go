@@ -64,8 +64,10 @@ func Decide(f Facts) Verdict {
 	case f.Terms.NeedsPurpose && !f.HasPurpose:
 		return deny(action.InvalidRequest, action.Resubmit, "This service needs a purpose: say in at least three words what the action is for (the purpose argument, --purpose, or a Yett-Purpose header).")
 	case f.Terms.Rule == action.PerCall && f.Approved, f.Terms.Rule == action.Session && f.Granted,
-		f.Terms.Rule == action.PerCall && f.Terms.Risk == action.Bounded && f.GrantedSimilar:
+		f.Terms.Rule == action.PerCall && f.Terms.Risk == action.Bounded && !f.Terms.TwoPeople && f.GrantedSimilar:
 		return Verdict{Step: Run}
+	case !f.HasOwner && f.Terms.TwoPeople:
+		return deny(action.NoOwner, action.Stop, "This action needs two people with a role in its service, other than the requester, and fewer are on call. Tell the user: an admin can fix the service's roles.")
 	case !f.HasOwner:
 		return deny(action.NoOwner, action.Stop, "Nobody is on call for this service, so nobody can approve. Tell the user: an admin can fix the service's roles or open an exception.")
 	case f.Terms.Rule == action.PerCall:
@@ -98,5 +100,5 @@ func Tighten(t action.Terms, c credential.Credential, preliminary bool) action.T
 // OffersSimilar reports whether a call card on these terms may also offer a grant for
 // similar calls. Nothing irreversible runs on a grant.
 func OffersSimilar(t action.Terms, c credential.Credential) bool {
-	return t.Rule == action.PerCall && t.Risk == action.Bounded && !c.PerCall
+	return !t.TwoPeople && t.Rule == action.PerCall && t.Risk == action.Bounded && !c.PerCall
 }

@@ -83,6 +83,9 @@ func (r *report) checkService(at place, s *Service) {
 			r.at(at.in("approval_rules", a.Name), "the rule of %.80s must be session, per_call or prohibited", a.Name)
 		}
 		r.checkAction(at.in("actions", a.Name), a)
+		if a.TwoPeople && s.BackupOwner == "" && s.Escalation == "" {
+			r.at(at.in("actions", a.Name, "approvers"), "two approvers need two roles: give the service a backup_owner or an escalation")
+		}
 		for j, text := range a.Match {
 			if len(r.problems) >= maxProblems {
 				return
@@ -102,6 +105,9 @@ func (r *report) checkAction(at place, a Action) {
 		r.at(at.in("risk"), "a high_impact action can never be session; make %.80s per_call", a.Name)
 	case a.Risk == action.Bounded && strings.TrimSpace(a.Rollback) == "":
 		r.at(at.in("risk"), "a bounded action needs a rollback, which says how to undo it")
+	}
+	if a.TwoPeople && a.Rule == action.Session {
+		r.at(at.in("approvers"), "two people approve one call, and never a session; make %.80s per_call", a.Name)
 	}
 	if a.Confirm != "" && !a.Confirm.Valid() {
 		r.at(at.in("confirm"), "confirm must be click, passkey or biometric")

@@ -132,6 +132,8 @@ func (d *differ) terms(from, to action.Terms) {
 	if to.Rule != action.Prohibited {
 		d.field(compareIn(risks, to.Risk, from.Risk) < 0, to.Name+": risk", string(from.Risk), string(to.Risk))
 		d.field(!from.Confirm.Accepts(to.Confirm), to.Name+": confirm", string(from.Confirm), string(to.Confirm))
+		count := map[bool]string{false: "1", true: "2"}
+		d.field(!to.TwoPeople, to.Name+": approvers", count[from.TwoPeople], count[to.TwoPeople])
 	}
 	d.field(false, to.Name+": impact", from.Impact, to.Impact)
 	d.field(false, to.Name+": rollback", from.Rollback, to.Rollback)
@@ -139,7 +141,8 @@ func (d *differ) terms(from, to action.Terms) {
 
 func loosens(from, to action.Terms) bool {
 	return to.Rule != action.Prohibited &&
-		(compareIn(rules, to.Rule, from.Rule) < 0 || compareIn(risks, to.Risk, from.Risk) < 0 || !from.Confirm.Accepts(to.Confirm))
+		(compareIn(rules, to.Rule, from.Rule) < 0 || compareIn(risks, to.Risk, from.Risk) < 0 ||
+			!from.Confirm.Accepts(to.Confirm) || from.TwoPeople && !to.TwoPeople)
 }
 
 // pattern compares the terms of a typical call that the pattern matches, since
@@ -180,7 +183,11 @@ func summary(t action.Terms) string {
 	if t.Rule == action.Prohibited {
 		return t.Name + " (prohibited)"
 	}
-	return fmt.Sprintf("%s (%s, %s, %s)", cmp.Or(t.Name, "unnamed"), t.Rule, t.Risk, t.Confirm)
+	confirm := string(t.Confirm)
+	if t.TwoPeople {
+		confirm += " by two people"
+	}
+	return fmt.Sprintf("%s (%s, %s, %s)", cmp.Or(t.Name, "unnamed"), t.Rule, t.Risk, confirm)
 }
 
 func (d *differ) role(old, r *Role) {

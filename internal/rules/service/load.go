@@ -106,6 +106,12 @@ func (l *loader) service(v value) {
 			"confirm":  func(v value) { a.Confirm = action.Confirm(v.Word()) },
 			"impact":   yamlfile.Into(&a.Impact),
 			"rollback": yamlfile.Into(&a.Rollback),
+			"approvers": func(v value) {
+				count := v.Text()
+				if a.TwoPeople = count == "2"; !a.TwoPeople && count != "1" {
+					v.Fail("approvers must be 1 or 2")
+				}
+			},
 		})
 	}
 }

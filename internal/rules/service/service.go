@@ -82,6 +82,8 @@ type Action struct {
 	Confirm  action.Confirm `json:"confirm,omitempty"`
 	Impact   string         `json:"impact,omitempty"`
 	Rollback string         `json:"rollback,omitempty"`
+	// TwoPeople is the file's `approvers: 2`.
+	TwoPeople bool `json:"two_people,omitempty"`
 }
 
 // A Rule is a named action with its defaults filled in.
@@ -261,7 +263,7 @@ func (s *Service) termsOf(a Action) action.Terms {
 	}
 	return action.Terms{
 		Name: a.Name, Rule: a.Rule, Risk: risk, Confirm: cmp.Or(a.Confirm, confirm),
-		Impact: a.Impact, Rollback: a.Rollback,
+		Impact: a.Impact, Rollback: a.Rollback, TwoPeople: a.TwoPeople,
 		Timeout: s.ApprovalTimeout, NeedsPurpose: s.RequirePurpose,
 	}
 }
@@ -299,9 +301,10 @@ func compareTerms(a, b action.Terms) int {
 // stricter returns the stricter terms (a, if they are level), raised so that
 // they are nowhere looser than the others.
 func stricter(a, b action.Terms) action.Terms {
-	if compareTerms(a, b) < 0 {
+	if order := compareTerms(a, b); order < 0 || order == 0 && b.TwoPeople && !a.TwoPeople {
 		a, b = b, a
 	}
+	a.TwoPeople = a.TwoPeople || b.TwoPeople
 	if compareIn(risks, a.Risk, b.Risk) < 0 {
 		a.Risk, a.Rollback = b.Risk, b.Rollback
 	}

@@ -1,10 +1,17 @@
 package console_test
 
 import (
+	"slices"
 	"testing"
 
+	"example.com/yett/internal/action"
+	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/server/console/consoletest"
+	"example.com/yett/internal/server/gatewaytest"
+	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
+	"example.com/yett/internal/wire"
 )
 
 // signInAtIssuer starts from the sign-in page, and goes by way of the issuer's.
@@ -42,4 +49,52 @@ func TestSingleSignOn(t *testing.T) {
 	tab.Press("Add")
 	tab.See("The passkey is enrolled.")
 	look(t, admin, "sso-people", "audrey", "single sign-on · 1 passkey")
+}
+
+func TestTwoPeopleFromTheIssuerApproveOneCall(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	issuer := testenv.StartIssuer(t, r.URL+"/")
+	gatewaytest.Must(t, r.Admin, wire.SetSSO, wire.NewSSO{
+		ClientSecret: credential.Secret(issuer.ClientSecret), SSO: wire.SSO{Issuer: issuer.URL, ClientID: issuer.ClientID, Approvers: []string{"sre"}},
+	})
+	signedIn := func(tab *consoletest.Tab, name string) *consoletest.Tab {
+		issuer.SetAccount(name, "sre")
+		signInAtIssuer(tab, name)
+		tab.AddAuthenticator(false)
+		tab.Press("Add a passkey")
+		tab.Press("Add")
+		tab.See("The passkey is enrolled.")
+		return tab
+	}
+	first := signedIn(chromium.Open(t, r.URL+"/#/settings"), "sre-one")
+	second := signedIn(first.NewProfile(r.URL+"/#/settings"), "sre-two")
+	file := service.File{Services: []*service.Service{{
+		Name: "billing", ActiveOwner: "sre-one", BackupOwner: "sre-two", Credentials: []string{"api"}, ApprovalTimeout: service.MaxTimeout,
+		Actions: []service.Action{{
+			Name: "refund", Rule: action.PerCall, Match: []string{"POST /api/refunds"}, TwoPeople: true,
+			Risk: action.Bounded, Confirm: action.Passkey, Rollback: "Charge the customer again.",
+		}},
+	}}}
+	gatewaytest.Must(t, r.Admin, wire.ApplyServices, wire.Application{File: file, Changes: gatewaytest.Must(t, r.Admin, wire.PlanServices, file).Changes})
+
+	call := r.ask(`POST /api/refunds {"amount": 120}`)
+	first.Go("inbox/" + call.ID)
+	look(t, first, "two-people", "Two people")
+	first.PressIn(consoletest.Card(call.ID), "Approve with passkey")
+	look(t, first, "two-people-first", "sre-one has approved", "Waiting for sre-two")
+	r.wantSeen()
+	second.Approve(call.ID)
+	r.want(call, action.Completed, "")
+	r.wantSeen("POST /api/refunds")
+
+	var proved []string
+	for _, e := range r.Log(wire.LogQuery{}) {
+		if e.Event == audit.ApprovalGranted && e.Receipt != nil {
+			proved = append(proved, e.Approver)
+		}
+	}
+	if !slices.Equal(proved, []string{"sre-one", "sre-two"}) {
+		t.Errorf("the log has the passkeys' proofs of %q", proved)
+	}
 }

@@ -28,6 +28,7 @@ declare namespace wire {
     confirm: Confirm;
     impact?: string;
     rollback?: string;
+    two_people?: boolean;
   }
   interface Git {
     step: string;

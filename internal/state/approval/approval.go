@@ -28,6 +28,8 @@ type State struct {
 	Expires time.Time      `json:"expires,omitzero"`
 	// Stops: the request ends, rather than waits, when approval is interrupted.
 	Stops bool `json:"stops,omitempty"`
+	// NeedsSecond: the next approval is the first of two, and leaves the request pending.
+	NeedsSecond bool `json:"needs_second,omitempty"`
 	// NoPath: no permitted way to confirm works now. Retry: a scan was rejected.
 	NoPath bool `json:"no_path,omitempty"`
 	Retry  bool `json:"retry,omitempty"`
@@ -117,7 +119,10 @@ func pending(s State, e Event) (State, audit.Event, error) {
 		if !s.Confirm.Accepts(e.Confirm) {
 			return s, "", ErrWeak
 		}
-		s.Phase, s.NoPath, s.Retry = Approved, false, false
+		if !s.NeedsSecond {
+			s.Phase = Approved
+		}
+		s.NeedsSecond, s.NoPath, s.Retry = false, false, false
 		return s, audit.ApprovalGranted, nil
 	case ScanMissed:
 		s.Retry, s.NoPath = true, false

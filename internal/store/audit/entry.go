@@ -92,12 +92,14 @@ type Entry struct {
 	Content []byte         `json:"content,omitempty"`
 	Purpose string         `json:"purpose,omitempty"`
 
-	Scope     string          `json:"scope,omitempty"`
-	Rule      action.Rule     `json:"rule,omitempty"`
-	Risk      action.Risk     `json:"risk,omitempty"`
-	Confirm   action.Confirm  `json:"confirm,omitempty"`
-	Receipt   json.RawMessage `json:"receipt,omitempty"`
-	ExpiresAt time.Time       `json:"expires_at,omitzero"`
+	Scope   string         `json:"scope,omitempty"`
+	Rule    action.Rule    `json:"rule,omitempty"`
+	Risk    action.Risk    `json:"risk,omitempty"`
+	Confirm action.Confirm `json:"confirm,omitempty"`
+	// FirstOfTwo marks an approval.granted after which the request waits for a second.
+	FirstOfTwo bool            `json:"first_of_two,omitempty"`
+	Receipt    json.RawMessage `json:"receipt,omitempty"`
+	ExpiresAt  time.Time       `json:"expires_at,omitzero"`
 
 	Status action.Status `json:"status,omitempty"`
 	Reason action.Reason `json:"reason,omitempty"`

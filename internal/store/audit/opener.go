@@ -94,6 +94,8 @@ func (o *Opener) blockAt(index uint64) openBlock {
 func (o *Opener) entry(b openBlock, index uint64) Entry {
 	e, err := o.decode(b, index)
 	switch {
+	case err != nil && b.generation > o.keys.generation:
+		return Entry{Index: index, Event: Unreadable, Detail: fmt.Sprintf("Record %d says that it is sealed under a later key of the vault than this one.", index)}
 	case err != nil:
 		return Entry{Index: index, Event: Unreadable, Detail: fmt.Sprintf("Record %d, or one that it refers to, is damaged and cannot be read.", index)}
 	case e.Unsigned && !e.Event.CountsUnsigned():
@@ -151,6 +153,7 @@ func (o *Opener) decrypt(b Block) openBlock {
 	if !ok {
 		return opened
 	}
+	opened.generation = h.generation
 	aead, err := o.cipher(h.setup)
 	if err != nil {
 		return opened
