@@ -1,17 +1,16 @@
 //go:build linux
 
-// Bench measures the real binary, with audit and masking at their defaults.
+// Bench times the real binary, with audit, masking and the sandbox at their defaults,
+// beside the same tools without it. It prints the tables of docs/performance.md.
 //
-//	go run ./tools/bench          calls under `yett run`, in turns with a bare reverse proxy
-//	go run ./tools/bench -scale   a million records, against a tenth of that
+//	go run ./tools/bench             everything
+//	go run ./tools/bench git ssh     some groups
 //
-// The target, the floor and the load are this program again, each in a process
-// of its own. Everything stays on loopback, and every loop is bounded.
+// Everything stays on loopback. A group whose programs are missing is skipped.
 package main
 
 import (
 	"flag"
-	"fmt"
 	"log"
 	"os"
 	"slices"
@@ -19,35 +18,55 @@ import (
 )
 
 var (
-	scale  = flag.Bool("scale", false, "measure how costs grow with the store")
 	yettAt = flag.String("yett", "", "measure this binary, and do not build one")
-	only   = flag.String("only", "", "measure only throughput, latency or download, as for a profile")
-	rounds = flag.Int("rounds", 5, "how many turns each side takes")
-	length = flag.Duration("length", 2*time.Second, "how long a turn lasts")
+	only   = flag.String("only", "", "measure only the rows that contain this text, as for a profile")
+	rounds = flag.Int("rounds", 5, "the least number of turns that each side takes")
+	length = flag.Duration("length", time.Second, "how long a turn under load lasts")
+	cpu    = flag.Bool("cpu", false, "also print the CPU time of the gateway and of `yett run`")
 )
+
+type group struct {
+	name    string
+	measure func(*rig)
+}
+
+var groups = []group{
+	{"calls", calls}, {"transfers", transfers}, {"git", git}, {"ssh", ssh}, {"mcp", mcp},
+	{"remote", remote}, {"nodes", nodes}, {"start", starts}, {"store", store},
+}
+
+// roles are what this program is when it starts itself, each in a process of its own.
+var roles = map[string]func(args []string){"-target": serveTarget, "-floor": serveFloor, "-load": obey, "-fill": fill}
 
 func main() {
 	log.SetFlags(0)
+	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
+		roles[os.Args[1]](os.Args[2:])
+		return
+	}
 	flag.Parse()
-	switch flag.Arg(0) {
-	case "target":
-		serveTarget(flag.Arg(1))
-	case "floor":
-		serveFloor(flag.Arg(1), flag.Arg(2))
-	case "load":
-		obey(flag.Arg(1))
-	default:
-		dir := must(os.MkdirTemp("/var/tmp", "yett-bench-")) // /tmp may be memory, which no sync waits for.
-		defer os.RemoveAll(dir)
-		if *scale {
-			compareScales(dir)
-		} else {
-			compareWithFloor(dir)
+	for _, name := range flag.Args() {
+		if !slices.ContainsFunc(groups, func(g group) bool { return g.name == name }) {
+			log.Fatalf("there is no group %q: see tools/bench/main.go", name)
 		}
+	}
+	began, r := time.Now(), new(rig)
+	r.within("setting up", func() {
+		r.prepare()
+		heading("", "Without Yett", "With Yett", "Ratio", "Target")
+		for _, g := range groups {
+			if flag.NArg() == 0 || slices.Contains(flag.Args(), g.name) {
+				r.within(g.name, func() { g.measure(r) })
+			}
+		}
+	})
+	log.Printf("\nThat took %s.", time.Since(began).Round(time.Second))
+	if r.faults > 0 {
+		os.Exit(1)
 	}
 }
 
-// check panics rather than exits, so that deferred clean-up stops the children.
+// check panics rather than exits, so that clean-up stops the children.
 func check(err error) {
 	if err != nil {
 		panic(err)
@@ -57,23 +76,4 @@ func check(err error) {
 func must[T any](v T, err error) T {
 	check(err)
 	return v
-}
-
-func median(values []float64) float64 {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
-}
-
-// timed gives the median time of fn, in milliseconds.
-func timed(times int, fn func()) float64 {
-	var took []float64
-	for range times {
-		start := time.Now()
-		fn()
-		took = append(took, time.Since(start).Seconds()*1000)
-	}
-	return median(took)
-}
-
-func row(name, format string, args ...any) {
-	fmt.Printf("%-34s"+format+"\n", append([]any{name}, args...)...)
 }

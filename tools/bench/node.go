@@ -3,16 +3,12 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
@@ -20,70 +16,71 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-const passphrase = "a passphrase for the benchmark"
+const passphrase = "tundra ketchup violin orbit marble"
 
-// A child answers a line for each line that it is told.
-type child struct {
-	*exec.Cmd
-	in  io.WriteCloser
-	out *bufio.Reader
+// A home is where yett's commands run.
+type home struct {
+	r   *rig
+	dir string
+	env []string
 }
 
-func start(env []string, program string, args ...string) *child {
-	c := &child{Cmd: exec.Command(program, args...)}
-	c.Env, c.Stderr, c.SysProcAttr = env, os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	c.in, c.out = must(c.StdinPipe()), bufio.NewReader(must(c.StdoutPipe()))
-	check(c.Start())
+func (r *rig) home(env ...string) home {
+	dir := filepath.Join(r.TempDir(), "home")
+	check(os.WriteFile(dir+".passphrase", []byte(passphrase), 0o600))
+	return home{r, dir, append(env, "YETT_HOME="+dir)}
+}
+
+func (h home) command(args ...string) *exec.Cmd {
+	return h.r.command(h.env, append([]string{h.r.yett}, args...)...)
+}
+
+// person runs a command that needs the passphrase.
+func (h home) person(input string, args ...string) []byte {
+	cmd := h.command(append([]string{"--passphrase-file", h.dir + ".passphrase"}, args...)...)
+	cmd.Stdin = strings.NewReader(input)
+	return output(cmd)
+}
+
+// start starts a command of yett's.
+func (h home) start(args ...string) *child {
+	c := h.r.start(h.env, append([]string{h.r.yett}, args...)...)
+	h.r.watched = append(h.r.watched, c)
 	return c
 }
 
-func (c *child) line() string { return strings.TrimSpace(must(c.out.ReadString('\n'))) }
-
-func (c *child) tell(order string) string {
-	must(fmt.Fprintln(c.in, order))
-	return c.line()
+// under starts a command under `yett run`.
+func (h home) under(command ...string) *child {
+	return h.start(append([]string{"run", "--"}, command...)...)
 }
 
-func (c *child) stop() {
-	_ = c.in.Close()
-	_ = c.Process.Signal(syscall.SIGTERM)
-	_ = c.Wait()
-}
+func (h home) shell() shell { return shell{h.under(bash...)} }
 
-// A node is `yett serve` on a home of its own, unlocked.
+// A node is `yett serve`, unlocked.
 type node struct {
-	*child
-	yett, home   string
-	env          []string
+	home
+	serving      *child
 	local, admin *client.Client
 }
 
-func build(dir string) string {
-	if *yettAt != "" {
-		return *yettAt
-	}
-	path := filepath.Join(dir, "yett")
-	cmd := exec.Command("go", "build", "-o", path, "example.com/yett/cmd/yett")
-	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	check(cmd.Run())
-	return path
-}
+// node makes a vault that has a credential for the target, and serves it.
+func (r *rig) node(flags ...string) *node { return r.home().found(flags...) }
 
-func startNode(yett, home string) *node {
-	n := &node{yett: yett, home: home, env: []string{"YETT_HOME=" + home, "HOME=" + home}}
-	check(os.WriteFile(home+".passphrase", []byte(passphrase), 0o600))
-	n.run("init", "--name", "admin", "--passphrase-file", home+".passphrase")
-	n.child = start(n.env, yett, "serve", "--json", "--listen", "127.0.0.1:0")
-	n.line()
-	n.local = client.Local(filepath.Join(home, "yett.sock"))
-	n.unlock()
+func (h home) found(flags ...string) *node {
+	h.person("", "init", "--name", "admin")
+	n := h.serve(flags...)
+	n.bind(credential.Credential{Name: "target", URLs: []string{h.r.target}, Env: []string{"TOKEN"}, Writes: "session"}, token)
 	return n
 }
 
-func (n *node) run(args ...string) []byte {
-	cmd := exec.Command(n.yett, args...)
-	cmd.Env, cmd.Stderr = n.env, os.Stderr
-	return must(cmd.Output())
+func (h home) serve(flags ...string) *node {
+	if !slices.Contains(flags, "--listen") {
+		flags = append(flags, "--listen", "127.0.0.1:0")
+	}
+	n := &node{home: h, serving: h.start(append([]string{"serve", "--json"}, flags...)...), local: client.Local(client.Socket(h.dir))}
+	n.serving.line()
+	n.unlock()
+	return n
 }
 
 func do[In, Out any](c *client.Client, route wire.Route[In, Out], in In) Out {
@@ -95,24 +92,37 @@ func (n *node) unlock() {
 	n.admin = n.local.As(do(n.local, wire.SignIn, wire.SignInProof{Passphrase: passphrase}).Token)
 }
 
-func (n *node) bind(c credential.Credential) {
-	c.Kind = credential.Bearer
-	do(n.admin, wire.AddCredential, wire.NewCredential{Credential: c, Secret: token})
+func (n *node) bind(c credential.Credential, secret string) {
+	c.Kind, c.CA = credential.Bearer, n.r.ca.PEM
+	do(n.admin, wire.AddCredential, wire.NewCredential{Credential: c, Secret: credential.Secret(secret)})
 }
 
-// nextCard waits for a card, and gives what approves it.
-func (n *node) nextCard() (approve func()) {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		for _, card := range do(n.admin, wire.Pending, wire.None{}) {
-			return func() { do(n.admin, wire.Approve, wire.Approval{RequestID: card.RequestID, Digest: card.Digest}) }
+// approveAll approves each card as it comes, until stop is called or the group ends.
+func (n *node) approveAll() (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	n.r.Cleanup(stop)
+	go func() {
+		for live, err := (wire.Overview{}), error(nil); err == nil; live, err = client.Do(ctx, n.admin, wire.Live, wire.Named{Name: live.Version}) {
+			for _, card := range live.Cards {
+				// A card that is not approved expires, and fails its row.
+				_, _ = client.Do(ctx, n.admin, wire.Approve, wire.Approval{RequestID: card.RequestID, Digest: card.Digest})
+			}
 		}
-	}
-	panic("no card came")
+	}()
+	return stop
 }
 
-func get(s *client.Session, url string, progress func(action.Result)) {
-	call := client.Call{Ask: wire.Ask{Action: action.Action{Channel: action.HTTP, Operation: "GET", Target: url}}, Progress: progress}
-	if result := s.Do(context.Background(), call); result.Status != action.Completed {
-		panic(result.Recovery)
+// granted runs a session's first call, and approves its card.
+func (n *node) granted(first func()) {
+	defer n.approveAll()()
+	first()
+}
+
+// get makes a call on the gateway's socket, and gives its id.
+func get(s *client.Session, url string) string {
+	result := s.Do(context.Background(), client.Call{Ask: wire.Ask{Action: action.Action{Channel: action.HTTP, Operation: "GET", Target: url}}})
+	if result.Status != action.Completed {
+		panic(result.Summary())
 	}
+	return result.RequestID
 }
