@@ -3,13 +3,14 @@ package client
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/segmentio/encoding/json"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/wire"
@@ -237,11 +238,14 @@ func (x *exchange) write(w io.Writer, payload []byte) error {
 // sendBody reports whether all of body was sent. A body that cannot be read
 // cancels the call, so that the target never takes a part for the whole.
 func sendBody(stream *wire.Stream, body io.Reader) bool {
-	buf := make([]byte, 64<<10)
-	for {
+	const small, large = 16 << 10, 256 << 10
+	for buf := make([]byte, small); ; {
 		n, err := body.Read(buf)
 		if n > 0 && stream.Send(wire.DataFrame, buf[:n]) != nil {
 			return false
+		}
+		if n == len(buf) && n < large {
+			buf = make([]byte, large)
 		}
 		if err == io.EOF {
 			return stream.Send(wire.EndFrame, nil) == nil

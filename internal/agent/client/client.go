@@ -99,6 +99,8 @@ func Local(socket string) *Client {
 		} else if err != nil {
 			return nil, ErrNoGateway
 		}
+		// With room for a few frames, both ends of an upload work at once.
+		_ = conn.(*net.UnixConn).SetWriteBuffer(wire.MaxInline)
 		return conn, nil
 	}
 	return &Client{base: "http://yett", http: &http.Client{Transport: &http.Transport{DialContext: dial}}}

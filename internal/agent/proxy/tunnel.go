@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/platform/bulktls"
 )
 
 const (
@@ -59,6 +60,16 @@ func (c *bufferedConn) Read(p []byte) (int, error) {
 	return c.Conn.Read(p)
 }
 
+// WriteTo lets the kernel copy from one socket to another.
+func (c *bufferedConn) WriteTo(w io.Writer) (int64, error) {
+	ahead, err := io.CopyN(w, c.ahead, int64(c.ahead.Buffered()))
+	if err != nil {
+		return ahead, err
+	}
+	rest, err := io.Copy(w, c.Conn)
+	return ahead + rest, err
+}
+
 // CloseWrite says that nothing more will be written.
 func (c *bufferedConn) CloseWrite() error {
 	if conn, ok := c.Conn.(interface{ CloseWrite() error }); ok {
@@ -92,7 +103,7 @@ func (p *Proxy) splice(near, far *bufferedConn, hostport string) {
 	var copying sync.WaitGroup
 	defer copying.Wait()
 	relay := func(to *bufferedConn, from io.Reader) {
-		if _, err := io.Copy(to, from); err != nil || to.CloseWrite() != nil {
+		if _, err := io.Copy(to.Conn, from); err != nil || to.CloseWrite() != nil {
 			cut()
 		}
 	}
@@ -134,10 +145,8 @@ func (p *Proxy) open(conn net.Conn, c caller, origin *url.URL) {
 // endTLS answers as the tunnel's target, whatever name the client asks for.
 func (p *Proxy) endTLS(conn net.Conn, origin *url.URL) (net.Conn, error) {
 	var greeted, shown bool
-	secured := batched{socket: &corked{Conn: conn}}
-	secured.Conn = tls.Server(secured.socket, &tls.Config{
-		DynamicRecordSizingDisabled: true,
-		NextProtos:                  []string{"http/1.1", "http/1.0"}, SessionTicketsDisabled: true,
+	secured := bulktls.Server(conn, &tls.Config{
+		NextProtos: []string{"http/1.1", "http/1.0"}, SessionTicketsDisabled: true,
 		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 			greeted = true
 			return nil, nil

@@ -62,6 +62,15 @@ func (b *requestBody) attach(r *http.Request) *pump {
 	return p
 }
 
+var copyBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
+// copyBody is io.Copy in large pieces.
+func copyBody(to io.Writer, from io.Reader) (int64, error) {
+	buf := copyBuffers.Get().(*[256 << 10]byte)
+	defer copyBuffers.Put(buf)
+	return io.CopyBuffer(struct{ io.Writer }{to}, from, buf[:])
+}
+
 // A pump reads a source in such a way that Close interrupts a Read. An agent
 // that stalls could otherwise hold a call open through a cancellation or a lock.
 type pump struct {
@@ -74,7 +83,7 @@ func interruptible(source io.Reader) *pump {
 	p := &pump{PipeReader: r}
 	p.start = sync.OnceFunc(func() {
 		go func() {
-			_, err := io.Copy(w, source)
+			_, err := copyBody(w, source)
 			w.CloseWithError(err)
 		}()
 	})

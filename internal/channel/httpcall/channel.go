@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/card"
@@ -66,15 +65,13 @@ func (c *Client) Perform(ctx context.Context, call *channel.Call) error {
 	return nil
 }
 
-var relayBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
-
 // relay passes on a masked response, all but its last piece, which it returns.
 func relay(to channel.Reply, resp *Response) (tail []byte, _ error) {
 	if err := to.Head(wire.Head{StatusCode: resp.StatusCode, Header: resp.Header, Length: resp.Length}); err != nil {
 		return nil, err
 	}
-	buf := relayBuffers.Get().(*[128 << 10]byte)
-	defer relayBuffers.Put(buf)
+	buf := copyBuffers.Get().(*[256 << 10]byte)
+	defer copyBuffers.Put(buf)
 	for sent := int64(0); ; {
 		if sent > 0 || resp.Length < 0 || resp.Length > promptBody {
 			if err := to.Flush(); err != nil {

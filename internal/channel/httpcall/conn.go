@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/platform/bulktls"
 )
 
 type halfCloser interface {
@@ -67,20 +68,12 @@ func dial(ctx context.Context, addr string, config *tls.Config) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	var secured halfCloser
-	socket := socketOf(carrier)
-	if _, nested := carrier.(*tls.Conn); nested { // The socket's bytes are not this connection's to gather.
-		secured, err = handshake(ctx, carrier, addr, config.Clone())
-	} else {
-		secure := gathering{socket: &impatient{Conn: carrier, raw: socket}}
-		secure.Conn, err = handshake(ctx, secure.socket, addr, config.Clone())
-		secured = secure
-	}
+	secured, err := handshake(ctx, carrier, addr, config.Clone())
 	if err != nil {
 		_ = carrier.Close()
 		return nil, err
 	}
-	return newConn(secured, socket), nil
+	return newConn(secured, socketOf(carrier)), nil
 }
 
 func socketOf(carrier net.Conn) syscall.RawConn {
@@ -91,9 +84,9 @@ func socketOf(carrier net.Conn) syscall.RawConn {
 	return socket
 }
 
-func handshake(ctx context.Context, tcp net.Conn, addr string, config *tls.Config) (*tls.Conn, error) {
+func handshake(ctx context.Context, tcp net.Conn, addr string, config *tls.Config) (*bulktls.Conn, error) {
 	config.ServerName, _, _ = net.SplitHostPort(addr)
-	secure := tls.Client(tcp, config)
+	secure := bulktls.Client(tcp, config)
 	err := secure.HandshakeContext(ctx)
 	if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); unverified {
 		return nil, fmt.Errorf("%w: if the target has its own CA, give that to the credential with --ca", err)
@@ -120,7 +113,7 @@ func (c *conn) Write(p []byte) (int, error) {
 }
 
 // ReadFrom lets a long body go round c.out, whose buffer is small.
-func (c *conn) ReadFrom(r io.Reader) (int64, error) { return io.Copy(struct{ io.Writer }{c}, r) }
+func (c *conn) ReadFrom(r io.Reader) (int64, error) { return copyBody(c, r) }
 
 // hasWritten reports whether any of the request has left. Once c is closed, that is final.
 func (c *conn) hasWritten() bool {
