@@ -87,6 +87,9 @@ func TestAGuardsReviewIsACardOnTheGateway(t *testing.T) {
 		!strings.HasPrefix(card.Body.Text, "{\n  \"actor\"") || evidence["credential"] == nil || !strings.Contains(string(evidence["body"]), "all") || strings.Contains(shown, "never-on") {
 		t.Errorf("the card is %s", shown)
 	}
+	if !strings.HasPrefix(card.Requester, "a user of 127.0.0.1") || card.RequesterIsOwner {
+		t.Errorf("the card's requester is %s", card.Requester)
+	}
 	restart(syscall.SIGTERM)
 	send("GET", held.WaitURL+"?wait_seconds=0") // which raises the card again
 	h.approveNext()

@@ -75,6 +75,9 @@ type Plan struct {
 	// Line is the action on one line, where Action.Line will not do. Sentence says what it
 	// does, if that is known. Neither may come from the agent's purpose.
 	Line, Sentence string
+	// Requester says in words who asks, where that is not the session's person, as with a
+	// guarded app's user. It holds a space, so that it is no approver's name.
+	Requester string
 	// Covers says what a session's grant lets an agent do with the credential, after "may".
 	Covers string
 	// Similar is the grant that a call card also offers, if it has a Key.

@@ -103,7 +103,7 @@ func (g *Gateway) admit(t *state.Txn, c *call) error {
 	}
 	r := state.Request{
 		ID: c.ask.ID, State: approval.State{Phase: approval.Approved}, Epoch: t.Epoch(),
-		Session: c.session.asker.SessionID, Requester: requesterOf(t.Snapshot, c.session), Executor: t.Node.Executor(),
+		Session: c.session.asker.SessionID, Requester: cmp.Or(c.plan.Requester, requesterOf(t.Snapshot, c.session)), Executor: t.Node.Executor(),
 		Agent: c.session.asker.Process.Name(), Machine: machineOf(t.Snapshot, c.session),
 		Service: c.plan.Service, Owner: j.authority.Owner, Incident: j.authority.Incident.Reference,
 		Credential: c.plan.Credential.Name, Line: c.plan.Line, Terms: c.plan.Terms,
@@ -199,7 +199,7 @@ func (g *Gateway) draftCard(t *state.Txn, r *state.Request, c *call, j *judgemen
 		j.Verdict = refusal(action.RateLimited, action.Resubmit, fmt.Sprintf("This session has %d open cards, which is the limit. Wait on their request ids, or cancel some.", open))
 		return
 	}
-	if !g.limits.mayRaise(r.ID, r.Requester, t.Now) {
+	if !g.limits.mayRaise(r.ID, requesterOf(t.Snapshot, c.session), t.Now) {
 		j.Verdict = refusal(action.RateLimited, action.Resubmit, "Too many cards were raised in the last minute. Wait a minute before asking again.")
 		return
 	}

@@ -160,8 +160,20 @@ func (g *Gateway) recheckCards(t *state.Txn) {
 		case p.Terms.Rule == action.Prohibited:
 			t.Deny(r, action.IsProhibited, action.Stop, "")
 		case !asAsked(r, &p):
-			t.Interrupt(r, action.BySystem, "its credential or rule changed")
+			t.Interrupt(r, action.BySystem, whatChanged(r, &p))
 		}
+	}
+}
+
+// whatChanged says why r's card is not the one that p would raise.
+func whatChanged(r state.Request, p *plan) string {
+	switch {
+	case r.Credential != "" && p.Credential.Name != r.Credential:
+		return "the credential " + r.Credential + " was removed, or no longer covers it"
+	case p.Credential.Version != r.Card.Version:
+		return "the credential " + r.Credential + " was rotated or edited"
+	default:
+		return "its service or rule changed"
 	}
 }
 

@@ -33,6 +33,7 @@ func (review) Bind(config channel.Config) channel.Planner {
 	return planner(func(r channel.Request) (channel.Plan, error) {
 		p, err := plan(r)
 		p.Service, p.Terms.Risk, p.Terms.Timeout, p.Detail = cmp.Or(r.Service, service.Personal), action.HighImpact, 0, r.Body
+		p.Requester = "a user of " + hostOf(p.Action.Target)
 		if err == nil && p.Service != service.Personal && config.Services[p.Service] == nil {
 			err = fmt.Errorf("there is no service named %s", action.Visible(action.Clip(p.Service, 100)))
 		}

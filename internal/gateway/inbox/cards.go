@@ -67,6 +67,9 @@ func (box *Inbox) cardView(snap state.Snapshot, c state.Caller, group []state.Re
 		Asker: visibleAsker(s.Asker), RequesterIsOwner: r.Requester == a.Owner, Executor: r.Executor,
 		Routing: action.Visible(a.Why), Incident: a.Incident.Reference, Notices: box.cardNotices(snap, c, r, a),
 	}
+	if r.Requester != s.Requester {
+		view.Requester, view.Device = action.Visible(r.Requester), ""
+	}
 	view.Terms.Confirm = r.State.Confirm
 	view.Terms.Impact, view.Terms.Rollback = action.VisibleLines(r.Terms.Impact), action.VisibleLines(r.Terms.Rollback)
 	view.Deciders, view.Later = a.Split(level, r.Card.Created, r.Card.Lasts)

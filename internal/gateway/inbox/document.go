@@ -133,9 +133,6 @@ func describePeople(d *card.Document, v wire.Card) {
 		deciders.Lines = append(deciders.Lines, line)
 	}
 	people := []card.Block{card.Fact("Requester", requester), card.Fact("Service", v.Service), card.Fact("Owner", owner), deciders}
-	if v.Door == wire.Guard {
-		people = people[1:] // The request is its user's, whom the subject names.
-	}
 	if v.Service == service.Personal && v.RequesterIsOwner && v.Device == "" && len(deciders.Lines) == 1 {
 		d.Details = append(d.Details, people...)
 	} else {

@@ -199,3 +199,22 @@ func TestFingerprintCard(t *testing.T) {
 	tab.SeeIn(consoletest.Card(call.ID), "Use fingerprint")
 	r.wantSeen("POST /safe/one")
 }
+
+func TestAClosedCardSaysWhyAndMakesRoom(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	tab := r.signedIn("")
+	first := r.ask("POST /admin/first " + strings.Repeat("line\n", 30))
+	tab.See("/admin/first")
+	second := r.ask("POST /admin/second")
+	tab.See("/admin/second")
+	tab.PressIn(consoletest.Card(first.ID), "Approve")
+	tab.Until("the next card to come up under a resting pointer", `(card) => {
+		const {top} = document.querySelector(card + ' h2').getBoundingClientRect();
+		return top > 0 && top < innerHeight / 2;
+	}`, consoletest.Card(second.ID))
+
+	tab.Go("inbox/" + second.ID)
+	gatewaytest.Must(t, r.Admin, wire.RotateCredential, wire.Rotation{Name: "admin", Secret: "another-secret-value"})
+	tab.SeeIn(consoletest.Card(second.ID), "The credential admin was rotated or edited, so it did not run.")
+}

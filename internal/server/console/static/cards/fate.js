@@ -47,10 +47,10 @@ function completion(records) {
   return ['Approved', effects[channel] ?? 'Its record says how it went.'];
 }
 
-/** Gives a request's fate, with its end, start and approval once it has completed. @param {string} id */
+/** Gives a request's fate, with its end, start and approval once it has completed or was cancelled. @param {string} id */
 async function load(id) {
   const fate = await call('requests/fate', { name: id });
-  if (fate.status !== 'completed') return { ...fate, records: [] };
+  if (fate.status !== 'completed' && fate.reason !== 'system') return { ...fate, records: [] };
   const { entries } = await call('audit/log', { request: id, backwards: true, limit: 3 });
   return { ...fate, records: entries };
 }
@@ -69,7 +69,12 @@ function describe({ status, reason = '', records }) {
     case 'expired':
       return ['Expired', 'Nobody decided in time, and it did not run.'];
     case 'cancelled':
-      return ['Cancelled', `${cancellers[reason] ?? 'It was called off'}, and it did not run.`];
+      return [
+        'Cancelled',
+        records[0]?.detail
+          ? `${capital(records[0].detail)}, so it did not run.`
+          : `${cancellers[reason] ?? 'It was called off'}, and it did not run.`,
+      ];
     case 'awaiting_vault_unlock':
       return ['Vault locked', 'It came while the vault was locked, and did not run.'];
     case 'approval_path_unavailable':
