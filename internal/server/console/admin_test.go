@@ -187,7 +187,10 @@ func TestInviteDeviceAndRecoveryKey(t *testing.T) {
 	if gatewaytest.Must(t, r.Local, wire.Enrol, machine).Device == nil {
 		t.Error("the machine was not enrolled")
 	}
-	tab.Press("Revoke: laptop")
+	tab.Press("Rename: laptop")
+	tab.Fill("Name", "desk")
+	tab.Press("Rename")
+	tab.Press("Revoke: desk")
 	tab.Press("Revoke")
 	tab.See("No machine is enrolled")
 

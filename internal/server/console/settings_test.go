@@ -125,3 +125,44 @@ func TestSecondPasskeyPassingOnAndRemovals(t *testing.T) {
 		t.Errorf("the people are %+v", people)
 	}
 }
+
+func TestWhatIsCancelledOrRefusedLeavesNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.AddApprover("sre-one")
+	tab := r.signedIn("")
+	authenticator := tab.AddAuthenticator(true)
+	tab.Go("settings")
+	consoletest.Eval[bool](tab, `() => {
+		const real = window.fetch;
+		window.fetch = async (path, init) => {
+			if (path !== '/v1/slots/add') return real(path, init);
+			await new Promise((closed) => document.querySelector('dialog').addEventListener('close', closed));
+			return real(path, init).finally(() => (window.ended = true));
+		};
+	}`)
+	tab.Press("Add a passphrase")
+	tab.Fill("New passphrase", passphrase+" staple")
+	tab.Fill("The same again", passphrase+" staple")
+	tab.Press("Add")
+	tab.Press("Cancel")
+	tab.Until("the slow call to end", `() => window.ended`)
+	if slots := gatewaytest.Must(t, r.Admin, wire.Slots, wire.None{}); len(slots) != 1 {
+		t.Errorf("after Cancel the slots are %+v", slots)
+	}
+
+	tab.Press("Add a passkey")
+	tab.Fill("Your passphrase", "not the passphrase")
+	tab.Press("Add")
+	tab.See("Wrong passphrase")
+	if made := consoletest.Call(tab, webauthn.GetCredentials, webauthn.GetCredentialsParams{AuthenticatorID: authenticator}).Credentials; len(made) != 0 {
+		t.Error("a wrong passphrase left a passkey in the authenticator")
+	}
+	tab.Fill("Your passphrase", passphrase)
+	tab.Press("Add")
+	tab.Press("Sign out")
+	tab.See("Sign in with a passkey")
+	if first := tab.Text(".gate .primary"); first != "Sign in" {
+		t.Errorf("while someone has no passkey, the page leads with %q", first)
+	}
+}

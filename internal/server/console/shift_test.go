@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
+
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/oncall/notify"
@@ -178,8 +180,18 @@ func TestEmergencyIncidentExceptionAndHandover(t *testing.T) {
 	tab.Press("Make an exception")
 	tab.Fill("Who may decide", "sre-one")
 	tab.Fill("Reason", "Finishing the migration")
-	tab.Fill("Review by", r.Clock.Now().AddDate(0, 0, 3).Format(time.DateOnly))
+	inZone := func(name string) {
+		consoletest.Call(tab, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: name})
+	}
+	inZone("America/St_Johns")
+	due := r.Clock.Now().AddDate(0, 0, 3)
+	tab.Fill("Review by", due.Format(time.DateOnly))
 	tab.Press("Make it")
+	tab.See("sre-one may decide")
+	inZone("Pacific/Auckland")
+	tab.Go("shifts")
+	tab.Go("incidents")
+	tab.See("review by " + due.Format("Jan 2, 2006"))
 	tab.Press("End")
 	tab.Press("End")
 	tab.Press("Review")

@@ -71,7 +71,7 @@ const rename = (id, name) =>
 const line = ({ id, name, requester, enrolled, expires_at: end }) =>
   row(
     name,
-    dotted(id, `asks as ${requester}`, `since ${when(enrolled)}`, end && `until ${day(end)}`),
+    dotted(`Asks as ${requester}`, `since ${when(enrolled)}`, end && `until ${day(end)}`, id),
     !me().auditor &&
       !id.startsWith('tok_') &&
       button('Rename', () => rename(id, name), { about: name }),
