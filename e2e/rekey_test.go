@@ -43,6 +43,7 @@ func TestARekeyWaitsForTheSlotsOfFormat1(t *testing.T) {
 	if key.Rekeyed || !slices.Equal(key.WaitsFor, unconverted()) || waitsFor() != key.Message {
 		t.Fatalf("the removal gave %+v, and doctor says %q", key, waitsFor())
 	}
+	h.turnsDown(h.person("vault", "rekey"), "", 1, key.WaitsFor[0])
 	// Each slot still opens the vault, and the last to be used lets the rekey go ahead.
 	for _, proof := range f.Unlocks {
 		gatewaytest.Must(t, local, wire.Unlock, proof)
@@ -59,4 +60,22 @@ func TestARekeyWaitsForTheSlotsOfFormat1(t *testing.T) {
 	h.ok("audit", "verify", "--checkpoint", f.path("checkpoint.json"))
 	checkpoint := h.write("checkpoint.json", h.ok("audit", "checkpoint"))
 	h.ok("audit", "verify", "--checkpoint", checkpoint, f.path("receipt.json"))
+}
+
+func TestAnUnconvertedSlotEndsOnlyWhenItIsNamed(t *testing.T) {
+	f := fixture{dir: filepath.Join(testenv.Root(), "e2e", fixturesDir, "v1")}
+	serveFixtureTarget(t)
+	h := f.home(t)
+	h.serve()
+	h.ok("unlock")
+	rekey := []string{"vault", "rekey"}
+	for _, slot := range decode[[]wire.Slot](t, h.ok("vault", "slot", "list", "--json")) {
+		if slot.Unconverted {
+			rekey = append(rekey, "--end-slot", slot.Name)
+		}
+	}
+	mentions(t, h.ok(rekey...), "Removed: ", "has a new key")
+	if left := decode[[]wire.Slot](t, h.ok("vault", "slot", "list", "--json")); len(left) != 1 {
+		t.Errorf("the slots are %+v", left)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"example.com/yett/internal/identity"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/secret"
 	"example.com/yett/internal/secret/mask"
@@ -70,6 +71,9 @@ func (m *masks) of(st *store.State) *maskIndex {
 func secretsOf(st *store.State) (all []maskedSecret) {
 	for _, held := range state.Credentials.All(st) {
 		all = append(all, maskedSecret{held.Kind, held.Secret})
+	}
+	if sealed, ok := identity.ClientSecret(st); ok {
+		all = append(all, maskedSecret{credential.Bearer, sealed})
 	}
 	for _, retired := range state.RetiredSecrets.All(st) {
 		all = append(all, maskedSecret{retired.Kind, retired.Secret})

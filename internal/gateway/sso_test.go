@@ -2,6 +2,8 @@ package gateway_test
 
 import (
 	"crypto/rand"
+	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -23,9 +25,9 @@ type ssoRig struct {
 	issuer *testenv.Issuer
 }
 
-func newSSORig(t *testing.T) ssoRig {
+func newSSORig(t *testing.T, start func(testing.TB, string) *testenv.Issuer) ssoRig {
 	r := ssoRig{rig: newRig(t)}
-	r.issuer = testenv.StartIssuer(t, r.URL+"/")
+	r.issuer = start(t, r.URL+"/")
 	must(r.rig, r.Admin, wire.SetSSO, wire.NewSSO{ClientSecret: credential.Secret(r.issuer.ClientSecret + "\r\n"), SSO: wire.SSO{
 		Issuer: r.issuer.URL, ClientID: r.issuer.ClientID, Admins: []string{"platform"}, Auditors: []string{"security"}, Approvers: []string{"sre"},
 	}})
@@ -65,11 +67,20 @@ func (r ssoRig) minutesPass(minutes time.Duration) {
 
 func TestGroupsGiveRolesAndNamesGiveNothing(t *testing.T) {
 	t.Parallel()
-	r := newSSORig(t)
+	r := newSSORig(t, testenv.StartIssuer)
 	r.AddApprover("sre-one")
 	r.issuer.SetAccount("sre-one", "sre", "security")
 	r.issuer.SetClaims("impostor", map[string]any{"preferred_username": "Admin", "email": "sre-one@example.com", "groups": "sre"})
 	r.issuer.SetAccount("stranger", "sales")
+	start, _ := url.Parse(must(r.rig, r.Local, wire.StartSSO, wire.None{}).URL)
+	if query := start.Query(); len(query) != 2 || query.Get("request_uri") == "" {
+		t.Errorf("the browser can read and alter %s", start)
+	}
+	r.grant()
+	r.handle(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, r.issuer.ClientSecret) })
+	if got := r.ask("GET /api/config").Output(t); got == "" || strings.Contains(got, r.issuer.ClientSecret) {
+		t.Errorf("the agent read %q", got)
+	}
 
 	if _, p := r.signIn("sre-one"); p.Name != "sre-one" || !p.Auditor || !p.SSO {
 		t.Errorf("a verified address gave %+v", p)
@@ -89,7 +100,7 @@ func TestGroupsGiveRolesAndNamesGiveNothing(t *testing.T) {
 
 func TestARememberedLoginSignsNobodyIn(t *testing.T) {
 	t.Parallel()
-	r := newSSORig(t)
+	r := newSSORig(t, testenv.StartPlainIssuer)
 	r.issuer.SetAccount("sre-one", "sre")
 	browser := r.issuer.Browser("sre-one")
 	// The agent's sign-in starts first, and waits for the person's.
@@ -110,7 +121,7 @@ func TestARememberedLoginSignsNobodyIn(t *testing.T) {
 
 func TestSomeoneDisabledAtTheIssuerLosesEverything(t *testing.T) {
 	t.Parallel()
-	r := newSSORig(t)
+	r := newSSORig(t, testenv.StartIssuer)
 	r.issuer.SetAccount("sre-one", "platform")
 	one, _ := r.signIn("sre-one")
 	device, passkey := rand.Text(), approvertest.New(r.URL)

@@ -14,6 +14,7 @@ import (
 	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/identity/oidc"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/audit"
@@ -31,7 +32,8 @@ const ssoRow = "issuer"
 var errNoSSO = wire.Errorf(wire.NotFound, "single sign-on is not set up: an admin runs `yett sso set`")
 
 type ssoConfig struct {
-	wire.NewSSO
+	wire.SSO
+	ClientSecret secret.Sealed[credential.Secret] `json:"client_secret,omitzero"`
 	// Checked is when a node last began to ask the issuer about everyone.
 	Checked time.Time `json:"checked,omitzero"`
 }
@@ -39,7 +41,19 @@ type ssoConfig struct {
 // client is made for each use, so that nothing keeps the secret past a lock.
 func (s ssoConfig) client() *oidc.Issuer {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	return oidc.New(oidc.Config{Issuer: s.Issuer, ClientID: s.ClientID, ClientSecret: string(s.ClientSecret)}, &http.Client{Transport: transport})
+	return oidc.New(oidc.Config{Issuer: s.Issuer, ClientID: s.ClientID, ClientSecret: forIssuer(s.ClientSecret)}, &http.Client{Transport: transport})
+}
+
+// forIssuer opens what is sent to the issuer alone. It gives "" where none is stored.
+func forIssuer(sealed secret.Sealed[credential.Secret]) string {
+	text, _ := secret.ForSignIn(sealed).Reveal()
+	return string(text)
+}
+
+// ClientSecret gives the secret with which Yett signs in to the issuer, if it has one.
+func ClientSecret(st *store.State) (secret.Sealed[credential.Secret], bool) {
+	s, _ := ssoSettings.Get(st, ssoRow)
+	return s.ClientSecret, !s.ClientSecret.IsZero()
 }
 
 // HasSSO reports whether single sign-on is on.
@@ -80,7 +94,6 @@ func (dir *Directory) SetSSO(ctx context.Context, c state.Caller, in wire.NewSSO
 func newSSOConfig(in wire.NewSSO) (ssoConfig, error) {
 	clean := func(typed string) string { return strings.TrimSpace(strings.TrimPrefix(typed, "\ufeff")) }
 	in.Issuer, in.ClientID, in.GroupsClaim = clean(in.Issuer), clean(in.ClientID), cmp.Or(clean(in.GroupsClaim), "groups")
-	in.ClientSecret = credential.Secret(clean(string(in.ClientSecret)))
 	for _, groups := range []*[]string{&in.Admins, &in.Auditors, &in.Approvers} {
 		for i, group := range *groups {
 			(*groups)[i] = clean(group)
@@ -93,7 +106,11 @@ func newSSOConfig(in wire.NewSSO) (ssoConfig, error) {
 	case len(in.Admins)+len(in.Auditors)+len(in.Approvers) == 0:
 		return ssoConfig{}, errors.New("name a group of admins, auditors or approvers, or nobody could sign in")
 	}
-	return ssoConfig{NewSSO: in}, botauth.CheckURL(in.Issuer)
+	s := ssoConfig{SSO: in.SSO}
+	if typed := clean(string(in.ClientSecret)); typed != "" {
+		s.ClientSecret = secret.Seal(credential.Secret(typed))
+	}
+	return s, botauth.CheckURL(in.Issuer)
 }
 
 // RemoveSSO turns single sign-on off. Its people become like invited ones, but
@@ -106,7 +123,7 @@ func (dir *Directory) RemoveSSO(_ context.Context, c state.Caller, _ wire.None) 
 		}
 		ssoSettings.Delete(t.Tx, ssoRow)
 		for name, p := range state.People.All(t.State) {
-			if p.SSO.RefreshToken != "" && !p.SSO.Refused {
+			if !p.SSO.RefreshToken.IsZero() && !p.SSO.Refused {
 				p.SSO = state.SSOLink{}
 				state.People.Put(t.Tx, name, p)
 			}
@@ -128,7 +145,7 @@ type ssoFlow struct {
 // signIn demands a login made since the start, since an agent on the person's
 // machine can use any that the browser remembers.
 func (f ssoFlow) signIn(redirectURL string) oidc.SignIn {
-	return oidc.SignIn{RedirectURL: redirectURL, Nonce: f.Nonce, Verifier: f.Verifier, Since: f.Started}
+	return oidc.SignIn{RedirectURL: redirectURL, Nonce: f.Nonce, Verifier: f.Verifier, Since: f.Started, Push: true}
 }
 
 func (dir *Directory) currentSSO() (ssoConfig, error) {

@@ -15,6 +15,7 @@ import (
 	"example.com/yett/internal/identity/approver"
 	"example.com/yett/internal/identity/oidc"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/wire"
@@ -55,7 +56,7 @@ func (dir *Directory) admitMember(t *state.Txn, issuer string, m oidc.Member, so
 		return wire.SignedIn{}, wire.Errorf(wire.WrongProof, "that login at the issuer has been used already: try again")
 	}
 	p.Invite, p.InviteExpires = "", time.Time{}
-	p.SSO = state.SSOLink{Issuer: issuer, Subject: m.Subject, RefreshToken: credential.Secret(m.RefreshToken), AuthTime: m.AuthTime, SignedIn: t.Now, Confirmed: t.Now}
+	p.SSO = state.SSOLink{Issuer: issuer, Subject: m.Subject, RefreshToken: secret.Seal(credential.Secret(m.RefreshToken)), AuthTime: m.AuthTime, SignedIn: t.Now, Confirmed: t.Now}
 	t.By = p
 	if old.SSO.Subject == "" {
 		t.Note("config.approver_joined", p.Name, fmt.Sprintf("by single sign-on as %q, and as %s", action.Clip(m.Subject, 100), Role(p)))
@@ -177,7 +178,7 @@ func dueChecks(snap state.Snapshot) (s ssoConfig, checks []memberCheck) {
 		return s, nil
 	}
 	for _, p := range state.People.All(snap.State) {
-		if p.SSO.Issuer == s.Issuer && p.SSO.RefreshToken != "" {
+		if p.SSO.Issuer == s.Issuer && !p.SSO.RefreshToken.IsZero() {
 			checks = append(checks, memberCheck{person: p})
 		}
 	}
@@ -224,7 +225,7 @@ func (s ssoConfig) ask(ctx context.Context, checks []memberCheck) {
 		asking.Go(func() {
 			defer func() { <-turns }()
 			link := checks[i].person.SSO
-			checks[i].member, checks[i].err = issuer.Refresh(ctx, link.Subject, string(link.RefreshToken), s.GroupsClaim)
+			checks[i].member, checks[i].err = issuer.Refresh(ctx, link.Subject, forIssuer(link.RefreshToken), s.GroupsClaim)
 		})
 	}
 	asking.Wait()
@@ -232,14 +233,14 @@ func (s ssoConfig) ask(ctx context.Context, checks []memberCheck) {
 
 func (s ssoConfig) apply(t *state.Txn, check memberCheck) {
 	old, _ := state.People.Get(t.State, check.person.Name)
-	if old.SSO.RefreshToken != check.person.SSO.RefreshToken {
+	if old.ID != check.person.ID || !old.SSO.AuthTime.Equal(check.person.SSO.AuthTime) {
 		return // They signed in again, or were removed, meanwhile.
 	}
 	p := old
-	p.SSO.RefreshToken, p.SSO.Problem = credential.Secret(check.member.RefreshToken), ""
+	p.SSO.RefreshToken, p.SSO.Problem = secret.Seal(credential.Secret(check.member.RefreshToken)), ""
 	switch _, refused := errors.AsType[oidc.Invalid](check.err); {
 	case refused:
-		p.SSO.RefreshToken, p.SSO.Refused, p.SSO.Suspended = "", true, "the issuer no longer vouches for them"
+		p.SSO.RefreshToken, p.SSO.Refused, p.SSO.Suspended = secret.Sealed[credential.Secret]{}, true, "the issuer no longer vouches for them"
 	case check.err != nil:
 		p.SSO.Problem = action.Visible(action.Clip(check.err.Error(), 300))
 		if !p.Active(t.Now) {

@@ -16,6 +16,9 @@ type Sealed[T any] struct{ value *T }
 // Seal hides value.
 func Seal[T any](value T) Sealed[T] { return Sealed[T]{&value} }
 
+// IsZero reports whether nothing has been sealed.
+func (s Sealed[T]) IsZero() bool { return s.value == nil }
+
 func (Sealed[T]) String() string { return "[secret]" }
 
 // GoString hides the value from the %#v verb.
@@ -62,6 +65,9 @@ func ForRenewal[T any](s Sealed[T]) *Lease[T] { return lease(s) }
 
 // ForFeed leases what reads an on-call schedule, once that reading is on the record.
 func ForFeed[T any](s Sealed[T]) *Lease[T] { return lease(s) }
+
+// ForSignIn leases what is sent to the issuer of single sign-on.
+func ForSignIn[T any](s Sealed[T]) *Lease[T] { return lease(s) }
 
 // ForMask leases a secret to the index that finds it in answers.
 func ForMask[T any](s Sealed[T]) *Lease[T] { return lease(s) }

@@ -6,6 +6,7 @@ import (
 	"example.com/yett/internal/identity/approver"
 	"example.com/yett/internal/oncall/notify"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/secret"
 )
 
 // A Person is an approver, from their invitation on.
@@ -45,7 +46,7 @@ type SSOLink struct {
 	Issuer  string `json:"issuer"`
 	Subject string `json:"subject"`
 	// RefreshToken is how the issuer is asked about them.
-	RefreshToken credential.Secret `json:"refresh_token,omitempty"`
+	RefreshToken secret.Sealed[credential.Secret] `json:"refresh_token,omitzero"`
 	// AuthTime is their last login by the issuer's clock, and SignedIn by Yett's.
 	AuthTime time.Time `json:"auth_time"`
 	SignedIn time.Time `json:"signed_in"`

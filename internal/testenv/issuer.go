@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -21,13 +22,13 @@ import { createServer } from 'node:http';
 import { json, text } from 'node:stream/consumers';
 import Provider from 'oidc-provider';
 
-const [issuer, client_id, client_secret, redirect] = process.argv.slice(2);
+const [issuer, client_id, client_secret, redirect, pushing] = process.argv.slice(2);
 const accounts = new Map();
 const provider = new Provider(issuer, {
   clients: [{ client_id, client_secret, redirect_uris: [redirect], grant_types: ['authorization_code', 'refresh_token'] }],
   jwks: { keys: [generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ format: 'jwk' })] },
   claims: { email: ['email', 'email_verified'], profile: ['preferred_username'], groups: ['groups'] },
-  features: { devInteractions: { enabled: false } },
+  features: { devInteractions: { enabled: false }, pushedAuthorizationRequests: { enabled: pushing === 'true' } },
   findAccount: (_, sub) => accounts.get(sub) ? { accountId: sub, claims: () => ({ sub, ...accounts.get(sub) }) } : undefined,
   issueRefreshToken: () => true,
   expiresWithSession: () => false,
@@ -70,12 +71,23 @@ type Issuer struct {
 // StartIssuer starts an issuer with no accounts.
 func StartIssuer(t testing.TB, redirectURL string) *Issuer {
 	t.Helper()
+	return startIssuer(t, redirectURL, true)
+}
+
+// StartPlainIssuer is StartIssuer with no pushed authorization requests.
+func StartPlainIssuer(t testing.TB, redirectURL string) *Issuer {
+	t.Helper()
+	return startIssuer(t, redirectURL, false)
+}
+
+func startIssuer(t testing.TB, redirectURL string, pushing bool) *Issuer {
+	t.Helper()
 	node, dir, addr := Node(t), t.TempDir(), FreeAddr(t)
-	i := &Issuer{URL: "http://" + addr, ClientID: "yett", ClientSecret: "the client's secret", t: t, redirect: redirectURL}
+	i := &Issuer{URL: "http://" + addr, ClientID: "yett", ClientSecret: "the client's secret, Zq7vK2xW9pLm4", t: t, redirect: redirectURL}
 	script := filepath.Join(dir, "issuer.mjs")
 	i.must(os.Symlink(NodeModules(t, "oidc-provider"), filepath.Join(dir, "node_modules")))
 	i.must(os.WriteFile(script, []byte(issuerScript), 0o600))
-	Serve(t, exec.Command(node, script, i.URL, i.ClientID, i.ClientSecret, redirectURL), addr)
+	Serve(t, exec.Command(node, script, i.URL, i.ClientID, i.ClientSecret, redirectURL, strconv.FormatBool(pushing)), addr)
 	return i
 }
 

@@ -168,7 +168,10 @@ func (b *Board) offered() map[Key]Verb {
 	if !b.settled || b.page != nil {
 		return nil
 	}
-	c, verbs := b.shown, map[Key]Verb{"n": Deny}
+	c, verbs := b.shown, map[Key]Verb{}
+	if !b.overview.Me.Auditor {
+		verbs["n"] = Deny
+	}
 	if c.CanPass {
 		verbs["p"] = Pass
 	}

@@ -61,6 +61,7 @@ type endpoints struct {
 	Token         string   `json:"token_endpoint"`
 	Introspection string   `json:"introspection_endpoint"`
 	UserInfo      string   `json:"userinfo_endpoint"`
+	Push          string   `json:"pushed_authorization_request_endpoint"`
 	Scopes        []string `json:"scopes_supported"`
 }
 
@@ -83,7 +84,7 @@ func (i *Issuer) parseEndpoints(data []byte) (e endpoints, err error) {
 	if e.Issuer != i.Issuer {
 		return e, fmt.Errorf("the issuer calls itself %.200q: the configured issuer must be exactly that", e.Issuer)
 	}
-	for _, endpoint := range []string{e.Keys, e.Authorization, e.Token, e.Introspection, e.UserInfo} {
+	for _, endpoint := range []string{e.Keys, e.Authorization, e.Token, e.Introspection, e.UserInfo, e.Push} {
 		if err := botauth.CheckURL(endpoint); endpoint != "" && err != nil {
 			return e, fmt.Errorf("the endpoint %.200q: %w", endpoint, err)
 		}
@@ -181,7 +182,7 @@ func (i *Issuer) post(ctx context.Context, endpoint string, form url.Values, ans
 		return err
 	case status == http.StatusBadRequest && !blamesClient(body):
 		return Invalid("the issuer refuses the token")
-	case status != http.StatusOK:
+	case status != http.StatusOK && status != http.StatusCreated:
 		return fmt.Errorf("%s answered %d: check the client_id and its secret", endpoint, status)
 	case !i.decode(body, answer):
 		return fmt.Errorf("%s answered with something other than the expected JSON", endpoint)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -20,6 +21,9 @@ type SignIn struct {
 	ACR []string
 	// Scopes are asked for beside "openid": "email" and "profile" fill in a User.
 	Scopes []string
+	// Push hands the request straight to an issuer that takes it so (RFC 9126). The
+	// browser can then neither read nor alter it, and so cannot skip the login.
+	Push bool
 }
 
 // A User is the person whom an ID token names. Only Subject is always there.
@@ -41,7 +45,7 @@ func (i *Issuer) SignInURL(ctx context.Context, s SignIn) (string, error) {
 		return "", errors.New("the issuer's metadata has no authorization_endpoint")
 	}
 	challenge := sha256.Sum256([]byte(s.Verifier))
-	q := u.Query()
+	q := url.Values{}
 	q.Set("response_type", "code")
 	q.Set("scope", strings.Join(i.scopes(s), " "))
 	q.Set("client_id", i.ClientID)
@@ -57,8 +61,27 @@ func (i *Issuer) SignInURL(ctx context.Context, s SignIn) (string, error) {
 	if len(s.ACR) > 0 {
 		q.Set("acr_values", strings.Join(s.ACR, " "))
 	}
-	u.RawQuery = q.Encode()
+	if s.Push && e.Push != "" {
+		if q, err = i.push(ctx, e.Push, q); err != nil {
+			return "", err
+		}
+	}
+	query := u.Query()
+	maps.Copy(query, q)
+	u.RawQuery = query.Encode()
 	return u.String(), nil
+}
+
+// push returns the query that stands for an authorization request.
+func (i *Issuer) push(ctx context.Context, endpoint string, request url.Values) (url.Values, error) {
+	var answer struct {
+		RequestURI string `json:"request_uri"`
+	}
+	err := i.post(ctx, endpoint, request, &answer)
+	if _, refused := errors.AsType[Invalid](err); refused || err == nil && answer.RequestURI == "" {
+		err = Invalid("the issuer refuses to start a sign-in: check the client's redirect URL and scopes there")
+	}
+	return url.Values{"client_id": {i.ClientID}, "request_uri": {answer.RequestURI}}, err
 }
 
 // rounding allows for times in whole seconds, and for the token's way here.

@@ -119,7 +119,7 @@ export function decision({ request_id: id, digest, grant, similar }, redraw) {
           say('The next in line can decide now. So can you.'),
         ),
       ),
-    choice('Deny', 'danger deny', () => call('cards/deny', { name: id })),
+    !me().auditor && choice('Deny', 'danger deny', () => call('cards/deny', { name: id })),
   ]);
 
   return {
