@@ -28,7 +28,11 @@ func TestChangingAndRecoveringAPassphrase(t *testing.T) {
 	generated := tab.Text(".once")
 	tab.Fill("The same again", generated)
 	tab.PressIn("dialog", "Change")
-	tab.See("signs you in, and opens the vault")
+	tab.See("signs you in, and opens the vault. The vault has a new key.")
+	tab.Press("Change the key")
+	tab.PressIn("dialog", "Change the key")
+	tab.Until("the dialog to close", `() => !document.querySelector('dialog[open]')`)
+	look(t, tab, "rekeyed", "Vault slots")
 
 	token := consoletest.Eval[string](tab, `async () => (await import('/lib/token.js')).token()`)
 	tab.Press("Sign out")
