@@ -21,21 +21,49 @@ import (
 
 var crashes = flag.Int("crashes", 4, "how often TestCrashes kills the gateway; its long form is 200")
 
-// TestCrashes kills the real gateway at random moments under load, and then
-// holds the log against what the target saw and what the agents were told.
-func TestCrashes(t *testing.T) {
-	t.Parallel()
+// A crashTarget is a real server on one channel, which counts the request ids that reach it.
+type crashTarget struct {
+	// callers each make one call after another. Some are covered by a grant, and some have cards.
+	callers []func(id string) client.Call
+	// seen waits until the server has nothing under way.
+	seen func() map[string]int
+}
+
+func httpCrashTarget(h *home) crashTarget {
 	var mu sync.Mutex
-	seen, told := map[string]int{}, map[string]action.Result{}
-	target := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	seen := map[string]int{}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
 		seen[path.Base(r.URL.Path)]++
 	}))
-	defer target.Close()
-	h := newHome(t)
-	h.feed(apiToken, "credential", "add", "api", "--url", target.URL+"/session")
-	h.feed(apiToken, "credential", "add", "admin", "--url", target.URL+"/call", "--per-call")
+	h.t.Cleanup(server.Close)
+	h.feed(apiToken, "credential", "add", "api", "--url", server.URL+"/session", "--writes", "session")
+	h.feed(apiToken, "credential", "add", "admin", "--url", server.URL+"/call", "--per-call")
+	granted := func(id string) client.Call { return gatewaytest.HTTP("POST", server.URL+"/session/"+id, "body") }
+	carded := func(id string) client.Call { return gatewaytest.HTTP("POST", server.URL+"/call/"+id, "body") }
+	return crashTarget{
+		callers: []func(string) client.Call{granted, granted, granted, granted, granted, granted, carded, carded},
+		seen:    func() map[string]int { server.Close(); return seen },
+	}
+}
+
+// TestCrashes kills the real gateway at random moments under load, and then
+// holds the log against what the targets saw and what the agents were told.
+func TestCrashes(t *testing.T) {
+	t.Parallel()
+	for name, target := range map[string]func(*home) crashTarget{"http": httpCrashTarget, "postgres": postgresCrashTarget} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := newHome(t)
+			crashUnderLoad(t, h, target(h))
+		})
+	}
+}
+
+func crashUnderLoad(t *testing.T, h *home, target crashTarget) {
+	var mu sync.Mutex
+	told := map[string]action.Result{}
 	local := client.Local(client.Socket(h.state))
 	agent := local.Session(wire.MCP, 0)
 	defer agent.Close()
@@ -47,11 +75,11 @@ func TestCrashes(t *testing.T) {
 		var load sync.WaitGroup
 		load.Go(func() { approveAll(round, admin) })
 		flowing := make(chan struct{}, 1)
-		for _, prefix := range []string{"/session/", "/session/", "/session/", "/session/", "/session/", "/session/", "/call/", "/call/"} {
+		for _, caller := range target.callers {
 			load.Go(func() {
 				for round.Err() == nil {
 					id := action.NewRequestID()
-					call := gatewaytest.HTTP("POST", target.URL+prefix+id, "body")
+					call := caller(id)
 					call.ID = id
 					result := agent.Do(t.Context(), call)
 					mu.Lock()
@@ -77,7 +105,7 @@ func TestCrashes(t *testing.T) {
 		gatewaytest.Must(t, local, wire.Unlock, wire.UnlockProof{Passphrase: passphrase})
 	}
 
-	target.Close() // It may still be counting a request of the last gateway killed.
+	seen := target.seen()
 	events := map[string]map[audit.Event]int{}
 	ends := map[audit.Event]int{}
 	for _, e := range h.log() {

@@ -100,6 +100,8 @@ type Response struct {
 	Stdout   *string `json:"stdout,omitempty"`
 	Stderr   *string `json:"stderr,omitempty"`
 
+	*Table
+
 	// Masked counts the secrets that were replaced by masks, or withheld.
 	Masked int `json:"masked,omitempty"`
 

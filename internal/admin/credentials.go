@@ -11,6 +11,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel/sshcall"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/store/audit"
@@ -25,7 +26,7 @@ func (adm *Admin) ListCredentials(context.Context, state.Caller, wire.None) ([]w
 	}
 	list := []wire.Credential{}
 	for name, held := range state.Credentials.All(snap.State) {
-		list = append(list, wire.Credential{Credential: held.Credential, Service: snap.ServiceOf(name)})
+		list = append(list, wire.Credential{Credential: held.Credential, Service: snap.ServiceOf(name), LeadsTo: held.Targets()})
 	}
 	return list, nil
 }
@@ -43,7 +44,7 @@ func withSecret(c credential.Credential, secret credential.Secret, generate bool
 		if slices.ContainsFunc(strings.Fields(strings.ReplaceAll(string(secret), ":", " ")), credential.IsPlaceholder) {
 			return held, wire.Errorf(wire.Invalid, "that is Yett's placeholder, and no secret: give the real one")
 		}
-		secret, err = c.CheckSecret(secret)
+		secret, err = c.CheckSecret(profile.WithScheme(c, secret))
 		return state.Seal(c, secret), state.Invalid(err)
 	}
 	host := *c.SSH
@@ -172,8 +173,8 @@ func describeCredential(c credential.Credential) string {
 			words = append(words, "through "+c.SSH.Jump)
 		}
 	}
-	if c.Database != "" {
-		words = append(words, c.Database)
+	if c.Target != "" {
+		words = append(words, c.Target)
 	}
 	if c.Profile != "" {
 		words = append(words, "profile "+c.Profile)

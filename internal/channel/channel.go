@@ -59,6 +59,11 @@ type Definition struct {
 	Patterns []match.Syntax
 	// Tools are how an MCP client asks for its actions.
 	Tools []wire.Tool
+	// Forms are how a person describes its credentials in the console.
+	Forms func() []wire.CredentialForm
+	// Check, which may be nil, serves the function Check. It gets a credential that is not
+	// yet normalized, and may complete it. Its notes are for the person.
+	Check func(ctx context.Context, c *credential.Credential, secret credential.Secret) (notes []string, err error)
 	New   func(Host) Channel
 }
 

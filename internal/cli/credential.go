@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/wire"
@@ -25,7 +26,7 @@ func addCredentialCommand(a *app) *cobra.Command {
 	var source secretFlags
 	f := credentialFlags{source: &source}
 	cmd := &cobra.Command{
-		Use: "add NAME [--url PREFIX... | --ssh USER@HOST[:PORT]]", Short: "Store a secret, and bind it to its targets", Args: cobra.MinimumNArgs(1),
+		Use: "add NAME [--url PREFIX... | --ssh USER@HOST[:PORT] | --postgres URL]", Short: "Store a secret, and bind it to its targets", Args: cobra.MinimumNArgs(1),
 		Long: `Store a secret, and bind it to its targets. A NAME from "yett profile list" needs
 nothing else. The secret comes from standard input, or is asked for:
 
@@ -37,10 +38,12 @@ nothing else. The secret comes from standard input, or is asked for:
   sigv4               ACCESS_KEY_ID:SECRET_ACCESS_KEY[:SESSION_TOKEN]
   certificate         nothing but --client-cert and --client-key
   feed                the URL of an on-call calendar
-  --ssh               a private key, unless --generate is given`,
+  --ssh               a private key, unless --generate is given
+  --postgres          PASSWORD`,
 		Example: `  gh auth token | yett credential add github
   yett credential add billing --url https://billing.example.com/v1
   yett credential add prod --kubeconfig ~/.kube/config --context prod
+  yett credential add shop --postgres postgres://app@db.example.com/shop --env DATABASE_URL
   yett credential add web --ssh deploy@web.example.com --generate --per-call`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx, in := cmd.Context(), wire.NewCredential{Generate: source.generate}
@@ -58,7 +61,7 @@ nothing else. The secret comes from standard input, or is asked for:
 			if err := change(ctx, a, wire.AddCredential, in); err != nil {
 				return err
 			}
-			a.noteGuessable(in.Kind, in.Secret)
+			a.noteConcerns(ctx, in.Credential, in.Secret)
 			return a.reportCredential(ctx, "Added", in.Name, in.Generate)
 		},
 	}
@@ -121,7 +124,7 @@ func rotateCredentialCommand(a *app) *cobra.Command {
 			if err := change(ctx, a, wire.RotateCredential, in); err != nil {
 				return err
 			}
-			a.noteGuessable(held.Kind, in.Secret)
+			a.noteConcerns(ctx, held.Credential, in.Secret)
 			if held.SSH != nil && held.SSH.Certificate != "" {
 				a.note("A certificate fits one key. Give a new key's with `yett credential edit %s --ssh-cert FILE`.", in.Name)
 			}
@@ -175,10 +178,7 @@ func targets(c credential.Credential) []string {
 	if c.SSH != nil && c.SSH.Jump != "" {
 		return []string{c.SSH.String() + " through " + c.SSH.Jump}
 	}
-	if c.SSH != nil {
-		return []string{c.SSH.String()}
-	}
-	return c.URLs
+	return c.Targets()
 }
 
 func (a *app) credential(ctx context.Context, name string) (wire.Credential, error) {
@@ -193,9 +193,17 @@ func (a *app) credential(ctx context.Context, name string) (wire.Credential, err
 	return held[i], nil
 }
 
-func (a *app) noteGuessable(kind credential.Kind, secret credential.Secret) {
-	if credential.Secret(strings.TrimSpace(string(secret))).Guessable(kind) {
-		a.note("That password is easy to guess, so it is masked only as it is sent, together with the user name.\nAn answer that has it alone shows it to the agent. A stronger one is masked everywhere.")
+// noteConcerns has a credential tried, and says what is amiss. The gateway does that if
+// the person has signed in, since it may reach what this machine cannot.
+func (a *app) noteConcerns(ctx context.Context, c credential.Credential, secret credential.Secret) {
+	var checked wire.CheckedCredential
+	if a.onConsole {
+		checked, _ = channel.Check(ctx, c, secret) // It has just been stored, so it is valid.
+	} else {
+		checked, _ = call(ctx, a, wire.CheckCredential, wire.NewCredential{Credential: c, Secret: secret})
+	}
+	for _, note := range checked.Notes {
+		a.note("%s", note)
 	}
 }
 

@@ -59,6 +59,7 @@ func (f *credentialFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.fingerprint, "fingerprint", "", "pin the server's key if it has this `SHA256:...` fingerprint")
 	flags.StringVar(&f.userCertFile, "ssh-cert", "", "sign in with the SSH user certificate in `FILE`")
 	flags.StringVar(&f.jump, "jump", "", "reach the SSH server through the host of the credential `NAME`")
+	flags.StringVar(&f.given.Target, "postgres", "", "the database, as the `URL` postgres://USER@HOST:PORT/NAME")
 	flags.VisitAll(func(flag *pflag.Flag) { f.settings = append(f.settings, flag.Name) })
 	cmd.MarkFlagsMutuallyExclusive("header", "param", "in-path", "field")
 	cmd.MarkFlagsMutuallyExclusive("known-hosts", "fingerprint")
@@ -98,6 +99,8 @@ func (f *credentialFlags) impliedKind() credential.Kind {
 		return credential.Kind(strings.ToLower(f.kind))
 	case f.account != "":
 		return credential.SSHKey
+	case f.given.Target != "":
+		return credential.Postgres
 	case len(f.headers) > 0:
 		return credential.Header
 	case f.param != "":
@@ -141,8 +144,8 @@ func (f *credentialFlags) describe(ctx context.Context, a *app, args []string) (
 	if err := profile.Complete(&c); err != nil {
 		return c, usageError{err}
 	}
-	if len(c.URLs) == 0 && f.account == "" && c.Kind != credential.GitHub && c.Kind != credential.Feed {
-		return c, usagef("say where the secret may go, with --url PREFIX or --ssh USER@HOST, or name it after a provider in `yett profile list`")
+	if len(targets(c)) == 0 && c.Kind != credential.GitHub && c.Kind != credential.Feed {
+		return c, usagef("say where the secret may go, with --url PREFIX, --ssh USER@HOST or --postgres URL, or name it after a provider in `yett profile list`")
 	}
 	if err := c.Normalize(); err != nil {
 		return c, err
@@ -162,7 +165,11 @@ func (f *credentialFlags) apply(ctx context.Context, a *app, c *credential.Crede
 		return usagef("--header is for the kind header, --param for query, --in-path for path, and --field for field")
 	}
 	changed := f.flags.Changed
+	if changed("postgres") && c.Kind != credential.Postgres {
+		return usagef("--postgres does not apply to a credential of kind %s", c.Kind)
+	}
 	setIf(changed("url"), &c.URLs, f.given.URLs)
+	setIf(changed("postgres"), &c.Target, f.given.Target)
 	setIf(changed("per-call"), &c.PerCall, f.given.PerCall)
 	setIf(changed("confirm"), &c.Confirm, action.Confirm(f.confirm))
 	setIf(changed("writes"), &c.Writes, f.given.Writes)

@@ -142,7 +142,7 @@ func (a *app) showProposals(proposals []dotenv.Proposal, out imported) {
 		if why, left := out.LeftOut[p.Credential.Name]; left {
 			s.Text("Left out " + p.Credential.Name + ": " + why + ".")
 		} else {
-			rows = append(rows, []string{p.Credential.Name, listed(p.Vars), listed(p.Credential.URLs)})
+			rows = append(rows, []string{p.Credential.Name, listed(p.Vars), listed(targets(p.Credential))})
 		}
 	}
 	for _, line := range out.LeftAlone {
@@ -163,6 +163,7 @@ func (a *app) storeProposals(ctx context.Context, chosen []dotenv.Proposal, out 
 			out.LeftOut[name], failure = err.Error(), errors.Join(failure, fmt.Errorf("%s was not stored: %w", name, err))
 			continue
 		}
+		a.noteConcerns(ctx, p.Credential, p.Secret)
 		out.Stored, vars = append(out.Stored, name), append(vars, p.Vars...)
 	}
 	return vars, failure

@@ -19,7 +19,7 @@ import (
 // secretForms has the prompt for each kind of secret.
 var secretForms = map[credential.Kind]string{
 	credential.Bearer: "Token", credential.GitHub: "Token", credential.Header: "Key", credential.Query: "Key",
-	credential.Path: "Key", credential.Body: "Key", credential.Certificate: "",
+	credential.Path: "Key", credential.Body: "Key", credential.Certificate: "", credential.Postgres: "Password",
 	credential.Basic: "USER:PASSWORD", credential.OAuth2: "CLIENT_ID:CLIENT_SECRET",
 	credential.SigV4: "ACCESS_KEY_ID:SECRET_ACCESS_KEY", credential.Feed: "Calendar URL", credential.SSHKey: "Private key",
 }

@@ -53,7 +53,7 @@ func (c StoredCredential) Hint() any { return c.PublicHint() }
 // PublicHint is Hint with its type.
 func (c StoredCredential) PublicHint() wire.Hint {
 	hint := wire.Hint{
-		Name: c.Name, Channel: channel.Of(c.Kind), URLs: c.URLs, Database: c.Database, Target: c.Target, Env: c.Env,
+		Name: c.Name, Channel: channel.Of(c.Kind), URLs: c.URLs, Target: c.Target, Env: c.Env,
 		Profile: c.Profile, Namespace: c.Namespace, AWSKeyHash: c.AWSKeyHash,
 	}
 	if c.SSH != nil {

@@ -32,10 +32,11 @@ type Postgres struct {
 
 // keeperScript runs pg_ctl for each line that it reads. When its input closes,
 // as it does however the test binary ends, it stops the server and cleans up.
-// The server skips fsync: only a crash of the machine would tell.
+// Every user but yett needs a password. The server skips fsync: only a crash of the machine would tell.
 const keeperScript = `bin=$1 dir=$2 port=$3
 trap '' PIPE
 "$bin/initdb" -D "$dir/data" -U yett -A trust -E UTF8 --locale=C --no-sync >"$dir/log" 2>&1
+printf 'host all yett all trust\nhost all all all scram-sha-256\n' >"$dir/data/pg_hba.conf"
 while read -r order; do
 	if "$bin/pg_ctl" $order -w -t 90 -D "$dir/data" -l "$dir/log" </dev/null >/dev/null 2>&1 \
 		-o "-p $port -h 127.0.0.1 -k $dir -c fsync=off -c shared_buffers=32MB -c max_connections=300"

@@ -30,6 +30,8 @@ var (
 type Credential struct {
 	credential.Credential
 	Service string `json:"service"`
+	// LeadsTo lists its targets, whatever its kind.
+	LeadsTo []string `json:"leads_to,omitempty"`
 }
 
 // NewCredential has a Secret, or asks that an SSH key be generated.
@@ -62,9 +64,8 @@ type Hint struct {
 	Target string   `json:"target,omitempty"`
 	URLs   []string `json:"urls,omitempty"`
 	// SSH is USER@HOST:PORT.
-	SSH      string   `json:"ssh,omitempty"`
-	Database string   `json:"database,omitempty"`
-	Env      []string `json:"env,omitempty"`
+	SSH string   `json:"ssh,omitempty"`
+	Env []string `json:"env,omitempty"`
 	// PublicKey is that of an SSH credential's own key.
 	PublicKey string `json:"public_key,omitempty"`
 	// Profile is the one that the credential names, and Namespace where kubectl starts.
@@ -91,7 +92,7 @@ type AccessibleEntry struct {
 
 // Targets lists where the credential leads. A feed leads nowhere that an agent can go.
 func (h Hint) Targets() []string {
-	if one := cmp.Or(h.SSH, h.Database, h.Target); one != "" {
+	if one := cmp.Or(h.SSH, h.Target); one != "" {
 		return []string{one}
 	}
 	return h.URLs

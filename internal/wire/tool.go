@@ -28,4 +28,7 @@ type ToolCall struct {
 	Timeout time.Duration
 	// Repeatable says that running it again is harmless, by its protocol's rules.
 	Repeatable bool
+	// Page, if set, puts about size bytes of an output that is not plain text into a response.
+	// Offset is zero, or the NextOffset that it gave.
+	Page func(response *action.Response, output []byte, offset int64, size int)
 }

@@ -30,6 +30,8 @@ type Answer struct {
 	skipped        int64
 	// unkept says why no more output can be kept, if that is so.
 	unkept error
+	// Paging, if set, is the wire.ToolCall.Page of its output.
+	Paging func(response *action.Response, output []byte, offset int64, size int)
 }
 
 // Collect sends call's output to a.
@@ -86,15 +88,29 @@ func (a *Answer) Close() {
 func (a *Answer) Page(result action.Result, offset int64, size int) action.Result {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	total := a.stdout.size + a.stderr.size
-	if a.head == nil && total == 0 && result.Response == nil {
+	if a.head == nil && a.stdout.size+a.stderr.size == 0 && result.Response == nil {
 		return result
 	}
 	var response action.Response
 	if result.Response != nil {
 		response = *result.Response
 	}
-	cutShort := !result.Final() || a.skipped > 0
+	if a.Paging == nil {
+		a.pageText(&response, offset, size, !result.Final() || a.skipped > 0)
+	} else if result.Status == action.Completed {
+		a.Paging(&response, a.stdout.read(0, a.stdout.size), offset, size)
+	}
+	if a.unkept != nil {
+		response.Truncated = fmt.Sprintf("The rest of the output could not be kept: %v.", a.unkept)
+	} else if a.skipped > 0 {
+		response.Truncated = fmt.Sprintf("Only the first %d MiB is kept. For more, use `yett http`, `yett ssh` or `yett run`, which stream.", MaxAnswer>>20)
+	}
+	result.Response = &response
+	return result
+}
+
+func (a *Answer) pageText(response *action.Response, offset int64, size int, cutShort bool) {
+	total := a.stdout.size + a.stderr.size
 	encode := func(p []byte) *string { return new(string(p)) }
 	if !a.stdout.isText(cutShort) || !a.stderr.isText(cutShort) {
 		response.Encoding, size = "base64", size/4*3
@@ -121,13 +137,6 @@ func (a *Answer) Page(result action.Result, offset int64, size int) action.Resul
 	if end-start < total {
 		response.TotalBytes = int64(total)
 	}
-	if a.unkept != nil {
-		response.Truncated = fmt.Sprintf("The rest of the output could not be kept: %v.", a.unkept)
-	} else if a.skipped > 0 {
-		response.Truncated = fmt.Sprintf("Only the first %d MiB is kept. For more, use `yett http`, `yett ssh` or `yett run`, which stream.", MaxAnswer>>20)
-	}
-	result.Response = &response
-	return result
 }
 
 // startsRune reports whether a character starts at offset i of the two outputs.

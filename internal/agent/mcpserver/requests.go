@@ -73,6 +73,7 @@ func (rs *requests) ask(asked wire.ToolCall, purpose string, caller *toolCall) (
 	var ctx context.Context
 	ctx, r.cancel = context.WithCancel(rs.life)
 	call.ID, call.Progress = r.id, r.set
+	r.answer.Paging = asked.Page
 	r.answer.Collect(&call)
 	rs.all = append(rs.all, r)
 	rs.running.Go(func() {

@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,7 +41,15 @@ func resultText(r action.Result) string {
 	field("masked", response.Masked, response.Masked > 0)
 	field("encoding", "base64, since the output is binary", response.Encoding != "")
 	field("truncated", response.Truncated, response.Truncated != "")
-	field("more", fmt.Sprintf("%d bytes in all; call request_wait with offset %d for the next page", response.TotalBytes, response.NextOffset), response.NextOffset != 0)
+	more := fmt.Sprintf("call request_wait with offset %d for the next page", response.NextOffset)
+	if response.TotalBytes != 0 {
+		more = fmt.Sprintf("%d bytes in all; %s", response.TotalBytes, more)
+	}
+	field("more", more, response.NextOffset != 0)
+	if response.Table != nil {
+		field("rows_affected", response.RowsAffected, response.Error == nil)
+		writeTable(&text, response.Table)
+	}
 	if len(response.Headers) > 0 {
 		text.WriteString("\n--- headers ---\n")
 	}
@@ -53,6 +62,23 @@ func resultText(r action.Result) string {
 		}
 	}
 	return text.String()
+}
+
+// writeTable gives a database's error, or else its columns and each row, as lines of JSON.
+func writeTable(text *strings.Builder, table *action.Table) {
+	lines := json.NewEncoder(text)
+	lines.SetEscapeHTML(false)
+	switch {
+	case table.Error != nil:
+		text.WriteString("\n--- the database's error: nothing was changed ---\n")
+		_ = lines.Encode(table.Error) // A table came out of JSON, or was checked to be that.
+	case len(table.Columns) > 0:
+		text.WriteString("\n--- columns, then rows ---\n")
+		_ = lines.Encode(table.Columns)
+		for _, row := range table.Rows {
+			_ = lines.Encode(row)
+		}
+	}
 }
 
 func accessText(list wire.Accessible) string {

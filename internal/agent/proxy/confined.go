@@ -56,6 +56,10 @@ func (c *confinement) Serve(conn *sandbox.Conn) {
 		p.opened.give(conn)
 		return
 	}
+	if conn.To.String() == p.sql.Addr().String() {
+		p.serveDatabase(conn, callerInside(conn).admitted)
+		return
+	}
 	names, table := []sandbox.Host{conn.To}, p.routes.fresh()
 	if conn.To.Name == "127.0.0.1" || conn.To.Name == "::1" {
 		names = []sandbox.Host{{Name: "localhost", Port: conn.To.Port}, conn.To}
@@ -67,14 +71,22 @@ func (c *confinement) Serve(conn *sandbox.Conn) {
 			return
 		}
 	}
-	far, err := p.outside.dial(context.WithValue(p.life, callerKey{}, from), conn.To.String())
-	if err != nil {
-		conn.Reset()
-		return
+	passOn := func(alreadyRead []byte) {
+		far, err := p.outside.dial(context.WithValue(p.life, callerKey{}, from), conn.To.String())
+		if err != nil {
+			conn.Reset()
+			return
+		}
+		defer far.Close()
+		defer conn.Close()
+		_, _ = far.Write(alreadyRead) // The splice meets the same error.
+		p.splice(&bufferedConn{conn.TCPConn, bufio.NewReaderSize(conn, 0)}, far, names[0].String())
 	}
-	defer far.Close()
-	defer conn.Close()
-	p.splice(&bufferedConn{conn.TCPConn, bufio.NewReaderSize(conn, 0)}, far, names[0].String())
+	if bound := table.databasesAt(names...); len(bound) > 0 {
+		p.serveBoundDatabase(conn, bound, passOn)
+	} else {
+		passOn(nil)
+	}
 }
 
 // callerInside is the maker of a connection in the sandbox, where no stranger can be.
@@ -99,7 +111,7 @@ func (c *confinement) LooksUp(name string) bool {
 
 // binds reports whether any port of a host has a credential.
 func (t *table) binds(host sandbox.Host) bool {
-	return slices.ContainsFunc(t.hints.Hints, func(hint wire.Hint) bool {
+	return len(t.databasesAt(host)) > 0 || slices.ContainsFunc(t.hints.Hints, func(hint wire.Hint) bool {
 		return slices.ContainsFunc(hint.URLs, func(prefix string) bool {
 			_, rest, _ := strings.Cut(prefix, "://")
 			authority, _, _ := strings.Cut(rest, "/")

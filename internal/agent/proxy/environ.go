@@ -43,7 +43,7 @@ func (p *Proxy) Environ() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	env = slices.Concat(env, git, npm, kube)
+	env = slices.Concat(env, p.databaseEnviron(), git, npm, kube)
 	gh := filepath.Join(p.dir.path, "gh")
 	if err := configureGH(gh, socket); err != nil {
 		p.person.Tell("gh will use the proxy, and not its socket: " + err.Error())
@@ -129,12 +129,13 @@ const shortestSecret = 12
 // WithPlaceholders returns env with a placeholder in each variable that a hint
 // names, and wherever another variable repeats the value that it had.
 func WithPlaceholders(env []string, hints []wire.Hint) (_ []string, hadReal bool) {
+	env, hadReal = withoutPasswords(env, hints)
 	var names, replacements []string
 	for _, hint := range hints {
 		names = append(names, hint.Env...)
 	}
 	slices.Sort(names)
-	env = slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
+	env = slices.DeleteFunc(env, func(variable string) bool {
 		name, value, _ := strings.Cut(variable, "=")
 		_, named := slices.BinarySearch(names, name)
 		if named && value != "" && !credential.IsPlaceholder(value) {

@@ -15,6 +15,7 @@ import (
 
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/agent/knownclient"
+	"example.com/yett/internal/agent/proxy/pgserver"
 	"example.com/yett/internal/agent/proxy/trust"
 	"example.com/yett/internal/platform/egress"
 	"example.com/yett/internal/platform/process"
@@ -66,6 +67,9 @@ type Proxy struct {
 	// dir holds the socket, and the files that the environment names.
 	dir       tempDir
 	tcp, unix net.Listener
+	// sql is the port on which databases answers.
+	sql       net.Listener
+	databases pgserver.Server
 	// opened takes the tunnels whose requests the proxy reads itself.
 	opened *handover
 	server *http.Server
@@ -99,6 +103,10 @@ func Listen(c Config) (_ *Proxy, err error) {
 	if p.tcp, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
 		return nil, err
 	}
+	if p.sql, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		return nil, err
+	}
+	p.databases.Do = p.askDatabase
 	p.opened = newHandover(p.tcp.Addr())
 	return p, nil
 }
@@ -116,6 +124,7 @@ func (p *Proxy) Serve(child int) {
 		p.session = p.gateway.Session(wire.Run, child)
 	}
 	go p.routes.follow(p.life)
+	go p.acceptDatabases()
 	for _, l := range []net.Listener{p.tcp, p.unix, p.opened} {
 		go func() {
 			if err := p.server.Serve(l); !errors.Is(err, http.ErrServerClosed) && p.life.Err() == nil {
@@ -129,7 +138,7 @@ func (p *Proxy) Serve(child int) {
 func (p *Proxy) Close() {
 	p.end()
 	_ = p.server.Close()
-	for _, l := range []net.Listener{p.tcp, p.unix} {
+	for _, l := range []net.Listener{p.tcp, p.unix, p.sql} {
 		if l != nil {
 			_ = l.Close()
 		}

@@ -5,6 +5,7 @@ package builtin
 import (
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/channel/httpcall"
+	"example.com/yett/internal/channel/postgres"
 	"example.com/yett/internal/channel/question"
 	"example.com/yett/internal/channel/sshcall"
 	"example.com/yett/internal/wire"
@@ -13,6 +14,7 @@ import (
 func init() {
 	channel.Register(httpcall.Definition)
 	channel.Register(sshcall.Definition)
+	channel.Register(postgres.Definition)
 	channel.Register(question.Provide)
 	channel.Register(question.Change)
 	channel.Register(question.Review)

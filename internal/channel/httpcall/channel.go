@@ -22,6 +22,8 @@ var Definition = channel.Definition{
 	Name:  action.HTTP,
 	Kinds: credential.HTTPKinds(),
 	Tools: []wire.Tool{requestTool},
+	Forms: forms,
+	Check: complete,
 	New:   func(host channel.Host) channel.Channel { return New(Config{Keeper: host.Keeper, Sign: host.Sign}) },
 }
 

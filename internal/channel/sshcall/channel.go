@@ -30,6 +30,8 @@ var Definition = channel.Definition{
 	Name:  action.SSH,
 	Kinds: []credential.Kind{credential.SSHKey},
 	Tools: []wire.Tool{execTool},
+	Forms: forms,
+	Check: check,
 	New:   func(channel.Host) channel.Channel { return New() },
 }
 

@@ -4,6 +4,7 @@ package dotenv
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -146,7 +147,11 @@ func (f *File) quoted(name string, open int) (next int, err error) {
 func (f *File) add(name string, start, end int, quote byte) {
 	value := strings.ReplaceAll(f.text[start:end], "\r\n", "\n")
 	f.assignments, f.values[name] = append(f.assignments, assignment{name, value, start, end}), value
-	if why := doubtAbout(value, quote); why != "" && IsSecret(value) {
+	switch why := doubtAbout(value, quote); {
+	case !IsSecret(value):
+	case passwordIn(value) != "":
+		f.noteDatabase(name, value, why)
+	case why != "":
 		f.skip(name, why, false)
 	}
 }
@@ -162,13 +167,17 @@ func (f *File) Replace(vars []string) (content []byte, lingering []string) {
 		case a.value != f.values[a.name] && IsSecret(a.value):
 			overridden[a.name] = true
 		default:
-			content = append(append(content, f.text[done:a.start]...), profile.Placeholder(a.name)...)
+			placeholder := profile.Placeholder(a.name)
+			if passwordIn(a.value) != "" {
+				placeholder = WithoutPassword(a.value)
+			}
+			content = append(append(content, f.text[done:a.start]...), placeholder...)
 			done = a.end
 		}
 	}
 	content = append(content, f.text[done:]...)
 	for _, name := range vars {
-		if value := f.values[name]; overridden[name] || IsSecret(value) && bytes.Contains(content, []byte(value)) {
+		if value := cmp.Or(passwordIn(f.values[name]), f.values[name]); overridden[name] || IsSecret(value) && bytes.Contains(content, []byte(value)) {
 			lingering = append(lingering, name)
 		}
 	}

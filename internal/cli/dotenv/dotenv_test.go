@@ -163,6 +163,9 @@ func TestPropose(t *testing.T) {
 
 func TestEveryProviderIsImportedOnce(t *testing.T) {
 	for _, p := range providers() {
+		if len(p.vars) == 0 { // Its secret is in no variable.
+			continue
+		}
 		value := "=" + p.Prefix + "a-real-secret\n"
 		text := strings.Join(p.vars, value) + value
 		if p.urls == nil {

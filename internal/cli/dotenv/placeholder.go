@@ -1,6 +1,7 @@
 package dotenv
 
 import (
+	"cmp"
 	"regexp"
 
 	"example.com/yett/internal/rules/credential"
@@ -12,7 +13,9 @@ var notASecret = regexp.MustCompile(`^$|^<.*>$|^\$\{.*\}$|^\$\(.*\)$|^\$[A-Z_][A
 	`(?i:(^|[-_ ])your[-_ ]|^(change|replace)[-_ ]?(me|this)|^(x+|\*+|todo|none|null|placeholder)$)`)
 
 // IsSecret reports whether value may be a real secret: it is not empty, a
-// placeholder, a template's hint or a reference to another variable.
+// placeholder, a template's hint or a reference to another variable. Of a
+// database's URL, the password decides.
 func IsSecret(value string) bool {
+	value = cmp.Or(passwordIn(value), value)
 	return !credential.IsPlaceholder(value) && !notASecret.MatchString(value)
 }

@@ -21,7 +21,7 @@ type Proposal struct {
 }
 
 // Propose returns, in the order of the file, a credential for each well-known
-// provider, and the names of all other variables that have a real value. A
+// provider and each PostgreSQL URL, and the names of all other variables that have a real value. A
 // well-known one is among those if it is unclear where its secret should go.
 func (f *File) Propose() (proposals []Proposal, unrecognised []string) {
 	var names []string
@@ -36,6 +36,10 @@ func (f *File) Propose() (proposals []Proposal, unrecognised []string) {
 		used[s.Name] = true // It is reported as skipped.
 	}
 	for _, name := range names {
+		if value := f.values[name]; passwordIn(value) != "" && IsSecret(value) {
+			proposals = f.addDatabase(proposals, name)
+			continue
+		}
 		p := providerOf(name)
 		if p == nil || tried[p] {
 			continue
@@ -46,9 +50,11 @@ func (f *File) Propose() (proposals []Proposal, unrecognised []string) {
 		}
 		if proposal, ok := f.propose(p, names); ok {
 			proposals = append(proposals, proposal)
-			for _, name := range proposal.Vars {
-				used[name] = true
-			}
+		}
+	}
+	for _, proposal := range proposals {
+		for _, name := range proposal.Vars {
+			used[name] = true
 		}
 	}
 	return proposals, slices.DeleteFunc(names, func(name string) bool { return used[name] || !IsSecret(f.values[name]) })

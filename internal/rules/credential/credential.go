@@ -20,7 +20,7 @@ const (
 	SSHKey Kind = "ssh"    // an unencrypted private key in OpenSSH's PEM form
 	// Certificate has a client certificate, and no other secret.
 	Certificate Kind = "certificate"
-	// Postgres is the password of a database.
+	// Postgres is the password of the database that ParseDatabase reads from Target.
 	Postgres Kind = "postgres"
 	// Exec gets short-lived tokens from a Plugin. Its secret may be empty.
 	Exec Kind = "exec"
@@ -76,8 +76,6 @@ type Credential struct {
 	Sign bool `json:"sign,omitempty"`
 
 	SSH *SSHHost `json:"ssh,omitempty"`
-	// Database is the URL that ParseDatabase reads.
-	Database string `json:"database,omitempty"`
 	// Target and Options belong to a kind that a channel has registered.
 	Target  string            `json:"target,omitempty"`
 	Options map[string]string `json:"options,omitempty"`

@@ -85,11 +85,16 @@ func (d Database) String() string {
 	return (&url.URL{Scheme: "postgres", User: url.User(d.User), Host: d.Addr(), Path: "/" + d.Name}).String()
 }
 
-// normalizeDatabase requires TLS of a database that has a CA.
-func (c *Credential) normalizeDatabase() error {
-	d, err := ParseDatabase(c.Database)
-	if c.Database = d.String(); d.onLoopback() && (!d.Cleartext || c.CA != "") {
-		c.Database += "?sslmode=verify-full"
+// NormalizeDatabase gives c's Target its one spelling, and requires TLS if c has a CA.
+func NormalizeDatabase(c *Credential) error {
+	d, err := ParseDatabase(c.Target)
+	if c.Target = d.String(); d.onLoopback() && (!d.Cleartext || c.CA != "") {
+		c.Target += "?sslmode=verify-full"
 	}
 	return err
+}
+
+// DatabaseVariable is the one in which `yett run` gives the URL of a database credential.
+func DatabaseVariable(name string) string {
+	return "YETT_POSTGRES_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(name))
 }

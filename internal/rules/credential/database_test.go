@@ -20,10 +20,10 @@ func TestADatabaseHasOneSpellingAndVerifiedTLSOffLoopback(t *testing.T) {
 		"postgres://app@169.254.169.254/shop":                                    "169.254.169.254 is a link-local",
 		"postgres://app@db.example.com/shop%00options%00-csearch_path=elsewhere": "the name of the database or its user",
 	} {
-		c := Credential{Name: "shop", Database: given}
-		err := c.Normalize()
-		got := c.Database
-		if d, _ := ParseDatabase(c.Database); err != nil {
+		c := Credential{Name: "shop", Target: given}
+		err := NormalizeDatabase(&c)
+		got := c.Target
+		if d, _ := ParseDatabase(c.Target); err != nil {
 			got = err.Error()
 		} else if d.Cleartext {
 			got += " in the clear"

@@ -32,7 +32,7 @@ func HTTPKinds() []Kind { return slices.Clone(httpKinds) }
 func (k Kind) registered() bool { return registeredKinds[k].Normalize != nil }
 
 func (k Kind) check() error {
-	known := slices.Concat(httpKinds, []Kind{SSHKey, Postgres, Feed}, slices.Sorted(maps.Keys(registeredKinds)))
+	known := slices.Concat(httpKinds, []Kind{SSHKey, Feed}, slices.Sorted(maps.Keys(registeredKinds)))
 	if slices.Contains(known, k) {
 		return nil
 	}
@@ -48,8 +48,6 @@ func (c Credential) Targets() []string {
 	switch {
 	case c.SSH != nil:
 		return []string{c.SSH.String()}
-	case c.Database != "":
-		return []string{c.Database}
 	case c.Target != "":
 		return []string{c.Target}
 	}

@@ -44,8 +44,6 @@ func (c *Credential) Normalize() error {
 	n := *c
 	if n.Kind == "" && n.SSH != nil {
 		n.Kind = SSHKey
-	} else if n.Kind == "" && n.Database != "" {
-		n.Kind = Postgres
 	}
 	n.Kind = Kind(strings.ToLower(string(cmp.Or(n.Kind, Bearer))))
 	n.Confirm = action.Confirm(strings.ToLower(string(cmp.Or(n.Confirm, action.Click))))
@@ -101,8 +99,7 @@ func (c *Credential) checkFieldsApply() error {
 		{"an AWS region or service", c.AWSRegion+c.AWSService != "", c.Kind == SigV4},
 		{"signing", c.Sign, overHTTP},
 		{"an SSH account", c.SSH != nil, c.Kind == SSHKey},
-		{"a database", c.Database != "", c.Kind == Postgres},
-		{"an environment variable", len(c.Env) > 0, overHTTP || c.Kind == Postgres || c.Kind.registered()},
+		{"an environment variable", len(c.Env) > 0, overHTTP || c.Kind.registered()},
 		{"a target or an option", c.Target != "" || len(c.Options) > 0, c.Kind.registered()},
 		{"per-call approval", c.PerCall, c.Kind != Feed},
 	} {
@@ -145,8 +142,6 @@ func (c *Credential) normalizeKind() (err error) {
 		if len(c.URLs) == 0 {
 			c.URLs = gitHubURLs
 		}
-	case Postgres:
-		return c.normalizeDatabase()
 	case SSHKey:
 		if c.SSH == nil {
 			return errors.New("an SSH credential needs an account: give USER@HOST[:PORT]")

@@ -31,11 +31,6 @@ func Of(kind credential.Kind, secret credential.Secret) []Secret {
 	switch kind {
 	case credential.Basic:
 		return append(Keys(secret.BasicKeys()...), Secret{text, true}, sent)
-	case credential.Postgres:
-		if secret.Guessable(kind) {
-			return []Secret{{":" + text + "@", true}} // As it stands in a URL.
-		}
-		return Keys(text)
 	case credential.GitHub: // Its user name ends on a boundary of base64.
 		return append(Keys(text), sent)
 	case credential.Query, credential.Body, credential.Path:

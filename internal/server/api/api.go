@@ -105,6 +105,8 @@ func (s *server) routes() {
 	handle(s, wire.Revoke, notForAuditors(s.Inbox.Revoke))
 
 	handle(s, wire.ListCredentials, s.Admin.ListCredentials)
+	handle(s, wire.CredentialForms, s.Admin.CredentialForms)
+	handle(s, wire.CheckCredential, s.Admin.CheckCredential)
 	handle(s, wire.AddCredential, s.Admin.AddCredential)
 	handle(s, wire.EditCredential, s.Admin.EditCredential)
 	handle(s, wire.RotateCredential, s.Admin.RotateCredential)
