@@ -78,13 +78,18 @@ func secretsOf(st *store.State) (all []maskedSecret) {
 	for _, retired := range state.RetiredSecrets.All(st) {
 		all = append(all, maskedSecret{retired.Kind, retired.Secret})
 	}
+	for _, p := range state.People.All(st) {
+		if p.Route != nil {
+			all = append(all, maskedSecret{credential.Feed, p.Route.URL}, maskedSecret{credential.Bearer, p.Route.Key})
+		}
+	}
 	return all
 }
 
 func indexOf(secrets []maskedSecret) *mask.Index {
 	var texts []mask.Secret
 	for _, s := range secrets {
-		if text, err := secret.ForMask(s.sealed).Reveal(); err == nil {
+		if text, err := secret.ForMask(s.sealed).Reveal(); err == nil && len(text) >= credential.MinSecret {
 			texts = append(texts, mask.Of(s.kind, text)...)
 		}
 	}

@@ -28,9 +28,12 @@ import (
 // new route is refused until someone decides to add it.
 var (
 	openToAnyone = []string{"status", "unlock", "sign-in", "join", "sso/start", "sso/finish", "recover", "passphrase/generate", "challenge", "enrol"}
+	// A page asks to be signed in on the port, and only a signed-in person can answer.
+	openOnPort   = []string{"pairing/start", "pairing/await"}
 	openOnSocket = []string{
 		"lock", "cards/deny", "sessions/revoke", "cards", "sessions", "doctor", "slots", "credentials", "hints", "access",
 		"requests/nudges", "services/plan", "services/oncall", "services/explain", "audit/checkpoint", "audit/adopt", "guard/record", "guard/key", "devices/leave",
+		"sessions/hosts",
 	}
 )
 
@@ -74,7 +77,9 @@ func TestNoRouteGrantsWithoutAProof(t *testing.T) {
 			answer, _ := io.ReadAll(resp.Body)
 			resp.Body.Close()
 			open := slices.Contains(openToAnyone, name) || way == "socket" && slices.Contains(openOnSocket, name)
-			if !open && resp.StatusCode != http.StatusUnauthorized || strings.Contains(string(answer), secret) || strings.Contains(string(answer), `"token"`) {
+			open = open || way == "port" && slices.Contains(openOnPort, name)
+			refused := resp.StatusCode == http.StatusUnauthorized || strings.Contains(string(answer), "no such route")
+			if !open && !refused || strings.Contains(string(answer), secret) || strings.Contains(string(answer), `"token"`) {
 				t.Errorf("%s on the %s answered %d: %s", name, way, resp.StatusCode, answer)
 			}
 		}

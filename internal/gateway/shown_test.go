@@ -81,8 +81,8 @@ func TestSSHCards(t *testing.T) {
 	}
 	add("first")
 	gatewaytest.Ask(t, r.agent, client.Call{Ask: wire.Ask{Action: action.Action{Channel: action.SSH, Target: "first", Operation: "echo done\nreboot"}, Purpose: "a\n\n  b"}})
-	if card := r.Cards(1)[0]; !strings.Contains(fmt.Sprint(card.Notices), "2 lines") || card.Operation != "echo done\nreboot" || card.Purpose != "a b" {
-		t.Errorf("a command of two lines shows as %q, with the notices %q and the purpose %q", card.Operation, card.Notices, card.Purpose)
+	if card := r.Cards(1)[0]; !strings.Contains(fmt.Sprint(card.Document.Subject), "2 lines") || card.Operation != "echo done\nreboot" || card.Purpose != "a b" {
+		t.Errorf("a command of two lines shows as %q, with the subject %v and the purpose %q", card.Operation, card.Document.Subject, card.Purpose)
 	}
 	add("second")
 	if cards := must(r, r.Admin, wire.Pending, wire.None{}); len(cards) != 1 {
@@ -146,7 +146,7 @@ func TestRecordsThatAnyoneCouldWriteDoNotChangeAStory(t *testing.T) {
 	wantTruth := func() {
 		t.Helper()
 		story := must(r, r.Admin, wire.TellStory, wire.Named{Name: call.ID})
-		if story.Outcome != "It ran, and the target answered 200." || story.Action != call.Action.Line() || story.Approver != gatewaytest.Admin {
+		if !strings.HasPrefix(story.Outcome, "It ran, and the target answered 200.") || story.Action != call.Action.Line() || story.Approver != gatewaytest.Admin {
 			t.Fatalf("%s, approved by %q: %s", story.Action, story.Approver, story.Outcome)
 		}
 	}

@@ -151,7 +151,7 @@ func (dir *Directory) SetRoute(_ context.Context, c state.Caller, in notify.Rout
 			if err := in.Check(); err != nil {
 				return state.Invalid(err)
 			}
-			t.By.Route, detail = &in, in.String()
+			t.By.Route, detail = state.SealRoute(in), in.String()
 		}
 		state.People.Put(t.Tx, t.By.Name, t.By)
 		t.Note("config.notifications_set", t.By.Name, detail)
@@ -167,7 +167,7 @@ func (dir *Directory) ConfirmRoute(ctx context.Context, c state.Caller, _ wire.N
 		return wire.None{}, wire.Errorf(wire.Conflict, "you have no notification route: set one with `yett approver notify`")
 	}
 	message := notify.Message{Event: "shift.route_confirmed", Title: "Yett can reach you here", Text: "Cards for " + c.Approver + " will be announced this way.", Link: dir.Config.URL}
-	if err := dir.Notifier.Sender.Try(ctx, c.Approver, *route, message); err != nil {
+	if err := dir.Notifier.Try(ctx, c.Approver, route, message); err != nil {
 		return wire.None{}, wire.Errorf(wire.Conflict, "the notification did not go through: %v", err)
 	}
 	return wire.None{}, dir.Change(c, func(t *state.Txn) error {

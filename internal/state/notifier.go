@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -23,7 +24,7 @@ type Notifier struct {
 
 	mu sync.Mutex
 	// holders are the routes of those who can unlock, as of the last lock.
-	holders map[string]notify.Route
+	holders map[string]*Route
 }
 
 func newNotifier(cfg Config) *Notifier {
@@ -50,10 +51,10 @@ func (h *Notifier) RefusedWhileLocked() {
 func (h *Notifier) Remember(snap Snapshot) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.holders = map[string]notify.Route{}
+	h.holders = map[string]*Route{}
 	for _, slot := range snap.Slots() {
 		if p, _ := People.Get(snap.State, slot.Holder); p.Route != nil && slot.Kind != vault.Age {
-			h.holders[p.Name] = *p.Route
+			h.holders[p.Name] = p.Route
 		}
 	}
 }
@@ -70,8 +71,13 @@ func (h *Notifier) Locked() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for name, route := range h.holders {
-		h.Sender.Send(name, route, message)
+		h.Sender.Send(name, route.open(), message)
 	}
+}
+
+// Try sends m to a person at once, and says whether it went through.
+func (h *Notifier) Try(ctx context.Context, name string, route *Route, m notify.Message) error {
+	return h.Sender.Try(ctx, name, route.open(), m)
 }
 
 // AnnounceLocked tells those who can unlock that the gateway has started locked.
@@ -86,7 +92,7 @@ func (t *Txn) Tell(names []string, event, title, text, link string) {
 func (t *Txn) Send(names []string, m notify.Message) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		if p, _ := People.Get(t.State, name); p.Route != nil {
-			t.AfterCommit(func() { t.Node.Notifier.Sender.Send(name, *p.Route, m) })
+			t.AfterCommit(func() { t.Node.Notifier.Sender.Send(name, p.Route.open(), m) })
 		}
 	}
 }
@@ -95,7 +101,7 @@ func (t *Txn) Send(names []string, m notify.Message) {
 // that every node can show it.
 func (n *Node) noteDelivery(to string, route notify.Route, failure error) {
 	isNews := func(p Person) bool {
-		return p.Route != nil && *p.Route == route && (p.RouteProblem != "") != (failure != nil)
+		return p.Route != nil && p.Route.open() == route && (p.RouteProblem != "") != (failure != nil)
 	}
 	if p, _ := People.Get(n.Store.View(), to); !isNews(p) || n.Stopping.Load() {
 		return

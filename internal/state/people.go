@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"example.com/yett/internal/identity/approver"
-	"example.com/yett/internal/oncall/notify"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/secret"
 )
@@ -22,10 +21,10 @@ type Person struct {
 	// Account is the system user whose local agents ask in this person's name.
 	Account string `json:"account,omitempty"`
 	// Invite is the hash of an invite that has not been redeemed.
-	Invite         string        `json:"invite,omitempty"`
-	InviteExpires  time.Time     `json:"invite_expires,omitzero"`
-	Route          *notify.Route `json:"route,omitempty"`
-	RouteConfirmed time.Time     `json:"route_confirmed,omitzero"`
+	Invite         string    `json:"invite,omitempty"`
+	InviteExpires  time.Time `json:"invite_expires,omitzero"`
+	Route          *Route    `json:"route,omitempty"`
+	RouteConfirmed time.Time `json:"route_confirmed,omitzero"`
 	// RouteProblem is why the latest notification failed, if it did.
 	RouteProblem string `json:"route_problem,omitempty"`
 }

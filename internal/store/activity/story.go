@@ -164,8 +164,11 @@ func (r Reader) Receipt(ctx context.Context, id string) (approver.ReceiptFile, e
 	}
 	granted := entries[i]
 	file := approver.ReceiptFile{
-		Format: approver.ReceiptFormat, Version: approver.ReceiptVersion, Action: *granted.Exact, Content: entries[0].Content,
+		Format: approver.ReceiptFormat, Version: approver.ReceiptVersion, Action: *granted.Exact,
 		Session: granted.SessionID, Credential: granted.Credential, CredentialVersion: granted.CredentialVersion,
+	}
+	if granted.Exact.Body.Size > 0 { // What approves a grant has no body, whatever its call had.
+		file.Content = entries[0].Content
 	}
 	if err := json.Unmarshal(granted.Receipt, &file.Receipt); err != nil {
 		return file, err
