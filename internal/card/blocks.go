@@ -84,6 +84,9 @@ func Process(p action.Process) []Block {
 	if p.Script != "" && !strings.HasPrefix(p.Script, p.Executable+" (") {
 		program = append(program, Plain.Of(", run by "), Code.Of(p.Executable))
 	}
+	if p.Basis == action.Verified { // It says which program this is, and not that it is good.
+		program = append(program, Plain.Of(" "), Tag.Of("verified"))
+	}
 	process := fmt.Sprintf("pid %d", p.PID)
 	if p.User != "" {
 		process += " of " + p.User

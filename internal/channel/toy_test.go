@@ -199,7 +199,7 @@ func TestAChannelGetsCardsRecordsAndTheMask(t *testing.T) {
 func TestAChannelsPatternsWorkInAServiceFile(t *testing.T) {
 	h := newHouse(t, credential.Credential{})
 	file := service.File{Services: []*service.Service{{Name: "lights", ActiveOwner: gatewaytest.Admin, Credentials: []string{"home"}, Actions: []service.Action{
-		{Name: "dim", Rule: action.PerCall, Risk: action.Bounded, Match: []string{"lamp dim"}},
+		{Name: "dim", Rule: action.PerCall, Risk: action.Bounded, Rollback: "Turn it up.", Match: []string{"lamp dim"}},
 		{Name: "spare_the_nursery", Rule: action.Prohibited, Match: []string{"lamp * nurs*"}},
 		{Name: "dim_the_porch", Rule: action.Session, Match: []string{"lamp dim porch"}},
 	}}}}

@@ -112,6 +112,8 @@ func text(line card.Line, now time.Time) string {
 		switch {
 		case !span.At.IsZero():
 			out.WriteString(Clock(span.At, now))
+		case span.Style == card.Tag:
+			out.WriteString("(" + span.Text + ")")
 		case span.Style == card.Bad:
 			out.WriteString(strings.ToUpper(span.Text))
 		default:

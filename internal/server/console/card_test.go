@@ -31,7 +31,7 @@ func TestCardHidesNothing(t *testing.T) {
 	hostile := r.call("POST /admin/x " + markup + "\x1b[2J\u202egnp.exe")
 	hostile.Purpose, hostile.Action.Header = markup+"\x1b[31m\u2066", http.Header{"X-Note": {markup}}
 	call := r.send(hostile)
-	shown := []string{markup + `\x1b[2J\u202egnp.exe`, markup + `\x1b[31m\u2066`, "X-Note: " + markup, "The agent’s own words"}
+	shown := []string{markup + `\x1b[2J\u202egnp.exe`, markup + `\x1b[31m\u2066`, "X-Note: " + markup, "own words"}
 	wantText := func() {
 		t.Helper()
 		tab.SeeIn("main", shown...)

@@ -45,7 +45,7 @@ func TestPasskeyEnrolsUnlocksApprovesDeniesAndRevokes(t *testing.T) {
 
 	read := r.ask("GET /api/customers")
 	tab.Go("inbox")
-	tab.SeeIn(consoletest.Card(read.ID), "use api?", "verified", "This process, in all of its conversations", "Requester", "Owner", "Executor")
+	tab.SeeIn(consoletest.Card(read.ID), "use api?", "verified", "this process, in all of its conversations", "Sandbox")
 	tab.Approve(read.ID)
 	r.want(read, action.Completed, "")
 	minted := r.ask("POST /keys/new {}")

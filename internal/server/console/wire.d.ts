@@ -461,7 +461,7 @@ declare namespace wire {
     'requests/ask-again': [Named, None];
     'sessions/revoke': [Named, { warning?: string }];
     credentials: [None, Credential[]];
-    'credentials/add': [Credential & { secret: string }, Credential];
+    'credentials/add': [Omit<Credential, 'service'> & { secret: string }, Credential];
     'credentials/rotate': [{ name: string; secret: string }, Credential];
     'credentials/remove': [Named, None];
     services: [None, Service[]];
@@ -471,11 +471,11 @@ declare namespace wire {
     'shifts/accept': [Named, None];
     'shifts/adopt': [{ grant_id: string; assertion?: Assertion }, None];
     incidents: [None, Incident[]];
-    'incidents/open': [NewIncident & { assertion?: Assertion }, Incident];
-    'incidents/delegate': [{ reference: string; to: string }, Incident];
+    'incidents/open': [NewIncident & { assertion?: Assertion }, object];
+    'incidents/delegate': [{ reference: string; to: string }, object];
     'incidents/close': [Named, None];
     exceptions: [None, Exception[]];
-    'exceptions/open': [NewException & { assertion?: Assertion }, Exception];
+    'exceptions/open': [NewException & { assertion?: Assertion }, object];
     'exceptions/end': [Named, None];
     'exceptions/review': [{ id: string; note: string }, None];
     'audit/log': [LogQuery, { entries: Entry[]; next?: number }];

@@ -54,7 +54,13 @@ const ruleView = ({ terms, match }) =>
     terms.rule === 'prohibited'
       ? tag('Prohibited', 'bad')
       : [
-          tag(dotted(terms.rule === 'session' ? 'Once a session' : 'Every call', terms.confirm, terms.two_people && 'two people')),
+          tag(
+            dotted(
+              terms.rule === 'session' ? 'Once a session' : 'Every call',
+              terms.confirm,
+              terms.two_people && 'two people',
+            ),
+          ),
           riskTag(terms.risk),
         ],
   );
