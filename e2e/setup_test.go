@@ -108,6 +108,11 @@ func TestSetupImportsRunsTwiceAndIsUndone(t *testing.T) {
 	}
 	mentions(t, h.contentOf(filepath.Join(h.dir, ".codex/config.toml")), `default_tools_approval_mode = "approve"`)
 
+	h.write(".cursor/mcp.json", strings.Replace(connected, testenv.Yett(t), "/moved/yett", 1))
+	if h.ok("setup", "cursor"); h.contentOf(cursor) != connected {
+		t.Errorf("after the binary had moved, setup left:\n%s", h.contentOf(cursor))
+	}
+
 	h.ok("setup", "--undo")
 	if _, err := os.Stat(filepath.Join(h.dir, ".codex/config.toml")); err == nil || h.contentOf(cursor) != cursorSettings {
 		t.Errorf("undoing left Codex's file, or this of Cursor's:\n%s", h.contentOf(cursor))

@@ -2,14 +2,15 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -69,7 +70,7 @@ func (s *savedSetup) startGateway() error {
 	for name, value := range s.Gateway.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	log, err := os.OpenFile(filepath.Join(s.home, "gateway.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	log, start, err := openGatewayLog(s.home)
 	if err != nil {
 		return err
 	}
@@ -87,8 +88,21 @@ func (s *savedSetup) startGateway() error {
 	if err := cmd.Wait(); err != nil || notServing == nil {
 		return err
 	}
-	said, _ := readSmallFile(log.Name())
-	return fmt.Errorf("the gateway did not start: %s", strings.TrimSpace(said))
+	said, _ := io.ReadAll(io.NewSectionReader(log, start, maxGatewayLog))
+	return fmt.Errorf("the gateway did not start: %s", bytes.TrimSpace(said))
+}
+
+const maxGatewayLog = 1 << 20
+
+// openGatewayLog keeps what the last gateway said, which may be why it stopped. A
+// long log is set aside. Start is where the new gateway's part begins.
+func openGatewayLog(home string) (log *os.File, start int64, err error) {
+	path := filepath.Join(home, "gateway.log")
+	if info, err := os.Stat(path); err == nil && (info.Size() < maxGatewayLog || os.Rename(path, path+".old") != nil) {
+		start = info.Size()
+	}
+	log, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	return log, start, err
 }
 
 // startStoppedGateway is the first step of `yett run`, where setup has been run.

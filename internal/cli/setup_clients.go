@@ -51,6 +51,12 @@ func (a *app) connectClients(saved *savedSetup, clients []*knownclient.Client) (
 
 func (a *app) connect(saved *savedSetup, c *knownclient.Client, home string, command []string) (connected bool, _ error) {
 	change, err := c.Connect(home, command)
+	if err == nil && saved.Clients[c.Name] != "" && change.After == change.Before && !change.Names(command) {
+		a.note("\n%s was connected to a yett that is somewhere else. That entry goes first.", c.Title)
+		if err = a.disconnectClients(saved, []*knownclient.Client{c}); err == nil {
+			change, err = c.Connect(home, command)
+		}
+	}
 	if err != nil {
 		return false, err
 	}

@@ -144,7 +144,7 @@ func (x *exchange) lost(ctx context.Context, err error) action.Result {
 	case wire.Is(err, wire.Unauthenticated):
 		return x.refused(action.SessionRevoked, action.Stop, fmt.Sprintf("Nothing was sent. Tell the user that %v.", err))
 	case errors.Is(err, ErrNoGateway):
-		return x.refused(action.GatewayUnavailable, action.Resubmit, "Yett's gateway is not running, and nothing was sent. Ask the user to run `yett serve`, then try again.")
+		return x.refused(action.GatewayUnavailable, action.Resubmit, "Yett's gateway is not running, and nothing was sent. Ask the user to start it, with `yett setup` or `yett serve`, then try again.")
 	default:
 		return x.refused(action.GatewayUnavailable, action.Resubmit, fmt.Sprintf("Yett's gateway could not be used, and nothing was sent: %v.", err))
 	}

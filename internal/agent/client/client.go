@@ -21,7 +21,7 @@ import (
 )
 
 // ErrNoGateway means that nothing was sent, because no gateway answered.
-var ErrNoGateway = errors.New("no gateway is running: start one with `yett serve`")
+var ErrNoGateway = errors.New("no gateway is running: `yett setup` starts one in the background, and `yett serve` in this terminal")
 
 var errSilent = errors.New("the gateway does not answer: see whether its process is suspended")
 

@@ -1,6 +1,7 @@
 package knownclient
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 )
@@ -17,7 +18,7 @@ func geminiExtension(home string) string {
 
 func launchGemini(r Run) (launch Launch, _ error) {
 	path := geminiExtension(r.Home)
-	if exists(path) {
+	if exists(path) && !startsMissingProgram(path) {
 		return launch, nil
 	}
 	content, _, err := geminiFormat.add("", r.command())
@@ -29,4 +30,14 @@ func launchGemini(r Run) (launch Launch, _ error) {
 	}
 	launch.Notice = "Gemini CLI now has Yett's tools, from " + filepath.Dir(path) + ". `yett setup --undo gemini` removes that."
 	return launch, os.WriteFile(path, []byte(content), 0o600)
+}
+
+// startsMissingProgram reports whether the extension's yett has gone, as after an
+// upgrade by a package manager that keeps each version in a folder of its own.
+func startsMissingProgram(extension string) bool {
+	var parsed struct {
+		Servers map[string]struct{ Command string } `json:"mcpServers"`
+	}
+	content, _ := os.ReadFile(extension) // What cannot be read is left alone.
+	return json.Unmarshal(content, &parsed) == nil && filepath.IsAbs(parsed.Servers[serverName].Command) && !exists(parsed.Servers[serverName].Command)
 }

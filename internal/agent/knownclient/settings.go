@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -82,6 +83,11 @@ func (c *Client) read(home string) (change Change, found bool, err error) {
 	}
 	change.Before, change.After = string(content), string(content)
 	return change, true, err
+}
+
+// Names reports whether the settings, as they stand, have each word of command.
+func (c Change) Names(command []string) bool {
+	return !slices.ContainsFunc(command, func(word string) bool { return !strings.Contains(c.Before, compact(word)) })
 }
 
 // Edit gives the text that the change takes out and puts in. It has nothing of

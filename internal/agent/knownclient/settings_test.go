@@ -73,3 +73,21 @@ func TestSettingsThatCannotBeReadAreNamedAndNotQuoted(t *testing.T) {
 		}
 	}
 }
+
+func TestGeminisExtensionFollowsAMovedBinary(t *testing.T) {
+	t.Setenv("GEMINI_CLI_HOME", "")
+	home := t.TempDir()
+	first, second := filepath.Join(home, "1", "yett"), filepath.Join(home, "2", "yett")
+	starts := func(yett, want string) {
+		t.Helper()
+		_, err := gemini.Launch(Run{Home: home, Yett: yett})
+		if content, _ := os.ReadFile(geminiExtension(home)); err != nil || !strings.Contains(string(content), want) {
+			t.Errorf("want %s in %s: %v", want, content, err)
+		}
+	}
+	save(t, first, "")
+	starts(first, first)
+	starts(second, first)
+	_ = os.Remove(first)
+	starts(second, second)
+}

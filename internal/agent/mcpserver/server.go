@@ -174,7 +174,7 @@ func (d *door) accessList(ctx context.Context, _ *mcp.CallToolRequest, _ struct{
 	if err != nil {
 		recovery := fmt.Sprintf("Yett's gateway could not be used: %v.", err)
 		if errors.Is(err, client.ErrNoGateway) {
-			recovery = "Yett's gateway is not running. Ask the user to run `yett serve`, then try again."
+			recovery = "Yett's gateway is not running. Ask the user to start it, with `yett setup` or `yett serve`, then try again."
 		}
 		return reply(action.Result{Status: action.Denied, Reason: action.GatewayUnavailable, Next: action.Resubmit, Recovery: recovery})
 	}

@@ -15,7 +15,7 @@ const wait = 5 * time.Second
 
 // Errors about what a location holds.
 var (
-	ErrNoVault = errors.New("there is no vault here yet: run `yett init`")
+	ErrNoVault = errors.New("there is no vault here yet: run `yett setup`, or `yett init` for the vault alone")
 	ErrExists  = errors.New("there is already a vault here")
 	ErrNewer   = errors.New("this vault was written by a newer Yett: upgrade Yett")
 )
