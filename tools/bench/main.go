@@ -31,7 +31,7 @@ type group struct {
 }
 
 var groups = []group{
-	{"calls", calls}, {"transfers", transfers}, {"git", git}, {"ssh", ssh}, {"mcp", mcp},
+	{"calls", calls}, {"transfers", transfers}, {"git", git}, {"ssh", ssh}, {"kubectl", kubectl}, {"mcp", mcp},
 	{"remote", remote}, {"nodes", nodes}, {"start", starts}, {"store", store},
 }
 
