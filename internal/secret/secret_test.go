@@ -22,6 +22,7 @@ var mayLease = map[string][]string{
 	"ForRenewal":      {"internal/gateway/renew.go"},
 	"ForMask":         {"internal/gateway/mask.go"},
 	"ForFeed":         {"internal/oncall/feeds.go"},
+	"ForSignIn":       {"internal/identity/sso.go"},
 	"ForNotification": {"internal/state/route.go"},
 }
 

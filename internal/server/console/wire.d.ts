@@ -471,11 +471,11 @@ declare namespace wire {
     'shifts/accept': [Named, None];
     'shifts/adopt': [{ grant_id: string; assertion?: Assertion }, None];
     incidents: [None, Incident[]];
-    'incidents/open': [NewIncident & { assertion?: Assertion }, object];
+    'incidents/open': [NewIncident & { assertion?: Assertion }, NewIncident];
     'incidents/delegate': [{ reference: string; to: string }, object];
     'incidents/close': [Named, None];
     exceptions: [None, Exception[]];
-    'exceptions/open': [NewException & { assertion?: Assertion }, object];
+    'exceptions/open': [NewException & { assertion?: Assertion }, NewException];
     'exceptions/end': [Named, None];
     'exceptions/review': [{ id: string; note: string }, None];
     'audit/log': [LogQuery, { entries: Entry[]; next?: number }];
