@@ -8,14 +8,14 @@ import (
 // An escapeFinder finds the escapes and breaks in a text that could be part of a
 // secret, by what they stand for and what stands beside them.
 type escapeFinder struct {
-	text     []byte
-	alphabet *[256]bool
+	*Index
+	text []byte
 	// ahead holds the next offset of each introducer, once it has been sought.
 	ahead [len(introducers)]int
 }
 
-func newEscapeFinder(text []byte, alphabet *[256]bool) escapeFinder {
-	return escapeFinder{text, alphabet, [...]int{-1, -1, -1, -1, -1, -1}}
+func newEscapeFinder(text []byte, x *Index) escapeFinder {
+	return escapeFinder{x, text, [...]int{-1, -1, -1, -1, -1, -1}}
 }
 
 // next returns the offset of the first one from at on, or the text's length.
@@ -39,6 +39,9 @@ func (f *escapeFinder) seek(introducer byte, at int) int {
 		if at += n; f.begins(at) {
 			return at
 		}
+		for introducer == '\\' && !f.alphabet['\t'] && at+3 < len(text) && string(text[at+2:at+4]) == `\t` {
+			at += 2
+		}
 		for introducer == 0 && at+9 < len(text) && binary.LittleEndian.Uint64(text[at+1:]) == 0 {
 			at += 8
 		}
@@ -54,14 +57,17 @@ func (f *escapeFinder) begins(at int) bool {
 		b := hexByte(rest)
 		return b >= 0 && (b < ' ' || f.alphabet[b])
 	case '\\':
-		if rest[0] == 'n' || rest[0] == '\n' {
+		switch rest[0] {
+		case 'n', '\n':
 			return f.joins(at, rest[1:])
+		case 't':
+			return f.alphabet['\t']
 		}
 		return f.alphabet[rest[0]]
 	case '&':
 		return bytes.IndexByte(rest[:min(len(rest), longestEscape)], ';') > 0
 	case '=':
-		return isQuoted(rest, f.alphabet)
+		return isQuoted(rest, &f.alphabet)
 	case 0:
 		return at > 0 && f.alphabet[f.text[at-1]] && rest[0] != 0
 	default:
@@ -69,17 +75,34 @@ func (f *escapeFinder) begins(at int) bool {
 	}
 }
 
-// joins reports whether there is a word on both sides of the line break at an offset.
+// joins reports whether the line break at an offset could lie within a secret: there
+// is a word on both sides, and the two are long enough or lead on to another escape.
 func (f *escapeFinder) joins(at int, nextLine []byte) bool {
 	if at == 0 || !f.alphabet[f.text[at-1]] {
 		return false
 	}
-	for _, b := range nextLine {
-		if b != ' ' && b != '\t' {
-			return f.alphabet[b] || b == 0
+	for len(nextLine) > 1 {
+		if nextLine[0] == ' ' || nextLine[0] == '\t' {
+			nextLine = nextLine[1:]
+		} else if string(nextLine[:2]) == `\t` {
+			nextLine = nextLine[2:]
+		} else {
+			break
 		}
 	}
-	return false
+	size := 0
+	for size < min(len(nextLine), f.shortest) && f.plain[nextLine[size]] {
+		size++
+	}
+	if size < len(nextLine) {
+		if next := nextLine[size]; f.alphabet[next] || next == 0 || next == '\n' && size > 0 {
+			return true
+		}
+	}
+	for before := at - 1; size > 0 && size < f.shortest && before >= 0 && f.alphabet[f.text[before]]; before-- {
+		size++
+	}
+	return size >= f.shortest
 }
 
 // isQuoted reports whether an = before rest is likely to be quoted-printable's.

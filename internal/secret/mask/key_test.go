@@ -186,6 +186,26 @@ func cpuTime() int64 {
 	return usage.Utime.Nano() + usage.Stime.Nano()
 }
 
+// The search passes over a break between short words, so the shortest keys matter most.
+func TestAKeyIsFoundWhereverItsLinesBreak(t *testing.T) {
+	for _, key := range []string{"q7Zk2mWx", "q7Zk2mWx9Lp4Vb8Hc3"} {
+		m := New(key)
+		for _, fold := range []string{"\n", "\r\n\t", `\n`, `\n\t\t`, `\n  \t`, `\r\n `, `\\n\\t`, "\\\n  ", "%0A  "} {
+			for first := 1; first < len(key); first++ {
+				for second := first; second < len(key); second++ {
+					text := key[:first] + fold + key[first:]
+					if second > first {
+						text = key[:first] + fold + key[first:second] + fold + key[second:]
+					}
+					if got := m.String(`{"a": "x.\n\t` + text + `"}`); !strings.Contains(got, Marker) {
+						t.Fatalf("not masked: %q", got)
+					}
+				}
+			}
+		}
+	}
+}
+
 func BenchmarkReader(b *testing.B) {
 	random := make([]byte, 4<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
@@ -203,6 +223,7 @@ func BenchmarkReader(b *testing.B) {
 		{"zeros", make([]byte, len(random))},
 		{"json", repeat(`{"id":%d,"name":"customer %x","url":"https://example.com/v1/items?page=%d"},`)},
 		{"indented", repeat("  {\n    \"id\": %d,\n    \"body\": \"Fixes a bug.\\nSee \\\"%x\\\"\",\n    \"page\": %d\n  },\n")},
+		{"code", repeat(`{"id":%d,"patch":"\tif w.sum%x != nil {\n\t\treturn err\n\t}\n\t// Each page has a number\n\tpage := %d\n"},`)},
 		{"log", repeat("2027-01-01T08:00:00Z INFO served request=%d trace=%x status=200 bytes=%d\n")},
 		{"base64", base64.StdEncoding.AppendEncode(nil, random)},
 		{"wrapped", repeat("%[2]x%[2]x%[2]x%[2]x\n")},

@@ -92,7 +92,7 @@ func asciiEnd(text []byte, at int) int {
 // findEscaped finds the forms in text[from:] that have an escape or a line break
 // in them. It unescapes only the words around those.
 func (x *Index) findEscaped(found []match, text []byte, from int) []match {
-	escapes := newEscapeFinder(text, &x.alphabet)
+	escapes := newEscapeFinder(text, x)
 	at := escapes.next(from)
 	if at == len(text) {
 		return found

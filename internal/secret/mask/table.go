@@ -19,6 +19,9 @@ type table struct {
 	// filter rules out nearly every gram. It is a Bloom filter whose bits for a gram
 	// lie in one word, and its length is a power of two.
 	filter []uint64
+	// second is another such filter, under another hash. With many secrets, one gram in
+	// a hundred passes the first, and to walk its list would miss the cache at each step.
+	second []uint64
 	// first holds, for each word of filter, the start of a list in places. The
 	// place at zero ends every list.
 	first  []int32
@@ -47,11 +50,13 @@ func newTable(forms []form) table {
 		}
 	}
 	words := 1 << bits.Len(uint(max(len(t.places)/4, min(2*len(t.places), 2000))))
-	t.filter, t.first = make([]uint64, words), make([]int32, words)
+	t.filter, t.second, t.first = make([]uint64, words), make([]uint64, words), make([]int32, words)
 	for i := 1; i < len(t.places); i++ {
 		word, bits := slot(t.places[i].gram, words)
 		t.filter[word] |= bits
 		t.places[i].next, t.first[word] = t.first[word], int32(i)
+		word, bits = secondSlot(t.places[i].gram, words)
+		t.second[word] |= bits
 	}
 	return t
 }
@@ -63,6 +68,10 @@ func gramAt(text []byte) uint64 { return binary.LittleEndian.Uint64(text) | 0x20
 func slot(gram uint64, words int) (word int, bits uint64) {
 	hash := gram * 0x9e3779b97f4a7c15
 	return int(hash>>34) & (words - 1), fourBits[hash>>54]
+}
+
+func secondSlot(gram uint64, words int) (word int, bits uint64) {
+	return slot(gram^gram>>29, words)
 }
 
 // fourBits holds words with up to four bits set, which is quicker to look up than
@@ -96,6 +105,9 @@ func (t *table) find(found []match, text []byte, from int) []match {
 	}
 	for at := nextGram(t.filter, text, from, t.stride); at >= 0; at = nextGram(t.filter, text, at+t.stride, t.stride) {
 		gram := gramAt(text[at:])
+		if word, bits := secondSlot(gram, len(t.second)); t.second[word]&bits != bits {
+			continue
+		}
 		word, _ := slot(gram, len(t.filter))
 		for i := t.first[word]; i > 0; i = t.places[i].next {
 			if p := t.places[i]; p.gram == gram {
