@@ -122,6 +122,20 @@ func TestSecretsAreTypedUnseenOrConfirmedOnACard(t *testing.T) {
 	h.agentCalls("GET", target.URL).endsAs(action.Denied)
 }
 
+func TestAddSaysThatAGuessablePasswordIsNotMaskedAlone(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	for secret, guessable := range map[string]bool{"postgres:postgres": true, "app:q7Zk2mWx9Lp4Vb8H": false} {
+		name, _, _ := strings.Cut(secret, ":")
+		cmd := h.person("credential", "add", name, "--kind", "basic", "--url", "https://"+name+".example.com")
+		cmd.Stdin = strings.NewReader(secret)
+		add := h.start(cmd)
+		if add.succeeds(); strings.Contains(add.output(), "masked only as it is sent") != guessable {
+			t.Errorf("%s: %s", secret, add.output())
+		}
+	}
+}
+
 func TestSSHKeysAndTheirPins(t *testing.T) {
 	t.Parallel()
 	h, server := newHome(t), testenv.SSHD(t)
