@@ -80,7 +80,7 @@ var layers = [][]string{
 	{"wire"},
 	{"state/approval", "gateway/ladder", "identity/approver", "identity/oidc", "oncall/notify", "store", "cli/dotenv", "cli/kubeconfig", "card"},
 	{"rules"},
-	{"channel/filecopy", "channel/gitwire", "secret/mask", "oncall/ical"},
+	{"channel/filecopy", "channel/gitwire", "channel/grpcwire", "secret/mask", "oncall/ical"},
 	{"store/audit", "rules/credential", "rules/httpmatch", "rules/yamlfile", "platform", "secret/spool", "wire/link", "wire/webhook", "identity/botauth"},
 	{"secret", "action", "rules/httpnorm", "secret/strength", "testenv"},
 }

@@ -95,6 +95,8 @@ type Response struct {
 	// Headers joins the values of a repeated header with commas.
 	Headers map[string]string `json:"headers,omitempty"`
 	Body    *string           `json:"body,omitempty"`
+	// Trailers are the fields that followed the body, such as gRPC's status.
+	Trailers map[string]string `json:"trailers,omitempty"`
 
 	ExitCode *int    `json:"exit_code,omitempty"`
 	Stdout   *string `json:"stdout,omitempty"`

@@ -13,6 +13,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/channel/grpcwire"
 	"example.com/yett/internal/wire"
 )
 
@@ -43,11 +44,13 @@ func (p *Proxy) route(w http.ResponseWriter, r *http.Request, scheme, hostport s
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	x := &exchange{reply: reply{w: w, r: r}, ctx: ctx, cancel: cancel, vigil: vigil{person: p.person}}
+	readAheadGRPC(r)
 	x.push, x.byKnownClient = peekAtPush(r), p.client != nil
 	call := x.call(p.ask(r, scheme, hostport, path))
 	result := p.session.Do(ctx, call)
 	x.vigil.end()
 	if result.Reason == action.NoCredential && !stillBound() {
+		r.Header.Del(grpcwire.OpenStreamHeader)
 		if len(call.Content) > 0 {
 			r.Body = io.NopCloser(bytes.NewReader(call.Content))
 		}
@@ -90,7 +93,7 @@ func (x *exchange) call(ask wire.Ask) client.Call {
 		x.upgraded = make(chan struct{})
 		call.Length, call.Body = -1, readerFunc(x.readUpgraded)
 	case r.ContentLength < 0 || r.ContentLength > smallBody:
-		_ = http.NewResponseController(x.w).EnableFullDuplex() // HTTP/1 always can.
+		_ = http.NewResponseController(x.w).EnableFullDuplex() // Every version can.
 		x.upload = &upload{body: r.Body, caller: callerOf(r)}
 		call.Length, call.Body = r.ContentLength, x.upload
 	case r.ContentLength > 0:

@@ -29,8 +29,9 @@ type outside struct {
 	// hasLogin is set if the user's proxy takes one, which no stranger may borrow.
 	hasLogin bool
 	// secure is put off until it is needed, since reading roots takes a while.
-	secure    func() *tls.Config
-	transport func() *http.Transport
+	secure func() *tls.Config
+	// A request leaves in the version of HTTP in which it came.
+	http1, http2 func() *http.Transport
 	// confined is nil with no sandbox.
 	confined *confinement
 }
@@ -39,15 +40,24 @@ func newOutside(trusted trust.Settings, person Person) *outside {
 	config := egress.Settings()
 	o := &outside{person: person, upstream: config.ProxyFunc(), hasLogin: strings.Contains(config.HTTPProxy+config.HTTPSProxy, "@")}
 	o.secure = sync.OnceValue(func() *tls.Config { return &tls.Config{RootCAs: trusted.Pool()} })
-	o.transport = sync.OnceValue(func() *http.Transport {
-		return &http.Transport{
-			Proxy:           func(r *http.Request) (*url.URL, error) { return o.upstream(r.URL) },
-			DialContext:     o.confined.dial,
-			TLSClientConfig: o.secure(), DisableCompression: true, ExpectContinueTimeout: time.Second,
-			MaxIdleConnsPerHost: 64, IdleConnTimeout: 25 * time.Second,
-		}
+	o.http1 = sync.OnceValue(o.newTransport)
+	o.http2 = sync.OnceValue(func() *http.Transport {
+		t := o.newTransport()
+		t.Protocols = new(http.Protocols)
+		t.Protocols.SetHTTP2(true)
+		t.Protocols.SetUnencryptedHTTP2(true)
+		return t
 	})
 	return o
+}
+
+func (o *outside) newTransport() *http.Transport {
+	return &http.Transport{
+		Proxy:           func(r *http.Request) (*url.URL, error) { return o.upstream(r.URL) },
+		DialContext:     o.confined.dial,
+		TLSClientConfig: o.secure().Clone(), DisableCompression: true, ExpectContinueTimeout: time.Second,
+		MaxIdleConnsPerHost: 64, IdleConnTimeout: 25 * time.Second,
+	}
 }
 
 // forward sends a request on as it came, with no credential.
@@ -57,8 +67,12 @@ func (o *outside) forward(w http.ResponseWriter, r *http.Request, scheme, hostpo
 		return
 	}
 	w.Header()["Content-Type"] = nil // or net/http guesses one
+	transport := o.http1
+	if r.ProtoMajor == 2 {
+		transport = o.http2
+	}
 	(&httputil.ReverseProxy{
-		Transport: o.transport(), FlushInterval: -1, ErrorLog: silent, ErrorHandler: o.unreachable,
+		Transport: transport(), FlushInterval: -1, ErrorLog: silent, ErrorHandler: o.unreachable,
 		Rewrite: func(x *httputil.ProxyRequest) {
 			x.Out.URL.Scheme, x.Out.URL.Host, x.Out.URL.RawQuery = scheme, hostport, r.URL.RawQuery
 			x.Out.Header.Del(purposeHeader)
@@ -72,6 +86,7 @@ func (o *outside) forward(w http.ResponseWriter, r *http.Request, scheme, hostpo
 		},
 		ModifyResponse: func(answer *http.Response) error {
 			answer.Header.Del("Alt-Svc") // HTTP/3 would take the host's bound paths round the proxy too.
+			statusToTrailer(answer)
 			return nil
 		},
 	}).ServeHTTP(w, r)

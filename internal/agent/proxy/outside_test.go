@@ -57,7 +57,7 @@ func TestTheUsersProxyCarriesTunnelsAndRequests(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			via, o := start(t), newOutside(trust.Settings{"SSL_CERT_FILE": {ca.File}}, nil)
 			o.upstream = func(*url.URL) (*url.URL, error) { return url.Parse(via) } // Loopback would be direct.
-			defer o.transport().CloseIdleConnections()
+			defer o.http1().CloseIdleConnections()
 
 			tunnel, err := o.dial(t.Context(), counter.Addr().String())
 			if err != nil {
@@ -86,7 +86,7 @@ func TestABodyIsNotReadPastItsLength(t *testing.T) {
 	}))
 	defer echo.Close()
 	o, w := newOutside(nil, nil), httptest.NewRecorder()
-	defer o.transport().CloseIdleConnections()
+	defer o.http1().CloseIdleConnections()
 	closed := readerFunc(func([]byte) (int, error) {
 		t.Error("the body was read past its length")
 		return 0, http.ErrBodyReadAfterClose

@@ -86,6 +86,10 @@ func Listen(c Config) (_ *Proxy, err error) {
 		Handler: p, ErrorLog: silent, DisableGeneralOptionsHandler: true, ReadHeaderTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return p.life }, ConnContext: withCaller,
 	}
+	// The server never sees TLS, which ends before a tunnel is handed to it.
+	p.server.Protocols = new(http.Protocols)
+	p.server.Protocols.SetHTTP1(true)
+	p.server.Protocols.SetUnencryptedHTTP2(true)
 	defer func() {
 		if err != nil {
 			p.Close()

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/channel/grpcwire"
 	"example.com/yett/internal/wire"
 )
 
@@ -64,10 +65,21 @@ func (a *reply) sendHead() {
 	header := a.w.Header()
 	header["Content-Type"] = nil // or net/http guesses one
 	maps.Copy(header, a.head.Header)
-	if a.upload != nil && !a.upload.whole.Load() {
+	if a.upload != nil && !a.upload.whole.Load() && a.r.ProtoMajor == 1 {
 		header.Set("Connection", "close")
 	}
 	a.w.WriteHeader(a.head.StatusCode)
+}
+
+func (a *reply) sendTrailers(response *action.Response) {
+	if response == nil {
+		return
+	}
+	for name, value := range response.Trailers {
+		if name != statusHeader {
+			a.w.Header().Set(http.TrailerPrefix+name, value)
+		}
+	}
 }
 
 func (a *reply) Write(p []byte) (int, error) {
@@ -132,6 +144,11 @@ func (p *Proxy) conclude(a *reply, result action.Result) {
 		a.own(http.StatusForbidden, http.Header{}, []byte("yett: "+text))
 	case completed:
 		a.sendHead()
+		a.sendTrailers(result.Response)
+	case grpcwire.Is(a.r.Header) && a.r.ProtoMajor == 2:
+		a.refuseGRPC(result)
+	case a.sent && a.r.ProtoMajor == 2:
+		panic(http.ErrAbortHandler) // This resets the one stream.
 	case a.sent:
 		callerOf(a.r).reset() // A cut body must never look whole.
 	case len(a.push.refs) > 0:
@@ -143,7 +160,7 @@ func (p *Proxy) conclude(a *reply, result action.Result) {
 		}
 		a.refuse(result)
 	}
-	if a.upload != nil {
+	if a.upload != nil && a.r.ProtoMajor == 1 {
 		a.upload.close(a.w, a.head.Length >= 0)
 	}
 }

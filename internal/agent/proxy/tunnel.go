@@ -146,7 +146,8 @@ func (p *Proxy) open(conn net.Conn, c caller, origin *url.URL) {
 func (p *Proxy) endTLS(conn net.Conn, origin *url.URL) (net.Conn, error) {
 	var greeted, shown bool
 	secured := bulktls.Server(conn, &tls.Config{
-		NextProtos: []string{"http/1.1", "http/1.0"}, SessionTicketsDisabled: true,
+		// HTTP/2 is slower here, so it is for the clients that offer nothing else, as gRPC's do.
+		NextProtos: []string{"http/1.1", "http/1.0", "h2"}, SessionTicketsDisabled: true,
 		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 			greeted = true
 			return nil, nil
@@ -163,7 +164,7 @@ func (p *Proxy) endTLS(conn net.Conn, origin *url.URL) (net.Conn, error) {
 		p.person.Tell(fmt.Sprintf("a program rejected the certificate for %s, or hung up on seeing it. That host has a credential, so `yett run` answers for it under a CA of its own, "+
 			"which the program does not trust: it has its own CA file, pins a key, or is a Go program on macOS. Point it at the file in $SSL_CERT_FILE, or make the call with `yett http`.", origin.Host))
 	case greeted:
-		p.person.Tell(fmt.Sprintf("a program could not talk to %s: `yett run` speaks HTTP/1.1 over TLS 1.2 or later to a host that has a credential (%v).", origin.Host, err))
+		p.person.Tell(fmt.Sprintf("a program could not talk to %s: `yett run` speaks HTTP/1.1 and HTTP/2, over TLS 1.2 or later, to a host that has a credential (%v).", origin.Host, err))
 	}
 	return secured, err
 }

@@ -17,6 +17,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/channel/grpcwire"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/secret/mask"
@@ -46,8 +47,8 @@ type Call struct {
 	Lesson *profile.Lesson
 }
 
-// A Response is a target's answer, masked and without its trailers. It is
-// decompressed, unless it still has a Content-Encoding.
+// A Response is a target's answer, masked. It is decompressed, unless it still
+// has a Content-Encoding.
 type Response struct {
 	StatusCode int
 	// Header has a Content-Length only if that is still true.
@@ -56,6 +57,8 @@ type Response struct {
 	Length int64
 	// Body must be closed. After a 101 it carries the server's frames.
 	Body io.ReadCloser
+	// Trailer, if set, gives the fields that followed Body, once that has ended.
+	Trailer func() http.Header
 }
 
 // Config is what a Client needs from the gateway.
@@ -212,7 +215,9 @@ func newRequest(ctx context.Context, method string, u *url.URL, from http.Header
 	if header.Get("User-Agent") == "" {
 		header.Set("User-Agent", "yett")
 	}
-	header.Set("Accept-Encoding", "identity")
+	if header.Set("Accept-Encoding", "identity"); grpcwire.Is(header) {
+		askGRPC(header)
+	}
 	return (&http.Request{Method: method, URL: u, Host: u.Host, Header: header}).WithContext(ctx)
 }
 

@@ -21,6 +21,17 @@ const (
 
 type origin struct{ scheme, host string }
 
+func originOf(u *url.URL) origin { return origin{u.Scheme, u.Host} }
+
+// dial connects to o, with config if o has TLS.
+func (o origin) dial(ctx context.Context, config *tls.Config) (*conn, error) {
+	u, port := url.URL{Host: o.host}, "443"
+	if o.scheme == "http" {
+		config, port = nil, "80"
+	}
+	return dial(ctx, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)), config)
+}
+
 // A pool keeps idle HTTP/1.1 connections. It stands in for http.Transport, which
 // sends some requests twice, logs a target's stray bytes, and passes each call
 // through two more goroutines.
@@ -32,6 +43,9 @@ type pool struct {
 	// idle is nil once the pool is closed. Each list has its newest last.
 	idle  map[origin][]*conn
 	count int
+	// shared are the HTTP/2 connections, and onlyHTTP2 the origins that take no other.
+	shared    []sharedConn
+	onlyHTTP2 sync.Map
 }
 
 func newPool(config *tls.Config) *pool {
@@ -43,18 +57,14 @@ func (p *pool) get(ctx context.Context, u *url.URL) (*conn, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	to := origin{u.Scheme, u.Host}
+	to := originOf(u)
 	for c := p.take(to); c != nil; c = p.take(to) {
 		if !c.stale(time.Since(c.idleSince)) {
 			return c, nil
 		}
 		_ = c.Close()
 	}
-	config, port := p.config, "443"
-	if u.Scheme == "http" {
-		config, port = nil, "80"
-	}
-	c, err := dial(ctx, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)), config)
+	c, err := to.dial(ctx, p.config)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
@@ -115,9 +125,14 @@ func (p *pool) expire(c *conn) {
 // close closes the idle connections, and the others as their calls end.
 func (p *pool) close() {
 	p.mu.Lock()
-	idle := p.idle
-	p.idle = nil
+	idle, shared := p.idle, p.shared
+	p.idle, p.shared = nil, nil
 	p.mu.Unlock()
+	for _, c := range shared {
+		if c.InFlight() == 0 {
+			_ = c.Close()
+		}
+	}
 	for _, list := range idle {
 		for _, c := range list {
 			c.expiry.Stop()

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"example.com/yett/internal/channel/grpcwire"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/secret/mask"
 )
@@ -19,7 +20,8 @@ func (x *exchange) receive(ctx context.Context, answer *http.Response) (*Respons
 		return x.openWebSocket(ctx, answer)
 	}
 	out := &Response{StatusCode: answer.StatusCode, Header: maskHeader(x.masker, answer.Header), Length: answer.ContentLength}
-	if answer.Body == http.NoBody {
+	if answer.Body == http.NoBody || answer.ProtoMajor == 2 && endsWithHeaders(answer) {
+		_ = answer.Body.Close()
 		out.Length, out.Body = 0, http.NoBody
 		// The answer to a HEAD, or a 304, states the length of another body.
 		if length := answer.Header.Get("Content-Length"); length != "" {
@@ -36,14 +38,32 @@ func (x *exchange) receive(ctx context.Context, answer *http.Response) (*Respons
 		out.Header.Del("Content-Encoding")
 		dropChecksums(out.Header)
 	}
-	if body, err = x.narrow(out, x.masker.Reader(x.masker.Archives(body)), unpacked); err != nil {
+	if grpcwire.Is(answer.Header) {
+		body, out.Length = &messages{source: body, masker: x.masker, encoding: answer.Header.Get("Grpc-Encoding")}, -1
+		out.Header.Del("Grpc-Encoding")
+	} else if body, err = x.narrow(out, x.masker.Reader(x.masker.Archives(body)), unpacked); err != nil {
 		return nil, err
+	}
+	out.Trailer = func() http.Header {
+		trailer := maskHeader(x.masker, answer.Trailer)
+		if unpacked {
+			dropChecksums(trailer)
+		}
+		return trailer
 	}
 	if out.Length >= 0 {
 		out.Header.Set("Content-Length", strconv.FormatInt(out.Length, 10))
 	}
 	out.Body = &responseBody{Reader: body, Closer: answer.Body, masker: x.masker}
 	return out, nil
+}
+
+// endsWithHeaders reports whether an HTTP/2 answer has no body, and no status to come.
+func endsWithHeaders(answer *http.Response) bool {
+	if grpcwire.Is(answer.Header) {
+		return answer.Header.Get("Grpc-Status") != ""
+	}
+	return answer.ContentLength == 0 || answer.Request.Method == http.MethodHead || answer.StatusCode == http.StatusNotModified
 }
 
 // content returns answer's body in a form in which the mask misses no secret.

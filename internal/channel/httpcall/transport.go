@@ -96,8 +96,14 @@ func (p *pools) send(t trust, r *http.Request, body *requestBody) (*http.Respons
 	if err = errors.Join(err, validHeader(r.Header)); err != nil {
 		return nil, channel.Unsent(err)
 	}
+	if pool.needsHTTP2(r) {
+		return pool.sendHTTP2(r, body)
+	}
 	c, err := pool.get(r.Context(), r.URL)
-	if err != nil {
+	if refusesProtocol(err) {
+		pool.onlyHTTP2.Store(originOf(r.URL), true)
+		return pool.sendHTTP2(r, body)
+	} else if err != nil {
 		return nil, channel.Unsent(err)
 	}
 	return (&roundTrip{pool: pool, conn: c, request: r, pump: body.attach(r)}).do()
