@@ -113,7 +113,7 @@ func TestGitOnASessionGrant(t *testing.T) {
 	for name, serve := range gitTransports {
 		t.Run(name, func(t *testing.T) {
 			h := gitHome(t)
-			url := serve(h)
+			url := serve(h, "--writes", "session")
 			h.noise("large", 3<<20)
 			sh := h.agentShell()
 			sh.approved(h, "git clone %[1]s work && git clone %[1]s other", url)
@@ -140,7 +140,7 @@ func TestGitOnASessionGrant(t *testing.T) {
 func TestGitPushIsCancelledWithGit(t *testing.T) {
 	t.Parallel()
 	h := gitHome(t)
-	url := overSSH(h)
+	url := overSSH(h, "--writes", "session")
 	sh := h.agentShell()
 	sh.approved(h, "git clone %s work && cd work && git commit -q --amend --allow-empty -m rewritten", url)
 	sh.ok("git push --force --receive-pack='env git-receive-pack' origin main >/dev/null 2>&1 &")
@@ -193,5 +193,8 @@ func TestGitResolvesAliasesAndKeepsTheUsersSSH(t *testing.T) {
 	h.ok("credential", "add", "spare", "--ssh", bound.Account, "--known-hosts", bound.KnownHostsFile, "--generate")
 	output, _ := sh.approved(h, "git -C app ls-remote forge%s", path)
 	mentions(t, output, "refs/heads/main")
-	mentions(t, sh.ok("yett ssh forge echo joined"), "joined")
+	output, joined := sh.approved(h, "yett ssh forge echo joined")
+	if mentions(t, output, "joined"); joined.Door != wire.Run {
+		t.Errorf("the command has a session of its own: %+v", joined)
+	}
 }

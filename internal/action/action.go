@@ -16,11 +16,13 @@ import (
 // Channel is the way in which an action reaches its target.
 type Channel string
 
-// HTTP and SSH use a credential. The others are questions for a person, which
+// HTTP, SSH and Sign use a credential. The others are questions for a person, which
 // share the cards and the log but reach no outside system.
 const (
 	HTTP Channel = "http"
 	SSH  Channel = "ssh"
+	// Sign has an SSH key sign one of git's objects.
+	Sign Channel = "sign"
 	// Change is a change to Yett's configuration, proposed without a proof.
 	Change Channel = "change"
 	// Provide asks a person to add a credential for the target URL.

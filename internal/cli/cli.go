@@ -98,7 +98,7 @@ Start with "yett demo", or "yett setup".`,
 	addGroup(root, "Teams:",
 		approverCommand(a), ssoCommand(a), serviceCommand(a), shiftCommand(a), incidentCommand(a), exceptionCommand(a),
 		loginCommand(a), logoutCommand(a), deviceCommand(a), guardCommand(a))
-	root.AddCommand(versionCommand(a), gitSSHCommand(a))
+	root.AddCommand(versionCommand(a), standInCommand(a))
 	refuseUnknownTopics(root)
 	sayUsage(root)
 	return root

@@ -13,7 +13,7 @@ import (
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/agent/proxy"
 	"example.com/yett/internal/agent/proxy/child"
-	"example.com/yett/internal/agent/proxy/gitssh"
+	"example.com/yett/internal/agent/proxy/sshtools"
 	"example.com/yett/internal/platform/sandbox"
 	"example.com/yett/internal/wire"
 )
@@ -32,8 +32,8 @@ func runCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "run [flags] -- COMMAND...", Short: "Run a command whose tools use Yett's credentials", Args: cobra.MinimumNArgs(1),
 		Long: `Run a command as one session, behind a proxy that only its own processes can use.
-Its requests to bound URLs, and git over SSH to bound accounts, go through the
-gateway. Everything else leaves from this machine as before.
+Its requests to bound URLs, and git, ssh, scp and rsync to bound accounts, go
+through the gateway. Everything else leaves from this machine as before.
 
 On Linux the command is confined: it can write only to this directory and to package
 caches, and cannot see your keys. "yett sandbox" says what is hidden, and why.`,
@@ -74,7 +74,7 @@ func (a *app) runBehindProxy(ctx context.Context, r run) error {
 	if err := a.offerUnlockBeforeRun(ctx, yett); err != nil {
 		return err
 	}
-	r.yett, r.env = yett, append(env, gitssh.Variable(yett))
+	r.yett, r.env = yett, env
 	ending, err := r.supervise(ctx, a.gateway, hints)
 	if _, refused := errors.AsType[*sandbox.UnavailableError](err); refused {
 		if err := a.goUnconfined(&r.sandbox, err); err != nil {
@@ -131,12 +131,12 @@ func (r *run) supervise(ctx context.Context, gateway *client.Client, hints wire.
 	return command.Wait()
 }
 
-func gitSSHCommand(a *app) *cobra.Command {
+func standInCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: gitssh.CommandName + " OWN_COMMAND SSH_ARGUMENT...", Short: "Stand in for ssh when git runs under `yett run`",
+		Use: sshtools.CommandName + " TOOL OWN_PROGRAM [ARGUMENT]...", Short: "Stand in for ssh and its kin under `yett run`",
 		Hidden: true, DisableFlagParsing: true, Args: cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			status, err := gitssh.Run(cmd.Context(), cmp.Or(client.OfRun(), client.Local("")), args[0], args[1:])
+			status, err := sshtools.Run(cmd.Context(), cmp.Or(client.OfRun(), client.Local("")), args[0], args[1], args[2:])
 			if err != nil {
 				a.note("yett: %v", err)
 				status = 255 // as ssh has it

@@ -80,23 +80,42 @@ func (g *Gateway) Withdraw(c state.Caller, find func(state.Snapshot) (Withdrawal
 		found.by, found.detail = c.Approver, c.NoProofNote()
 		return found, err
 	}
+	var warning string
 	unrecorded := g.Change(c, func(t *state.Txn) error {
 		found, err := signed(t.Snapshot)
 		if err == nil {
+			warning = found.warnOfRunning(t.Snapshot)
 			g.applyWithdrawal(t, found)
 		}
 		return err
 	})
 	if !wire.Is(unrecorded, wire.Unavailable) {
-		return wire.Withdrawn{}, unrecorded
+		return wire.Withdrawn{Warning: warning}, unrecorded
 	}
 	found, err := signed(g.View())
 	if err != nil {
 		return wire.Withdrawn{}, unrecorded // Another node may know of it.
 	}
+	warning = found.warnOfRunning(g.View())
 	g.Withdrawals.add(found)
 	g.cutWithdrawn()
-	return wire.Withdrawn{Warning: "It holds on this gateway, and goes on the record as soon as it can. For now, " + unrecorded.Error() + "."}, nil
+	return wire.Withdrawn{Warning: strings.TrimSpace("It holds on this gateway, and goes on the record as soon as it can. For now, " + unrecorded.Error() + ". " + warning)}, nil
+}
+
+// warnOfRunning names the actions that w comes too late to prevent. It gives only their
+// ids, since whoever revokes need not be allowed to see them.
+func (w Withdrawal) warnOfRunning(snap state.Snapshot) string {
+	var ids []string
+	for id, r := range state.Requests.All(snap.State) {
+		if r.State.Phase == approval.Running && (r.Session == w.Session || w.Grant != "" && r.Grant == w.Grant) {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) == 0 {
+		return ""
+	}
+	return "Yett has cut off what was under way, but it may still run on its target: " + action.Clip(strings.Join(ids, ", "), 300) +
+		". `yett audit log --request ID` says whether a command stopped."
 }
 
 // cutWithdrawn stops the calls, waiting or running, that a withdrawal names.

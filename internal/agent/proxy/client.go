@@ -8,15 +8,21 @@ import (
 
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/agent/knownclient"
-	"example.com/yett/internal/agent/proxy/gitssh"
+	"example.com/yett/internal/agent/proxy/sshtools"
 	"example.com/yett/internal/rules/credential"
 )
 
-// Adapt gives a known client Yett's tools. It returns the command to start, and
-// more variables for it. Yett is this binary's path. It goes before Serve.
+// Adapt puts Yett's stand-ins before ssh and its kin, and gives a known client Yett's
+// tools. It returns the command to start, and more variables for it. Yett is this
+// binary's path. It goes before Serve.
 func (p *Proxy) Adapt(yett string, args []string) (command, env []string, err error) {
+	args, path, err := sshtools.Install(filepath.Join(p.dir.path, "bin"), yett, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	env = []string{path, sshtools.GitVariable(yett)}
 	if p.client = knownclient.Find(args[0]); p.client == nil {
-		return args, nil, nil
+		return args, env, nil
 	}
 	p.public = credential.NewIndex(map[string][]string{p.client.Name: p.client.Public})
 	run := knownclient.Run{Yett: yett, SocketVariable: SocketVariable, Socket: p.unix.Addr().String(), Host: client.RunHost}
@@ -33,7 +39,7 @@ func (p *Proxy) Adapt(yett string, args []string) (command, env []string, err er
 	if launch.Notice != "" {
 		p.person.Tell(launch.Notice)
 	}
-	return slices.Concat(args[:1], launch.Flags, args[1:]), launch.Env, nil
+	return slices.Concat(args[:1], launch.Flags, args[1:]), append(env, launch.Env...), nil
 }
 
 // isPublic reports whether the client reads a URL for itself, with no credential.
@@ -63,8 +69,8 @@ fi
 func (p *Proxy) writeShellFile(yett string) (path string, err error) {
 	gh := filepath.Join(p.dir.path, "gh-by-proxy")
 	_ = configureGH(gh, "") // Environ has told the person of any fault in gh's settings.
-	quote := gitssh.Quote
-	text := fmt.Sprintf(shellFile, quote(p.address()), fmt.Sprint("GIT_CONFIG_VALUE_", gitConfigCount()), quote(gh), quote(gitssh.Command(yett, `"$YETT_OWN_SSH_COMMAND"`)))
+	quote := sshtools.Quote
+	text := fmt.Sprintf(shellFile, quote(p.address()), fmt.Sprint("GIT_CONFIG_VALUE_", gitConfigCount()), quote(gh), quote(sshtools.GitCommand(yett, `"$YETT_OWN_SSH_COMMAND"`)))
 	if own := os.Getenv("CLAUDE_ENV_FILE"); own != "" {
 		text += ". " + quote(own) + "\n"
 	}

@@ -15,6 +15,7 @@ func init() {
 	channel.Register(httpcall.Definition)
 	channel.Register(sshcall.Definition)
 	channel.Register(postgres.Definition)
+	channel.Register(sshcall.Signing)
 	channel.Register(question.Provide)
 	channel.Register(question.Change)
 	channel.Register(question.Review)

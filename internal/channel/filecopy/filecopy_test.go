@@ -32,7 +32,7 @@ func TestRecognise(t *testing.T) {
 const upload = "D0755 0 app\nT1 0 1 0\nC0644 12 notes\nC0644 1 x\n!\x00\x00\x01scp: gone\nE\nC0600 0 empty\n\x00"
 
 func TestList(t *testing.T) {
-	want := Listing{First: []File{{"app/", 0}, {"app/notes", 12}}, Count: 3}
+	want := Listing{First: []File{{"app/", 0}, {"app/notes", 12}}, Entries: 3, Files: 2}
 	if got, err := List(strings.NewReader(upload), 2); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}

@@ -142,16 +142,19 @@ func readAck(from *bufio.Reader) error {
 
 // A Listing says what an upload holds.
 type Listing struct {
-	// First are the first few of its Count files and directories.
-	First []File
-	Count int
+	// Entries counts its files and directories, of which First are the first few.
+	First          []File
+	Entries, Files int
 }
 
 // List reads an upload that was taken down, and names up to limit of its files.
 func List(upload io.Reader, limit int) (l Listing, err error) {
 	err = Transfer{Source: upload, Sink: io.Discard, Each: func(f File, content io.Reader) io.Reader {
-		if l.Count++; len(l.First) < limit {
+		if l.Entries++; len(l.First) < limit {
 			l.First = append(l.First, f)
+		}
+		if !strings.HasSuffix(f.Path, "/") {
+			l.Files++
 		}
 		return content
 	}}.Run()

@@ -12,6 +12,7 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/card"
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/channel/filecopy"
 	"example.com/yett/internal/channel/gitcall"
 	"example.com/yett/internal/channel/gitwire"
 	"example.com/yett/internal/rules/credential"
@@ -59,7 +60,7 @@ var execTool = wire.Tool{
 
 // Describe shows the account, the whole command and its input.
 func (*Client) Describe(p channel.Plan, agent string) card.Action {
-	a := p.Action
+	a, d := p.Action, p.Detail.(*detail)
 	account := card.Line{card.Aside.Of("ssh "), card.Strong.Of(a.Target)}
 	blocks := []card.Block{card.Exact(append(account, card.Plain.Of(" "+a.Operation)), "")}
 	if strings.Contains(a.Operation, "\n") {
@@ -68,11 +69,19 @@ func (*Client) Describe(p channel.Plan, agent string) card.Action {
 	if lines := 1 + strings.Count(strings.TrimRight(a.Operation, "\n"), "\n"); lines > 1 {
 		blocks = append(blocks, card.Notice(fmt.Sprintf("This command has %d lines. A shell runs them all.", lines)))
 	}
-	if p.Conversation && a.Body.Streamed {
-		blocks = append(blocks, card.Notice("A fetch is a conversation: what git says in it is not shown here. It can read this repository, and change nothing."))
+	if d.jump != nil {
+		blocks = append(blocks, card.Fact("Through", d.jump.String()+", with the credential "+p.Via))
+	}
+	switch {
+	case d.copy != nil:
+		blocks = append(blocks, copyBlocks(a, d)...)
+	case p.Conversation && a.Body.Streamed:
+		blocks = append(blocks, card.Notice("This is a conversation: what git says in it is not shown here. It can move no branch or tag."))
+	default:
+		blocks = append(blocks, gitcall.Blocks(p, "Input")...)
 	}
 	return card.Action{
-		Title: "Let " + agent + " run this command?", Blocks: append(append(blocks, gitcall.Blocks(p, "Input")...), card.Headers(a.Header)),
+		Title: "Let " + agent + " run this command?", Blocks: append(blocks, card.Headers(a.Header)),
 		Gist: cmp.Or(p.Terms.Name, "a command") + " on " + a.Target,
 	}
 }
@@ -83,16 +92,30 @@ func (c *Client) Perform(ctx context.Context, call *channel.Call) error {
 	if err != nil {
 		return channel.Unsent(err)
 	}
+	var via []Login
+	if call.Via != "" {
+		key, err := call.ViaSecret.Reveal()
+		if err != nil || call.ViaCredential.SSH == nil {
+			return channel.Unsent(fmt.Errorf("the credential %s, of the jump host, is gone", call.Via))
+		}
+		via = []Login{{call.Via, *call.ViaCredential.SSH, key}}
+	}
 	call.Lifetime.Unbounded.Store(true)
 	stdout := &loggedOutput{to: call.Unmasked, frame: wire.DataFrame}
 	stderr := &loggedOutput{to: call.Unmasked, frame: wire.StderrFrame}
 	code, err := c.Run(ctx, Call{
-		Credential: call.Credential, Secret: secret, Mask: call.Mask,
+		Credential: call.Credential, Secret: secret, Via: via, Mask: call.Mask,
 		Command: call.Action.Operation, GitProtocol: call.Action.Header.Get(gitwire.ProtocolHeader),
 		Stdin: call.Body, Stdout: stdout, Stderr: stderr,
 	})
+	d := call.Detail.(*detail)
 	call.LoggedStderr = stderr.kept()
-	if !gitwire.Plain(call.Action) {
+	switch {
+	case d.lesson != nil:
+		d.lesson.Read([]byte(stdout.kept()), call.Memory.Learn)
+	case d.copy != nil && d.copy.Tool == filecopy.Rsync && call.Mask.Count() > 0:
+		call.Recovery = "rsync discards a file that has been masked, since its checksum differs: scp can copy it."
+	case d.copy == nil && !call.Conversation && !gitwire.Plain(call.Action):
 		call.LoggedStdout = stdout.kept()
 	}
 	if err == nil {

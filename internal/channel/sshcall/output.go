@@ -80,6 +80,13 @@ func (o *outputs) stop(err error) {
 	}
 }
 
+// abort is stop for a caller that does not hold o.mu.
+func (o *outputs) abort(err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stop(err)
+}
+
 func (o *outputs) failure() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -5,13 +5,31 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/channel/filecopy"
 	"example.com/yett/internal/channel/gitcall"
+	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/rules/service"
 )
+
+// anyCommand is the class of a command, since Yett cannot tell what one does. Its card
+// also offers every other command on that account, for similarLasts.
+var anyCommand = &profile.Action{Class: profile.Bounded}
+
+const similarLasts = 15 * time.Minute
+
+// detail is what a plan keeps for Describe and Perform.
+type detail struct {
+	jump *credential.SSHHost
+	copy *filecopy.Copy
+	// upload is what scp sends, if that was read before the decision.
+	upload filecopy.Listing
+	lesson *profile.Lesson
+}
 
 // A planner finds the key for a credential's name, or for [USER@]HOST[:PORT].
 type planner struct {
@@ -59,18 +77,45 @@ func (pl planner) Plan(r channel.Request) (p channel.Plan, err error) {
 		return p, err
 	}
 	p.Action.Target = p.Credential.SSH.String()
+	d := &detail{copy: filecopy.Recognise(p.Action.Operation)}
+	if p.Detail, p.Via = d, p.Credential.SSH.Jump; p.Via != "" {
+		d.jump = pl.credentials[p.Via].Credential.SSH
+		if d.jump == nil {
+			return p, fmt.Errorf("the credential %s, of its jump host, is gone. A person adds it again, or runs `yett credential edit %s --jump NAME`", p.Via, p.Credential.Name)
+		}
+	}
 	gitcall.Plan(&p, r)
-	sub := service.Subject{Action: p.Action, Shell: true, Git: p.Git, Body: r.Body}
-	p.Classify(sub, nil, profile.VerdictOf(&profile.Action{Class: profile.Routine}, profile.Scope{}))
-	p.Conversation = p.Git != nil && p.Git.Step == action.GitFetch
-	p.Perishable, p.TellStart = p.Terms.Name == "", true
-	return p, nil
+	verdict, isGit := classifyGit(&p, r)
+	if !isGit {
+		verdict = profile.VerdictOf(anyCommand, profile.Scope{Key: "ssh", Words: "any command on " + p.Action.Target})
+	}
+	p.Classify(service.Subject{Action: p.Action, Shell: true, Git: p.Git, Body: r.Body}, nil, verdict)
+	if !isGit {
+		p.Similar.Lasts = similarLasts
+	}
+	d.lesson, p.Covers, p.Perishable, p.TellStart = verdict.Lesson, covers(p.Bound), p.Terms.Name == "", true
+	if d.copy != nil {
+		err = planCopy(&p, r, d)
+	}
+	return p, err
 }
 
-// Advertise gives a service's rules. With none, a session's grant covers every command.
-func (*Client) Advertise(b channel.Bound) ([]service.Rule, action.Rule) {
-	if b.Rules == nil {
-		return nil, action.Session
+// covers says what a session's grant of an SSH key allows, where no service file does.
+func covers(b channel.Bound) string {
+	switch {
+	case b.Rules != nil:
+		return ""
+	case b.Credential.Writes == credential.WritesSession:
+		return "run any command, push, and sign git commits and tags"
 	}
-	return b.Rules.Rules(), action.PerCall
+	return "fetch git repositories, and sign git commits and tags"
+}
+
+// Advertise gives a service's rules, or else what the credential says of commands.
+func (*Client) Advertise(b channel.Bound) (named []service.Rule, _ action.Rule) {
+	if b.Rules != nil {
+		named = b.Rules.Rules()
+	}
+	unnamed := service.Subject{Action: action.Action{Channel: action.SSH}}
+	return named, b.Rules.Decide(unnamed, b.Credential, nil, profile.VerdictOf(anyCommand, profile.Scope{})).Terms.Rule
 }

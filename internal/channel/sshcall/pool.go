@@ -66,11 +66,12 @@ type conn struct {
 	idle     *time.Timer
 }
 
-func (c *Client) account(cred credential.Credential, secret credential.Secret, via ...Login) (*account, error) {
+func (c *Client) account(call Call) (*account, error) {
+	cred := call.Credential
 	if cred.Kind != credential.SSHKey || cred.SSH == nil {
 		return nil, fmt.Errorf("the credential %s is not an SSH key", cred.Name)
 	}
-	route := append(via, Login{Name: cred.Name, Host: *cred.SSH, Key: secret})
+	route := append(slices.Clip(call.Via), Login{cred.Name, *cred.SSH, call.Secret})
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	old := c.accounts[cred.Name]

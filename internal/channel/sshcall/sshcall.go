@@ -1,6 +1,6 @@
 // Package sshcall runs one command on a host whose key is pinned, and masks what
-// the command prints. It asks for no terminal and no forwarding, and refuses every
-// channel that a server opens.
+// the command prints. It asks for no terminal, forwards only through a jump host, and
+// refuses every channel that a server opens. It also signs git's commits.
 package sshcall
 
 import (
@@ -17,6 +17,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/channel/filecopy"
 	"example.com/yett/internal/channel/gitwire"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/secret/mask"
@@ -33,6 +34,8 @@ const killGrace = time.Second
 type Call struct {
 	Credential credential.Credential
 	Secret     credential.Secret
+	// Via is the jump host, if there is one.
+	Via []Login
 	// Mask must cover Secret. If it is nil, only Secret is masked.
 	Mask    *mask.Masker
 	Command string
@@ -68,7 +71,7 @@ func (c *Client) Run(ctx context.Context, call Call) (exitCode int, err error) {
 	if err := Check(action.Action{Operation: call.Command}); err != nil {
 		return 0, channel.Unsent(err)
 	}
-	account, err := c.account(call.Credential, call.Secret)
+	account, err := c.account(call)
 	if err != nil {
 		return 0, channel.Unsent(err)
 	}
@@ -104,6 +107,7 @@ func (s *session) run(ctx context.Context, call Call) (int, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	out := &outputs{mask: call.Mask, fail: cancel}
+	out.listening.Store(call.Stdin != nil)
 	defer out.shut()
 
 	done := make(chan outcome, 1)
@@ -124,9 +128,10 @@ func (s *session) run(ctx context.Context, call Call) (int, error) {
 		case <-time.After(killGrace):
 		}
 	}
-	// Some servers ignore signals, as OpenSSH 9.2 does for root. Hanging up then ends
-	// the command only when it next reads or writes. Other calls may keep the
-	// connection open, so the channel is closed for itself.
+	// OpenSSH ignores signals for a forced command, and before 9.8 for root. Hanging up
+	// then ends the command only when it next reads or writes. To send `kill` as a second
+	// command would run a forced command twice, and nothing shows that there is one.
+	// Other calls may keep the connection open, so the channel is closed for itself.
 	go s.Close()
 	return 0, fmt.Errorf("%w: the command did not stop when told to, and may still be running", context.Cause(ctx))
 }
@@ -150,13 +155,24 @@ func (s *session) exec(call Call, out *outputs) outcome {
 	if !started {
 		return outcome{err: channel.Unsent(errors.New("the server refused to run the command"))}
 	}
-	out.listening.Store(call.Stdin != nil)
-	go s.feed(call.Stdin, out)
 	var copying sync.WaitGroup
-	copying.Go(func() { out.copy(call.Stdout, s.Channel) })
 	copying.Go(func() { out.copy(call.Stderr, s.Stderr()) })
+	refused := false
+	switch c := filecopy.Recognise(call.Command); {
+	case c == nil || c.Tool != filecopy.SCP:
+		go s.feed(call.Stdin, out)
+		out.copy(call.Stdout, s.Channel)
+	case c.Upload:
+		refused = !s.upload(call.Stdin, call.Stderr, out)
+	default:
+		s.download(call.Stdout, out)
+	}
 	copying.Wait()
-	return <-ended
+	o := <-ended
+	if refused {
+		o.exitCode = max(o.exitCode, 1)
+	}
+	return o
 }
 
 // feed sends stdin. If that cannot be read the command is stopped, rather than

@@ -43,7 +43,7 @@ const revokeGrant = ({ grant_id: name = '', words }) =>
     undoing(
       'Revoke this grant',
       words,
-      'What runs under it stops now. The session keeps its other grants, and may ask again.',
+      'What runs under it is cut off now, though a command may run on at its host. The session keeps its other grants, and may ask again.',
       () => call('sessions/revoke', { name }),
     ),
   );
@@ -90,7 +90,7 @@ export function sessionView(session, actionOn = revokeGrant) {
           undoing(
             'Revoke',
             `the session of ${program(process)}`,
-            'Its grants, cards and open streams end now. This process cannot ask again.',
+            'Its grants, cards and open streams end now, though a command may run on at its host. This process cannot ask again.',
             () => call('sessions/revoke', { name: id }),
           ),
       ),
