@@ -1,6 +1,8 @@
-// Manuals writes yett's man pages and shell completions for a release.
+// Manuals writes what is made from yett's commands: man pages and shell completions for
+// a release, or the manual's command reference.
 //
 //	go run ./tools/manuals DIR VERSION
+//	go run ./tools/manuals reference
 //
 // $SOURCE_DATE_EPOCH, if set, is the pages' date.
 package main
@@ -22,11 +24,17 @@ import (
 )
 
 func main() {
-	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: manuals DIR VERSION")
+	var err error
+	switch args := os.Args[1:]; {
+	case len(args) == 1 && args[0] == "reference":
+		err = os.WriteFile(referencePage, reference(cli.Command()), 0o644)
+	case len(args) == 2:
+		err = write(args[0], args[1])
+	default:
+		fmt.Fprintln(os.Stderr, "usage: manuals DIR VERSION, or manuals reference")
 		os.Exit(2)
 	}
-	if err := write(os.Args[1], os.Args[2]); err != nil {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "manuals:", err)
 		os.Exit(1)
 	}
