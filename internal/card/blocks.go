@@ -94,7 +94,6 @@ func Process(p action.Process) []Block {
 	return []Block{
 		Styled("Supplier", Plain.Of(cmp.Or(p.Supplier, "none: no package or signature vouches for it"))),
 		Styled("Program", program...),
-		Digest("SHA-256", p.SHA256),
 		Styled("Process", Plain.Of(strings.Join(append([]string{process}, p.Chain...), " ← "))),
 	}
 }

@@ -26,8 +26,9 @@ func watchCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "watch", Short: "Show cards as they come, and decide them", Args: cobra.NoArgs,
 		Long: `Show cards as they come, and decide them. A decision is a letter and then Enter:
-y approves, f approves by fingerprint, n denies, p passes the card on. Tab goes to
-the next card, b opens a folded body, and q quits.
+y approves, s also allows similar calls, f approves by fingerprint, n denies, and p
+passes the card on. Tab goes to the next card, b opens a folded body, d shows a
+card's details, and q quits.
 
 Without a terminal, or with --json, it prints each card once and decides nothing.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -162,5 +162,7 @@ func (v View) body(s *Sheet, b card.Block) {
 
 // Process describes a process, as a card does.
 func Process(s *Sheet, p action.Process) {
-	s.Blocks(time.Time{}, append([]card.Block{card.Unverified(p)}, card.Process(p)...)...)
+	s.Blocks(time.Time{}, card.Unverified(p))
+	s.Blocks(time.Time{}, card.Process(p)...)
+	s.Row("SHA-256", p.SHA256)
 }

@@ -61,7 +61,10 @@ func riskTag(risk action.Risk) card.Span {
 
 func describeCall(d *card.Document, v wire.Card, blocks []card.Block) {
 	d.Subject = append([]card.Block{card.Fact("Impact", v.Terms.Impact), card.Fact("Rollback", v.Terms.Rollback)}, blocks...)
-	agent := card.Line{card.Plain.Of(v.Process.Name()), card.Aside.Of(" " + v.Process.Supplier)}
+	agent := card.Line{card.Plain.Of(v.Process.Name())}
+	if v.Process.Supplier != "" {
+		agent = append(agent, card.Aside.Of(" ("+v.Process.Supplier+")"))
+	}
 	if v.Process.Basis == action.Declared {
 		agent = append(agent, card.Plain.Of(" "), card.Warn.Of("declared"))
 	}
@@ -70,7 +73,7 @@ func describeCall(d *card.Document, v wire.Card, blocks []card.Block) {
 		asker = "Guard"
 	}
 	d.Context = append(d.Context, card.Styled(asker, agent...), card.Fact("Credential", v.Credential), card.Fact("Similar", v.Similar))
-	d.Details = slices.Concat([]card.Block{card.Fact("Rule", v.Terms.Name), card.Unverified(v.Process)}, card.Process(v.Process), []card.Block{sandbox(v.Asker)})
+	d.Details = slices.Concat([]card.Block{card.Fact("Rule", v.Terms.Name), card.Unverified(v.Process)}, card.Process(v.Process), []card.Block{card.Digest("SHA-256", v.Process.SHA256), sandbox(v.Asker)})
 }
 
 func describeSession(d *card.Document, v wire.Card) {
@@ -87,6 +90,7 @@ func describeSession(d *card.Document, v wire.Card) {
 		card.Unverified(v.Process),
 	}
 	d.Subject = append(append(d.Subject, card.Process(v.Process)...), sandbox(v.Asker))
+	d.Details = []card.Block{card.Digest("SHA-256", v.Process.SHA256)}
 	if v.Door != wire.OneCall {
 		d.Context = append(d.Context, card.Fact("If denied", "this process cannot ask again"))
 	}
@@ -132,11 +136,20 @@ func describePeople(d *card.Document, v wire.Card) {
 		}
 		deciders.Lines = append(deciders.Lines, line)
 	}
-	people := []card.Block{card.Fact("Requester", requester), card.Fact("Service", v.Service), card.Fact("Owner", owner), deciders}
-	if v.Service == service.Personal && v.RequesterIsOwner && v.Device == "" && len(deciders.Lines) == 1 {
-		d.Details = append(d.Details, people...)
+	asks := card.Fact("Requester", requester)
+	answers := []card.Block{card.Fact("Service", v.Service), card.Fact("Owner", owner), deciders}
+	alone := v.Service == service.Personal && len(deciders.Lines) == 1
+	switch {
+	case v.Door == wire.Guard: // The request is its user's, whom the subject names.
+	case alone && v.RequesterIsOwner && v.Device == "":
+		d.Details = append(d.Details, asks)
+	default:
+		d.Context = append(d.Context, asks)
+	}
+	if alone {
+		d.Details = append(d.Details, answers...)
 	} else {
-		d.Context = append(d.Context, people...)
+		d.Context = append(d.Context, answers...)
 	}
 }
 
