@@ -139,11 +139,9 @@ func describePeople(d *card.Document, v wire.Card) {
 	asks := card.Fact("Requester", requester)
 	answers := []card.Block{card.Fact("Service", v.Service), card.Fact("Owner", owner), deciders}
 	alone := v.Service == service.Personal && len(deciders.Lines) == 1
-	switch {
-	case v.Door == wire.Guard: // The request is its user's, whom the subject names.
-	case alone && v.RequesterIsOwner && v.Device == "":
+	if alone && v.RequesterIsOwner && v.Device == "" {
 		d.Details = append(d.Details, asks)
-	default:
+	} else {
 		d.Context = append(d.Context, asks)
 	}
 	if alone {
