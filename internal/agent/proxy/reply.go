@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -122,8 +121,8 @@ func (a *reply) refuse(result action.Result) {
 	if result.Status == action.Failed || result.Status == action.OutcomeUnknown {
 		code = http.StatusFailedDependency
 	}
-	body, _ := json.Marshal(result) // A Result is plain data.
-	a.own(code, http.Header{"Content-Type": {"application/json"}, statusHeader: {string(result.Status)}}, body)
+	header, body := inDialect(a.r, result)
+	a.own(code, header, body)
 }
 
 // conclude finishes the answer to a call that is over.

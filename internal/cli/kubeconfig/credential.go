@@ -83,8 +83,8 @@ func (f *File) content(data, file string) (string, error) {
 		return string(content), err
 	}
 	content, err := base64.StdEncoding.DecodeString(data)
-	if err != nil {
-		return "", errors.New("a certificate or key is not in base64: import the file itself, or the output of `kubectl config view --raw`")
+	if err != nil || data != "" && !strings.Contains(string(content), "-----BEGIN ") {
+		return "", errors.New("a certificate or key is not PEM in base64: import the file itself, or the output of `kubectl config view --raw`")
 	}
 	return string(content), nil
 }
