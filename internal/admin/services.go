@@ -42,6 +42,13 @@ func planFile(snap state.Snapshot, file service.File) wire.Plan {
 	for _, r := range file.Roles {
 		plan.Warnings = append(plan.Warnings, r.Warnings(all.People, snap.Now)...)
 	}
+	var holders []string
+	for _, p := range state.People.All(snap.State) {
+		if len(p.Passkeys) > 0 {
+			holders = append(holders, p.Name)
+		}
+	}
+	plan.Warnings = append(plan.Warnings, file.PasskeyWarnings(all, holders)...)
 	return plan
 }
 

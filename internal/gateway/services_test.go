@@ -371,7 +371,7 @@ func TestALiveFeedThatGoesStaleFallsToTheBackup(t *testing.T) {
 	}
 
 	down.Store(true)
-	if warnings := m.apply(fmt.Sprintf(billing, "{credential: rota}")).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "answered 502") {
+	if warnings := m.apply(fmt.Sprintf(billing, "{credential: rota}")).Warnings; !strings.Contains(strings.Join(warnings, "\n"), "answered 502") {
 		t.Errorf("applying a dead feed warns of %q", warnings)
 	}
 	m.Clock.Advance(2 * time.Hour)

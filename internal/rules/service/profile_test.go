@@ -89,3 +89,19 @@ actions:
 		}
 	}
 }
+
+func TestPasskeyWarnings(t *testing.T) {
+	for text, want := range map[string]string{
+		"profile: github": "",
+		"profile: github\napproval_rules: {mint_credentials: per_call}":     "nobody can approve mint_credentials.",
+		"approval_rules: {edit: per_call}\nactions: {edit: {match: PUT /}}": "nobody can approve edit, or a call that no rule names.",
+	} {
+		file := File{Services: []*Service{serviceOf(t, text)}}
+		if got := strings.Join(file.PasskeyWarnings(World{}, []string{"stranger"}), ""); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q", text, got)
+		}
+		if got := file.PasskeyWarnings(World{}, []string{"owner"}); got != nil {
+			t.Errorf("%s: with the owner's passkey, got %q", text, got)
+		}
+	}
+}
