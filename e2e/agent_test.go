@@ -89,7 +89,7 @@ func (h *home) echoAPI(flags ...string) (url string, calls *atomic.Int32) {
 		fmt.Fprintf(w, "%s|%s|%s", r.Header.Get("Authorization"), r.Header.Get("X-Trace"), body)
 	}))
 	h.t.Cleanup(target.Close)
-	h.feed(apiToken, append([]string{"credential", "add", "api", "--url", target.URL}, flags...)...)
+	h.feed(apiToken, append([]string{"credential", "add", "api", "--url", target.URL}, sessionWrites(flags)...)...)
 	return target.URL, calls
 }
 

@@ -143,7 +143,7 @@ func (tm *team) awaitAcquaintance() {
 // stock adds the credentials: /api needs a session grant, and /admin a card a call.
 func (tm *team) stock(adminFlags ...string) {
 	tm.t.Helper()
-	tm.nodes[0].feed(teamSecret, "credential", "add", "api", "--url", tm.target.URL+"/api")
+	tm.nodes[0].feed(teamSecret, "credential", "add", "api", "--url", tm.target.URL+"/api", "--writes", "session")
 	tm.nodes[0].feed(teamSecret+"-admin", append([]string{"credential", "add", "admin", "--url", tm.target.URL + "/admin", "--per-call"}, adminFlags...)...)
 }
 

@@ -117,7 +117,7 @@ func TestAGuardedAppSeesTheGatewayAsAVerifiedAgent(t *testing.T) {
 		h := newHome(t)
 		where := map[string]string{"keys": h.write("gateway.jwks", h.ok("guard", "key")), "directory": h.console}[source]
 		url, _ := h.guardedApp(fmt.Sprintf("gateway: {service: personal}\nagents:\n  - {name: our-gateway, %s: %q}\n", source, where))
-		h.feed(apiToken, "credential", "add", "app", "--kind", "header", "--url", url, "--sign")
+		h.feed(apiToken, "credential", "add", "app", "--kind", "header", "--url", url, "--sign", "--writes", "session")
 
 		allowed := h.start(h.command("http", "GET", url+"/projects"))
 		h.approveNext()
@@ -135,7 +135,7 @@ func TestAChallengeIsExplainedToTheAgent(t *testing.T) {
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	defer app.Close()
-	h.feed(apiToken, "credential", "add", "app", "--url", app.URL)
+	h.feed(apiToken, "credential", "add", "app", "--url", app.URL, "--writes", "session")
 	call := h.start(h.command("http", "POST", app.URL, "--json"))
 	h.approveNext()
 	if result := decode[action.Result](t, call.succeeds()); !strings.Contains(result.Recovery, "export:bulk") {

@@ -143,7 +143,7 @@ const tallyToken = "tally-token-5c1e9a77"
 // bindTally gives a new target, behind the credential "api".
 func (h *home) bindTally(flags ...string) *tally {
 	s := newTally(h.t)
-	h.feed(tallyToken, append([]string{"credential", "add", "api", "--url", s.URL}, flags...)...)
+	h.feed(tallyToken, append([]string{"credential", "add", "api", "--url", s.URL}, sessionWrites(flags)...)...)
 	return s
 }
 

@@ -13,7 +13,7 @@ import (
 func TestSigV4UploadToARealStore(t *testing.T) {
 	t.Parallel()
 	h, store := newHome(t), testenv.SeaweedFS(t)
-	h.feed(store.AccessKeyID+":"+store.SecretKey, "credential", "add", "s3", "--kind", "sigv4", "--url", store.URL,
+	h.feed(store.AccessKeyID+":"+store.SecretKey, "credential", "add", "s3", "--kind", "sigv4", "--writes", "session", "--url", store.URL,
 		"--region", "us-east-1", "--aws-service", "s3", "--env", "AWS_ACCESS_KEY_ID,AWS_SECRET_ACCESS_KEY")
 	h.noise("small", 1<<10)
 	h.noise("large", 5<<20)

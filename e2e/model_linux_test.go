@@ -11,8 +11,6 @@ import (
 	"testing"
 )
 
-type object = map[string]any
-
 // A toolUse is one step of a scripted model.
 type toolUse struct {
 	name      string

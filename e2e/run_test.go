@@ -66,7 +66,15 @@ func (s *site) seen() []*http.Request {
 // bindSite binds runToken to a path of s.
 func (h *home) bindSite(s *site, name, path string, flags ...string) {
 	h.t.Helper()
-	h.feed(runToken, append([]string{"credential", "add", name, "--url", s.url + path, "--ca", s.ca.File}, flags...)...)
+	h.feed(runToken, append([]string{"credential", "add", name, "--url", s.url + path, "--ca", s.ca.File}, sessionWrites(flags)...)...)
+}
+
+// sessionWrites has a session's grant cover a credential's writes, unless its flags say otherwise.
+func sessionWrites(flags []string) []string {
+	if slices.Contains(flags, "--per-call") {
+		return flags
+	}
+	return append([]string{"--writes", "session"}, flags...)
 }
 
 // under starts a command under `yett run`.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -196,7 +197,11 @@ func showService(s *termcard.Sheet, svc wire.Service) {
 	for _, r := range svc.Rules {
 		rules = append(rules, fmt.Sprintf("%-10s  %s: %s", r.Terms.Rule, r.Terms.Name, listed(r.Match)))
 	}
-	s.Rows("Rules", append(rules, fmt.Sprintf("%-10s  anything else", action.PerCall)))
+	otherwise := fmt.Sprintf("%-10s  anything else", action.PerCall)
+	if svc.Profile != "" {
+		otherwise = "anything else as in `yett profile show " + svc.Profile + "`"
+	}
+	s.Rows("Rules", append(rules, otherwise))
 }
 
 func showDuty(s *termcard.Sheet, duty wire.Duty) {
@@ -239,20 +244,30 @@ func onCallCommand(a *app) *cobra.Command {
 }
 
 func explainCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	var body string
+	var headers []string
+	cmd := &cobra.Command{
 		Use: "explain (METHOD URL | ssh HOST COMMAND...)", Short: "Say which rule a call meets, and who would be asked", Args: cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			asked, err := actionOf(args)
 			if err != nil {
 				return usageError{err}
 			}
-			explanation, err := call(cmd.Context(), a, wire.Explain, asked)
+			asked.Header = http.Header{}
+			for _, header := range headers {
+				name, value, _ := strings.Cut(header, ":")
+				asked.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+			}
+			explanation, err := call(cmd.Context(), a, wire.Explain, wire.Trial{Action: asked, Content: body})
 			if err != nil {
 				return err
 			}
 			return a.say(explanation, "%s", explanation.Sentence)
 		},
 	}
+	cmd.Flags().StringVarP(&body, "data", "d", "", "the call's `BODY`, on which the rule depends for GraphQL and AWS")
+	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil, "a `'NAME: VALUE'` of the call's")
+	return cmd
 }
 
 func actionOf(args []string) (action.Action, error) {

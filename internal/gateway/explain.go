@@ -76,12 +76,13 @@ func (g *Gateway) advertise(b channel.Bound) (named []service.Rule, otherwise ac
 }
 
 // Explain says which rule an action meets, and who would be asked.
-func (g *Gateway) Explain(_ context.Context, _ state.Caller, in action.Action) (wire.Explanation, error) {
+func (g *Gateway) Explain(_ context.Context, _ state.Caller, in wire.Trial) (wire.Explanation, error) {
 	snap := g.View()
 	if !snap.Unlocked() {
 		return wire.Explanation{}, state.ErrLocked
 	}
-	p := g.makePlan(snap, channel.Request{Action: in})
+	in.Body = action.BodyOf([]byte(in.Content))
+	p := g.makePlan(snap, channel.Request{Action: in.Action, Body: []byte(in.Content)})
 	line := action.Visible(p.Line)
 	if p.invalid != nil {
 		return wire.Explanation{Sentence: fmt.Sprintf("%s would be refused: %v.", line, p.invalid)}, nil //nolint:nilerr // The refusal is the answer.
@@ -90,11 +91,11 @@ func (g *Gateway) Explain(_ context.Context, _ state.Caller, in action.Action) (
 		return wire.Explanation{Sentence: line + " has no credential, so the gateway would refuse it and `yett run` would send it on untouched."}, nil
 	}
 	a := oncall.WhoFor(snap, p.Service, p.Terms, "")
-	out := wire.Explanation{Credential: p.Credential.Name, Service: p.Service, Terms: &p.Terms}
+	out := wire.Explanation{Credential: p.Credential.Name, Service: p.Service, Terms: &p.Terms, Does: action.Visible(p.Sentence), Similar: action.Visible(p.Similar.Words)}
 	out.Deciders, _ = a.Split(state.TopLevel, snap.Now, 0)
 
 	what := "is " + p.Terms.Name + " in " + p.Service
-	if p.Service == service.Personal {
+	if p.Terms.Name == "" && p.Service == service.Personal {
 		what = "is in personal"
 	} else if p.Terms.Name == "" {
 		what = "is not named by " + p.Service
@@ -115,6 +116,15 @@ func (g *Gateway) Explain(_ context.Context, _ state.Caller, in action.Action) (
 		asked = fmt.Sprintf("per_call, so %s would be asked each time, by %s", asked, p.Terms.Confirm)
 	}
 	out.Sentence = fmt.Sprintf("%s uses %s and %s: its rule is %s.", line, p.Credential.Name, what, asked)
+	if out.Does != "" && p.Terms.Rule == action.PerCall {
+		out.Sentence += " The card asks: " + action.Capital(out.Does) + "?"
+	}
+	if out.Similar != "" {
+		out.Sentence += " It also offers to allow " + out.Similar + "."
+	}
+	if p.Terms.Rule != action.Session && p.Terms.Impact != "" {
+		out.Sentence += " " + action.Visible(p.Terms.Impact)
+	}
 	if a.Why != "" {
 		out.Sentence += " " + action.Visible(a.Why) + "."
 	}

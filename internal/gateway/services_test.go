@@ -144,7 +144,7 @@ func TestRulesOfAService(t *testing.T) {
 	m.want(m.ask("POST /api/Keys/"), action.Denied, action.IsProhibited)
 	// What is not named is high-impact, and nobody has the passkey for that.
 	m.want(m.ask("PUT /api/other"), action.PathUnavailable, "")
-	explained := must(m.rig, m.Local, wire.Explain, action.Action{Channel: action.HTTP, Operation: "PATCH", Target: m.target.URL + "/api/x"})
+	explained := must(m.rig, m.Local, wire.Explain, wire.Trial{Action: action.Action{Channel: action.HTTP, Operation: "PATCH", Target: m.target.URL + "/api/x"}})
 	if !strings.Contains(explained.Sentence, "change in billing") || !strings.Contains(explained.Sentence, "sre-one (owner), then backup") {
 		t.Errorf("explain says %q", explained.Sentence)
 	}
@@ -319,7 +319,7 @@ func TestException(t *testing.T) {
 	opening.ReviewBy = now.Add(72 * time.Hour)
 	refused(m.rig, wire.Forbidden, m.one, wire.OpenException, opening)
 	e := must(m.rig, m.two, wire.OpenException, opening)
-	explained := must(m.rig, m.Local, wire.Explain, action.Action{Channel: action.HTTP, Operation: "PATCH", Target: m.target.URL + "/api/x"})
+	explained := must(m.rig, m.Local, wire.Explain, wire.Trial{Action: action.Action{Channel: action.HTTP, Operation: "PATCH", Target: m.target.URL + "/api/x"}})
 	if !strings.Contains(explained.Sentence, "sre-two (owner) or sre-one (exception), then backup") {
 		t.Errorf("explain says %q", explained.Sentence)
 	}

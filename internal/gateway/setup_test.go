@@ -41,7 +41,7 @@ func newRig(t testing.TB, adjust ...func(*server.Options)) *rig {
 	r.target = httptest.NewServer(http.HandlerFunc(r.serve))
 	t.Cleanup(r.target.Close)
 	r.Node = gatewaytest.Start(t, adjust...)
-	r.AddCredential(credential.Credential{Name: "api", URLs: []string{r.target.URL + "/api"}}, secret)
+	r.AddCredential(credential.Credential{Name: "api", URLs: []string{r.target.URL + "/api"}, Writes: credential.WritesSession}, secret)
 	r.AddCredential(credential.Credential{Name: "admin", URLs: []string{r.target.URL + "/admin"}, PerCall: true}, secret+"-admin")
 	r.agent = r.Local.Session(wire.MCP, 0)
 	t.Cleanup(r.agent.Close)

@@ -43,7 +43,7 @@ func (ro *Roster) ListServices(_ context.Context, c state.Caller, _ wire.None) (
 	for _, s := range state.Services.All(snap.State) {
 		duties := DutiesOf(snap, s, snap.Now)
 		list = append(list, wire.Service{
-			Name: s.Name, Team: s.Team, Credentials: s.Credentials, Rules: s.Rules(), Duty: DutyView(duties[:]...),
+			Name: s.Name, Team: s.Team, Profile: s.Profile, Credentials: s.Credentials, Rules: s.Rules(), Duty: DutyView(duties[:]...),
 			CanIntervene: c.Admin || hasRole(snap, c.Approver, s.Name),
 		})
 	}

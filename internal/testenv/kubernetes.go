@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os/exec"
@@ -20,6 +21,8 @@ type Cluster struct {
 	Kubeconfig string
 	// ClientCert and ClientKey are that certificate in PEM form, and Token another way in.
 	ClientCert, ClientKey, Token string
+
+	client *http.Client
 }
 
 // Kubernetes starts a Cluster on loopback.
@@ -57,12 +60,23 @@ func (c *Cluster) awaitReady(t testing.TB) {
 	must(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(c.CA.PEM))
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}}}
-	defer client.CloseIdleConnections()
+	c.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}}}
+	t.Cleanup(c.client.CloseIdleConnections)
 	for _, path := range []string{"/readyz", "/api/v1/namespaces/default"} {
 		Eventually(t, "kube-apiserver's "+path, func() bool {
-			answer, err := client.Get(c.URL + path)
+			answer, err := c.client.Get(c.URL + path)
 			return err == nil && answer.Body.Close() == nil && answer.StatusCode == http.StatusOK
 		})
 	}
+}
+
+// Get reads a path as the administrator.
+func (c *Cluster) Get(t testing.TB, path string) string {
+	t.Helper()
+	answer, err := c.client.Get(c.URL + path)
+	must(t, err)
+	defer answer.Body.Close()
+	body, err := io.ReadAll(answer.Body)
+	must(t, err)
+	return string(body)
 }

@@ -15,7 +15,7 @@ var (
 	// RemoveService refuses while the service still owns a credential.
 	RemoveService = Route[Named, None]{"services/remove", Admins}
 	OnCall        = Route[OnCallQuery, Duty]{"services/oncall", Agents}
-	Explain       = Route[action.Action, Explanation]{"services/explain", Agents}
+	Explain       = Route[Trial, Explanation]{"services/explain", Agents}
 
 	// Shifts gives the services that the caller owns, backs or is next on.
 	Shifts = Route[None, []Shift]{"shifts", Auditors}
@@ -44,7 +44,9 @@ type Service struct {
 	Team        string         `json:"team,omitempty"`
 	Credentials []string       `json:"credentials"`
 	Rules       []service.Rule `json:"rules"`
-	Duty        Duty           `json:"duty"`
+	// Profile rules on what Rules do not name, if it is set.
+	Profile string `json:"profile,omitempty"`
+	Duty    Duty   `json:"duty"`
 	// CanIntervene says whether the caller may open an incident or an exception for it.
 	CanIntervene bool `json:"can_intervene"`
 }
@@ -86,6 +88,15 @@ type Explanation struct {
 	Service    string        `json:"service,omitempty"`
 	Terms      *action.Terms `json:"terms,omitempty"`
 	Deciders   []Decider     `json:"deciders,omitempty"`
+	// Does is the card's sentence, and Similar the grant that it also offers.
+	Does    string `json:"does,omitempty"`
+	Similar string `json:"similar,omitempty"`
+}
+
+// A Trial is an action to explain, with its body.
+type Trial struct {
+	action.Action
+	Content string `json:"content,omitempty"`
 }
 
 // A Shift is what the outgoing and incoming owners of a service need to see.

@@ -40,7 +40,7 @@ func (a *agent) grantedCounter() *counter {
 	}))
 	a.t.Cleanup(target.Close)
 	c.url = target.URL
-	a.AddCredential(credential.Credential{Name: "counter", URLs: []string{c.url}}, "another-secret-token")
+	a.AddCredential(credential.Credential{Name: "counter", URLs: []string{c.url}, Writes: credential.WritesSession}, "another-secret-token")
 	a.approved(args{"method": "GET", "url": c.url, "wait_seconds": 0})
 	c.calls.Store(0)
 	return c

@@ -91,6 +91,7 @@ func accessText(list wire.Accessible) string {
 	}
 	for _, c := range list.Credentials {
 		fmt.Fprintf(&text, "%s: %s\n", c.Name, strings.TrimSpace(string(c.Channel)+" "+strings.Join(c.Targets(), " ")))
+		byRule := map[string][]string{} // A profile's actions have too many patterns to list.
 		for _, rule := range c.Rules {
 			needs := ""
 			if rule.Terms.NeedsPurpose {
@@ -99,7 +100,14 @@ func accessText(list wire.Accessible) string {
 			if rule.Terms.TwoPeople {
 				needs += ", needs two people"
 			}
-			fmt.Fprintf(&text, "  %s (%s%s): %s\n", rule.Terms.Name, rule.Terms.Rule, needs, strings.Join(rule.Match, "; "))
+			if kind := string(rule.Terms.Rule) + needs; len(rule.Match) > 0 {
+				fmt.Fprintf(&text, "  %s (%s): %s\n", rule.Terms.Name, kind, strings.Join(rule.Match, "; "))
+			} else {
+				byRule[kind] = append(byRule[kind], rule.Terms.Name)
+			}
+		}
+		for _, kind := range slices.Sorted(maps.Keys(byRule)) {
+			fmt.Fprintf(&text, "  %s: %s\n", kind, strings.Join(byRule[kind], ", "))
 		}
 		if len(c.Rules) > 0 {
 			fmt.Fprintf(&text, "  anything else: %s (service %s)\n", c.Default, c.Service)

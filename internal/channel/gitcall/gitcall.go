@@ -30,8 +30,10 @@ func Plan(p *channel.Plan, r channel.Request) {
 func planPush(p *channel.Plan, r channel.Request) {
 	git, header := p.Git, p.Action.Header
 	p.NeedsBody = true
-	switch {
-	case !r.Found(&git.Refs):
+	var push gitwire.Push
+	found := r.Found(&push)
+	switch git.Refs, git.Options = push.Refs, push.Options; {
+	case !found:
 		p.Inspect = func(_ context.Context, body io.Reader) (any, error) { return gitwire.ReadPush(body, header) }
 	case len(git.Refs) > 0:
 		p.Line, p.Sentence = gitwire.Describe(git), "Push to "+strings.TrimPrefix(git.Repository, "https://")
@@ -46,5 +48,5 @@ func Blocks(p channel.Plan, bodyLabel string) []card.Block {
 	if p.Git == nil || len(p.Git.Refs) == 0 {
 		return []card.Block{card.Body(bodyLabel, p.Action.Body, card.ShowStart)}
 	}
-	return []card.Block{card.Refs(p.Git.Refs), card.Body("Pack", p.Action.Body, card.ShowNone)}
+	return []card.Block{card.Refs(p.Git.Refs), card.List("Options", card.Code, p.Git.Options), card.Body("Pack", p.Action.Body, card.ShowNone)}
 }

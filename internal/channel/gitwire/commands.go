@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	maxRefs = 10_000
+	maxRefs    = 10_000
+	maxOptions = 100
 	// maxCommands bounds everything that comes before the pack, in bytes.
 	maxCommands = 4 << 20
 )
@@ -25,11 +26,16 @@ const (
 // It accepts only what git itself sends, and so nothing that a server might
 // read as other commands than those returned.
 func ReadCommands(r *bufio.Reader) (raw []byte, refs []action.RefUpdate, capabilities []string, err error) {
+	c, err := readCommands(r)
+	return c.raw, c.refs, c.capabilities, err
+}
+
+func readCommands(r *bufio.Reader) (commandReader, error) {
 	c := commandReader{r: r, seen: map[string]bool{}}
 	if err := c.read(); err != nil {
-		return nil, nil, nil, fmt.Errorf("reading the push's ref commands: %w", err)
+		return commandReader{}, fmt.Errorf("reading the push's ref commands: %w", err)
 	}
-	return c.raw, c.refs, c.capabilities, nil
+	return c, nil
 }
 
 type commandReader struct {
@@ -37,6 +43,7 @@ type commandReader struct {
 	raw          []byte
 	refs         []action.RefUpdate
 	capabilities []string
+	options      []string
 	seen         map[string]bool
 }
 
@@ -69,7 +76,7 @@ func (c *commandReader) read() error {
 			return err
 		}
 		if payload == "" {
-			return c.skipOptions()
+			return c.readOptions()
 		}
 		line, capabilities, announces := strings.Cut(strings.TrimSuffix(payload, "\n"), "\x00")
 		first := len(c.refs) == 0
@@ -149,10 +156,14 @@ func (c *commandReader) readCertificate() error {
 	}
 }
 
-func (c *commandReader) skipOptions() error {
+func (c *commandReader) readOptions() error {
 	for slices.Contains(c.capabilities, "push-options") {
-		if option, err := c.next(); err != nil || option == "" {
+		option, err := c.next()
+		if err != nil || option == "" {
 			return err
+		}
+		if c.options = append(c.options, strings.TrimSuffix(option, "\n")); len(c.options) > maxOptions {
+			return fmt.Errorf("there are more than %d push options", maxOptions)
 		}
 	}
 	return nil

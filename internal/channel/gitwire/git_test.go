@@ -79,8 +79,8 @@ func (r *remote) inspect(req *http.Request) (refusal []byte) {
 	if r.steps = append(r.steps, git.Step); git.Step != action.GitPush {
 		return nil
 	}
-	var err error
-	if r.refs, err = ReadPush(bytes.NewReader(body), req.Header); err != nil {
+	push, err := ReadPush(bytes.NewReader(body), req.Header)
+	if r.refs = push.Refs; err != nil {
 		r.t.Error(err)
 	}
 	if r.body = body; r.refuse == "" {
@@ -184,9 +184,9 @@ func TestCommitsThatAreDeltas(t *testing.T) {
 			w := gzip.NewWriter(&zipped)
 			_, _ = io.WriteString(w, commands+string(pack[:size]))
 			_ = w.Close()
-			refs, err := ReadPush(&zipped, http.Header{"Content-Encoding": {"gzip"}})
-			if err != nil || refs[0].PossiblyForced != forced {
-				t.Errorf("%d bytes of a pack with %q: got %+v, %v", size, flags, refs, err)
+			push, err := ReadPush(&zipped, http.Header{"Content-Encoding": {"gzip"}})
+			if err != nil || push.Refs[0].PossiblyForced != forced {
+				t.Errorf("%d bytes of a pack with %q: got %+v, %v", size, flags, push, err)
 			}
 		}
 	}

@@ -112,8 +112,8 @@ func signed(lines ...string) string {
 const signature = "-----BEGIN SSH SIGNATURE-----\n"
 
 func TestWhatAServerMightReadOtherwiseIsRefused(t *testing.T) {
-	if refs, err := ReadPush(strings.NewReader(flush), nil); refs != nil || err != nil {
-		t.Errorf("a probe gives %v, %v", refs, err)
+	if push, err := ReadPush(strings.NewReader(flush), nil); push.Refs != nil || err != nil {
+		t.Errorf("a probe gives %v, %v", push, err)
 	}
 	for name, body := range map[string]string{
 		"nothing":                      "",
@@ -189,8 +189,8 @@ func TestOnlyTrueParentsProveAFastForward(t *testing.T) {
 		"a parent out of place":   {pushOf(late, object(commitObject, "", late)), true},
 		"a commit past the limit": {pushOf(huge, object(commitObject, "", huge)), true},
 	} {
-		if refs, err := ReadPush(strings.NewReader(c.body), nil); err != nil || refs[0].PossiblyForced != c.forced {
-			t.Errorf("%s: got %+v, %v", name, refs, err)
+		if push, err := ReadPush(strings.NewReader(c.body), nil); err != nil || push.Refs[0].PossiblyForced != c.forced {
+			t.Errorf("%s: got %+v, %v", name, push, err)
 		}
 	}
 }
@@ -221,7 +221,7 @@ func FuzzPush(f *testing.F) {
 				t.Errorf("got %+v", ref)
 			}
 		}
-		if whole, err := ReadPush(strings.NewReader(body), nil); err == nil && len(whole) != len(refs) {
+		if whole, err := ReadPush(strings.NewReader(body), nil); err == nil && len(whole.Refs) != len(refs) {
 			t.Errorf("ReadPush gives %+v, ReadCommands %+v", whole, refs)
 		}
 	})

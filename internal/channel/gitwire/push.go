@@ -16,35 +16,42 @@ import (
 	"example.com/yett/internal/rules/httpnorm"
 )
 
-// ReadPush returns the refs that a request to git-receive-pack would move.
+// A Push is the refs that a request to git-receive-pack would move, and its options.
+type Push struct {
+	Refs    []action.RefUpdate
+	Options []string
+}
+
+// ReadPush reads a request to git-receive-pack.
 // header is nil over SSH. It stops reading as soon as it knows the answer.
 //
 // A ref is PossiblyForced unless commits in the pack lead from New to Old. So a
 // pack that is damaged, or past a limit, is no error: it just proves nothing.
 // A tag that moves always is, as git has it.
 // A body of one flush gives no refs; it is how git probes a server.
-func ReadPush(body io.Reader, header http.Header) ([]action.RefUpdate, error) {
+func ReadPush(body io.Reader, header http.Header) (Push, error) {
 	body, err := decode(body, header)
 	if err != nil {
-		return nil, err
+		return Push{}, err
 	}
 	r := bufio.NewReader(body)
-	_, refs, capabilities, err := ReadCommands(r)
+	c, err := readCommands(r)
 	if err != nil {
-		return nil, err
+		return Push{}, err
 	}
+	refs := c.refs
 	next, err := r.Peek(len(packSignature))
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
-		return nil, fmt.Errorf("reading the push: %w", err)
+		return Push{}, fmt.Errorf("reading the push: %w", err)
 	case len(next) == 0:
-		return refs, nil
+		return Push{refs, c.options}, nil
 	case len(refs) == 0 || string(next) != packSignature:
-		return nil, errors.New("the push has something other than a pack after its ref commands")
+		return Push{}, errors.New("the push has something other than a pack after its ref commands")
 	}
 	if slices.ContainsFunc(refs, func(r action.RefUpdate) bool { return r.PossiblyForced }) {
 		newHash := sha1.New
-		if slices.Contains(capabilities, "object-format=sha256") {
+		if slices.Contains(c.capabilities, "object-format=sha256") {
 			newHash = sha256.New
 		}
 		history := readHistory(r, newHash, refs)
@@ -52,7 +59,7 @@ func ReadPush(body io.Reader, header http.Header) ([]action.RefUpdate, error) {
 			refs[i].PossiblyForced = ref.PossiblyForced && (strings.HasPrefix(ref.Name, "refs/tags/") || !history.leads(ref.New, ref.Old))
 		}
 	}
-	return refs, nil
+	return Push{refs, c.options}, nil
 }
 
 // decode undoes gzip. A server that ignores the header sees no packet in gzip's

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -14,18 +15,23 @@ import (
 	"example.com/yett/internal/channel/gitcall"
 	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/rules/credential"
+	"example.com/yett/internal/rules/match"
 	"example.com/yett/internal/wire"
 )
 
 // Definition is the HTTP channel, which also carries git.
 var Definition = channel.Definition{
-	Name:  action.HTTP,
-	Kinds: credential.HTTPKinds(),
-	Tools: []wire.Tool{requestTool},
-	Forms: forms,
-	Check: complete,
-	New:   func(host channel.Host) channel.Channel { return New(Config{Keeper: host.Keeper, Sign: host.Sign}) },
+	Name:     action.HTTP,
+	Kinds:    credential.HTTPKinds(),
+	Patterns: []match.Syntax{kubeSyntax},
+	Tools:    []wire.Tool{requestTool},
+	Forms:    forms,
+	Check:    complete,
+	New:      func(host channel.Host) channel.Channel { return New(Config{Keeper: host.Keeper, Sign: host.Sign}) },
 }
+
+// noticeHeader tells a tool what a result's recovery would. A target cannot send it.
+const noticeHeader = "Yett-Notice"
 
 // promptBody is the largest response whose head waits for its body.
 const promptBody = 32 << 10
@@ -46,12 +52,16 @@ func (c *Client) Perform(ctx context.Context, call *channel.Call) error {
 	if err != nil {
 		return channel.Unsent(err)
 	}
-	body := call.Body
+	d, body, binding := call.Detail.(*detail), call.Body, call.Credential.Binding+" "
+	cookies, _ := channel.Keep(call, "cookies", func() (*Jar, error) { return new(Jar), nil })
 	if call.Rules != nil {
-		body = call.Rules.Watch(call.Detail.(*detail).subject, body, call.Length)
+		body = call.Rules.Watch(d.subject, body, call.Length)
 	}
 	resp, err := c.Do(ctx, Call{
 		Credential: call.Credential, Secret: secret, Mask: call.Mask, Action: call.Action, Body: body, Length: call.Length, AsStored: call.FromTool,
+		Cookies: cookies, Lesson: d.lesson,
+		Facts: func(key string) string { return call.Memory.Fact(binding + key) },
+		Learn: func(key, value string) { call.Memory.Learn(binding+key, value) },
 	})
 	if err != nil {
 		return err
@@ -60,10 +70,18 @@ func (c *Client) Perform(ctx context.Context, call *channel.Call) error {
 	call.Response = &action.Response{StatusCode: resp.StatusCode}
 	call.Lifetime.Endless.Store(resp.StatusCode == http.StatusSwitchingProtocols || strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"))
 	call.Lifetime.Unbounded.Store(resp.Length < 0)
+	notice := strayPlaceholder(call.Credential, call.Action, d.subject.Body)
+	if d.replaced != "" {
+		call.Note = fmt.Sprintf("The credential %s took the place of the request's own %s.", call.Credential.Name, d.replaced)
+		notice = strings.TrimSpace(call.Note + " " + notice)
+	}
+	if resp.Header.Del(noticeHeader); notice != "" && call.FromTool {
+		resp.Header.Set(noticeHeader, notice)
+	}
 	if call.Tail, err = relay(call.Unmasked, resp); err != nil {
 		return err
 	}
-	call.Recovery = botauth.Explain(resp.StatusCode, resp.Header)
+	call.Recovery = strings.TrimSpace(botauth.Explain(resp.StatusCode, resp.Header) + " " + notice)
 	return nil
 }
 

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/net/publicsuffix"
+
+	"example.com/yett/internal/secret/mask"
 )
 
 // The limits on the cookies of one Jar.
@@ -28,10 +30,11 @@ type Jar struct {
 	// hidden has an entry for each cookie, with its value if that must be masked. One
 	// that scripts may read is often a CSRF token, which the page repeats on purpose.
 	hidden map[string]string
+	index  *mask.Index // of hidden, or nil
 }
 
 // addTo sends the jar's cookies, but for those that r sets itself. It returns what to mask.
-func (j *Jar) addTo(r *http.Request) (hidden []string) {
+func (j *Jar) addTo(r *http.Request) *mask.Index {
 	if j == nil {
 		return nil
 	}
@@ -45,11 +48,11 @@ func (j *Jar) addTo(r *http.Request) (hidden []string) {
 			r.AddCookie(cookie)
 		}
 	}
-	return slices.DeleteFunc(slices.Collect(maps.Values(j.hidden)), func(value string) bool { return value == "" })
+	return j.index
 }
 
-// keep stores the cookies that answer r, and returns what to mask of them.
-func (j *Jar) keep(r *http.Request, answer *http.Response) (hidden []string) {
+// keep stores the cookies that answer r, and returns what to mask if that has changed.
+func (j *Jar) keep(r *http.Request, answer *http.Response) *mask.Index {
 	if j == nil || len(answer.Header["Set-Cookie"]) == 0 {
 		return nil
 	}
@@ -59,16 +62,21 @@ func (j *Jar) keep(r *http.Request, answer *http.Response) (hidden []string) {
 		j.jar, _ = cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // It never fails.
 		j.hidden = map[string]string{}
 	}
+	changed := false
 	for _, cookie := range answer.Cookies() {
 		key := r.URL.Host + " " + cookie.Domain + " " + cookie.Path + " " + cookie.Name
 		if _, known := j.hidden[key]; len(cookie.Raw) > maxCookieSize || !known && len(j.hidden) == maxCookies {
 			continue
 		}
 		j.jar.SetCookies(r.URL, []*http.Cookie{cookie})
-		j.hidden[key] = ""
-		if cookie.HttpOnly && len(cookie.Value) >= minHiddenCookie {
-			j.hidden[key], hidden = cookie.Value, append(hidden, cookie.Value)
+		if !cookie.HttpOnly || len(cookie.Value) < minHiddenCookie {
+			cookie.Value = ""
 		}
+		changed, j.hidden[key] = changed || j.hidden[key] != cookie.Value, cookie.Value
 	}
-	return hidden
+	if !changed {
+		return nil
+	}
+	j.index = mask.NewIndex(mask.Keys(slices.DeleteFunc(slices.Collect(maps.Values(j.hidden)), func(value string) bool { return value == "" })...))
+	return j.index
 }

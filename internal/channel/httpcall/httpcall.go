@@ -163,9 +163,9 @@ func (c *Client) Do(ctx context.Context, call Call) (_ *Response, err error) {
 	return response, nil
 }
 
-func (x *exchange) hide(secrets []string) {
-	if len(secrets) > 0 {
-		x.masker = x.masker.With(mask.NewIndex(mask.Keys(secrets...)))
+func (x *exchange) hide(secrets *mask.Index) {
+	if secrets != nil {
+		x.masker = x.masker.With(secrets)
 	}
 }
 

@@ -26,6 +26,10 @@ func tokenKey(token string) string {
 	return "sha256:" + hex.EncodeToString(sum[:16])
 }
 
+// tokenOf is the key of the token itself. Plan never asks for it, since a card keeps the
+// facts that its plan used.
+const tokenOf = "token of "
+
 // keepIssued returns a with issuedHeader for its bearer token, if the target issued that
 // in an answer to this session. Any other token gives way to the credential.
 func keepIssued(c credential.Credential, a action.Action, facts profile.Facts) action.Action {
@@ -46,8 +50,8 @@ func (x *exchange) useIssued() (used bool, err error) {
 		return false, nil
 	}
 	var token string
-	if x.Facts != nil && strings.HasPrefix(key, "sha256:") {
-		token = x.Facts(key)
+	if x.Facts != nil {
+		token = x.Facts(tokenOf + key)
 	}
 	if token == "" {
 		return false, errors.New("the token that the target issued is no longer known: get a new one")
@@ -67,7 +71,9 @@ func learnTokens(answer []byte, learn profile.Learn) {
 		return
 	}
 	for _, m := range issuedToken.FindAllSubmatch(answer[:min(len(answer), maxTokenAnswer)], 4) {
-		learn(tokenKey(string(m[1])), string(m[1]))
+		token := string(m[1])
+		learn(tokenOf+tokenKey(token), token)
+		learn(tokenKey(token), "issued")
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -155,9 +154,9 @@ func repeatsKey(c credential.Credential, name string, values ...string) bool {
 	return p != nil && slices.ContainsFunc(p.AlsoSentAs, func(also string) bool { return strings.EqualFold(also, name) })
 }
 
-// StrayPlaceholder tells an agent if a has the placeholder where the secret does not go.
+// strayPlaceholder tells an agent if a has the placeholder where the secret does not go.
 // The body is as much as is at hand.
-func StrayPlaceholder(c credential.Credential, a action.Action, body []byte) string {
+func strayPlaceholder(c credential.Credential, a action.Action, body []byte) string {
 	has := func(text string) bool { return strings.Contains(text, credential.Placeholder) }
 	var place string
 	target := a.Target
@@ -167,9 +166,9 @@ func StrayPlaceholder(c credential.Credential, a action.Action, body []byte) str
 	if bytes.Contains(body, []byte(credential.Placeholder)) && !expectedInBody(c, body) {
 		place = "body"
 	}
-	for _, name := range slices.Sorted(maps.Keys(a.Header)) {
-		if slices.ContainsFunc(a.Header[name], has) {
-			place = "header " + name
+	for name, values := range a.Header {
+		if slices.ContainsFunc(values, has) {
+			place = max(place, "header "+name)
 		}
 	}
 	if has(target) {
@@ -179,6 +178,21 @@ func StrayPlaceholder(c credential.Credential, a action.Action, body []byte) str
 		return ""
 	}
 	return fmt.Sprintf("The request's %s has Yett's placeholder, which was sent as it is. The secret of %s goes only in %s.", place, c.Name, placeOf(c))
+}
+
+// replacedKey names a header in which a tool sent something other than its placeholder,
+// and whose place c's secret will take. An AWS signature is CheckSigner's to judge.
+func replacedKey(c credential.Credential, a action.Action) (header string) {
+	for name, values := range a.Header {
+		if c.Kind == credential.SigV4 || len(values) == 0 || !ownHeader(c, fold(name)) {
+			continue
+		}
+		_, password, _ := (&http.Request{Header: http.Header{"Authorization": values}}).BasicAuth()
+		if !strings.Contains(values[0]+password, credential.Placeholder) {
+			header = max(header, name)
+		}
+	}
+	return header
 }
 
 // expectedInBody reports whether the placeholder in a body is no mistake. A model's

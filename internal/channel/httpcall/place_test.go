@@ -44,7 +44,7 @@ func TestTheSecretGoesOnlyWhereItsCredentialSays(t *testing.T) {
 		if got != c.want || strings.Contains(echo, "kQw7") {
 			t.Errorf("%s: the target got %q, and the agent %q", c.cred.Kind, got, echo)
 		}
-		if notice := StrayPlaceholder(c.cred, call.Action, []byte(c.body)); (notice == "") != (c.stray == "") || !strings.Contains(notice, c.stray) {
+		if notice := strayPlaceholder(c.cred, call.Action, []byte(c.body)); (notice == "") != (c.stray == "") || !strings.Contains(notice, c.stray) {
 			t.Errorf("%s: the agent is told %q", c.cred.Kind, notice)
 		}
 	}

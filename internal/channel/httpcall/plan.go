@@ -1,11 +1,10 @@
 package httpcall
 
 import (
-	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 
-	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/channel/gitcall"
 	"example.com/yett/internal/rules/credential"
@@ -22,6 +21,9 @@ type planner struct {
 // detail is what a plan keeps for Describe and Perform.
 type detail struct {
 	subject service.Subject
+	lesson  *profile.Lesson
+	// replaced names the header in which a tool sent a key of its own, if it did.
+	replaced string
 }
 
 // Bind indexes the credentials' URL prefixes.
@@ -48,27 +50,20 @@ func (pl planner) Plan(r channel.Request) (p channel.Plan, _ error) {
 	if err := CheckSigner(p.Credential, p.AWSKeyHash, p.Action); err != nil {
 		return p, err
 	}
-	if r.FromTool {
-		p.Action = Strip(p.Credential, p.Action)
+	// What one credential's targets have said tells nothing of another's.
+	facts := func(key string) string { return r.Fact(p.Credential.Binding + " " + key) }
+	d := new(detail)
+	if p.Action = keepIssued(p.Credential, p.Action, facts); r.FromTool {
+		d.replaced, p.Action = replacedKey(p.Credential, p.Action), Strip(p.Credential, p.Action)
+		if u.RawQuery != "" {
+			u, _ = url.Parse(p.Action.Target) // It has only lost parameters.
+		}
 	}
 	if err := Check(p.Credential, p.Action); err != nil {
 		return p, err
 	}
-
 	gitcall.Plan(&p, r)
-	sub := service.Subject{Action: p.Action, URL: u, Git: p.Git, Body: r.Body}
-	p.Classify(sub, nil, profile.VerdictOf(&profile.Action{Class: profile.Routine}, profile.Scope{}))
-	p.Detail, p.Perishable, p.MayCarryMask = &detail{sub}, ShortLived(p.Action), MayCarryMask(p.Action)
-	if (p.Terms.Rule == action.PerCall || p.Terms.Rule == action.Session && p.Credential.PerCall) && IsUpgrade(p.Action) {
-		return p, errors.New("a WebSocket cannot be approved per call, since no card can show what it will carry")
-	}
-	return p, nil
-}
-
-// Advertise gives a service's rules. With none, a session's grant covers every call.
-func (*Client) Advertise(b channel.Bound) ([]service.Rule, action.Rule) {
-	if b.Rules == nil {
-		return nil, action.Session
-	}
-	return b.Rules.Rules(), action.PerCall
+	p.Detail, p.Perishable, p.MayCarryMask = d, ShortLived(p.Action), MayCarryMask(p.Action)
+	err = classify(&p, d, u, r.Body, facts)
+	return p, err
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -78,18 +79,18 @@ func keepScope(header http.Header, signature credential.AWSSignature) {
 	}
 }
 
-// scope gives the service and region to sign for: those that the credential
+// signingScope gives the service and region to sign for: those that the credential
 // states, or else those for which the tool signed, or else the host's.
-func (x *exchange) scope() (service, region string) {
-	service, region = awsScope(x.request.URL.Hostname())
-	if m := scopeForm.FindStringSubmatch(x.request.Header.Get(scopeHeader)); m != nil {
+func signingScope(c credential.Credential, u *url.URL, header http.Header) (service, region string) {
+	service, region = awsScope(u.Hostname())
+	if m := scopeForm.FindStringSubmatch(header.Get(scopeHeader)); m != nil {
 		service, region = m[2], cmp.Or(m[1], region)
 	}
-	return cmp.Or(x.Credential.AWSService, service), cmp.Or(x.Credential.AWSRegion, region)
+	return cmp.Or(c.AWSService, service), cmp.Or(c.AWSRegion, region)
 }
 
 func (x *exchange) signV4(ctx context.Context) error {
-	service, region := x.scope()
+	service, region := signingScope(x.Credential, x.request.URL, x.request.Header)
 	x.request.Header.Del(scopeHeader)
 	s3 := service == "s3" || service == "s3express" || service == "s3-outposts" || service == "s3-object-lambda"
 	payload, err := x.payloadHash(ctx, s3)

@@ -56,6 +56,15 @@ func (s Syntax) parse(text string) (words, error) {
 	return append(given, slices.Repeat([]string{"*"}, len(usage)-len(given))...), nil
 }
 
+// synonyms divides the names in one word of a subject.
+const synonyms = "\x00"
+
+// AnyOf is a subject's word for a thing with several names.
+func AnyOf(names ...string) string { return strings.Join(names, synonyms) }
+
+// Every is a spelling's word for all things at once, such as all namespaces.
+const Every = synonyms
+
 // matches reports whether w matches a subject, whose missing words count as empty.
 func (w words) matches(subject []string) bool {
 	for i, word := range w {
@@ -63,7 +72,9 @@ func (w words) matches(subject []string) bool {
 		if i < len(subject) {
 			have = strings.ToLower(subject[i])
 		}
-		if prefix, open := strings.CutSuffix(word, "*"); have != word && (!open || !strings.HasPrefix(have, prefix)) {
+		prefix, open := strings.CutSuffix(word, "*")
+		fits := func(name string) bool { return name == word || open && strings.HasPrefix(name, prefix) }
+		if have != Every && !slices.ContainsFunc(strings.Split(have, synonyms), fits) {
 			return false
 		}
 	}
@@ -83,7 +94,7 @@ func (s *Set) Words(subjects, spellings [][]string) Result {
 	for i, subject := range slices.Concat(subjects, spellings) {
 		matching := slices.DeleteFunc(slices.Clone(s.byKind[Words]), func(p *Pattern) bool { return !p.words.matches(subject) })
 		for _, p := range matching {
-			narrower := func(q *Pattern) bool { return q != p && p.words.matches(q.words) }
+			narrower := func(q *Pattern) bool { return q != p && p.words.matches(q.words) && !slices.Contains(subject, Every) }
 			// A spelling must not bring back a broad pattern that a narrow one has displaced.
 			displaced := i >= len(subjects) && slices.ContainsFunc(subjects, p.words.matches)
 			if !displaced && !slices.ContainsFunc(matching, narrower) {

@@ -48,7 +48,11 @@ func (c *classing) aws() {
 		}
 	}
 	for _, name := range operations {
-		c.operation(service, name)
+		if name == "" {
+			c.add(unreadableCall, "", Scope{})
+		} else {
+			c.operation(service, name)
+		}
 	}
 	if !byName || len(operations) == 0 {
 		c.route(u, cmp.Or(c.rules.awsRoutes[service], c.rules.awsRoutes["*"]))
@@ -74,9 +78,8 @@ func (c *classing) rpcOperations() (names []string) {
 			}
 		}
 	}
-	hidden := !c.whole() || httpnorm.IsEncoded(a.Header)
-	if len(names) > maxOperations || hidden && len(c.URL.Path) <= 1 {
-		c.NeedsBody = a.Body.Streamed
+	c.NeedsBody = len(c.URL.Path) <= 1 && c.fields.hasBody()
+	if len(names) > maxOperations || c.NeedsBody && (!c.whole() || httpnorm.IsEncoded(a.Header)) {
 		names = append(names, "")
 	}
 	return names

@@ -40,7 +40,7 @@ func (s *Site) Classify(call Call) Verdict {
 	case !c.gitLFS():
 		c.api()
 	}
-	c.NeedsBody = c.NeedsBody || c.fields.parsed && call.Action.Body.Streamed
+	c.NeedsBody = c.NeedsBody || c.fields.parsed && c.fields.hasBody()
 	if c.Verdict.Action.Class != Bounded {
 		c.Verdict.Scope = Scope{}
 	}
@@ -73,7 +73,7 @@ func (c *classing) read(u *url.URL) *httpmatch.Request {
 	// A prompt is not searched: it is long, and no model's API takes a method from it.
 	if c.fields.hasBody() && httpnorm.BodyCounts(a.Operation, a.Header) && (c.Profile == nil || !c.Profile.Model) {
 		request.AddMethods(httpnorm.BodyMethods(a.Header, c.Body, c.whole())...)
-		c.NeedsBody = c.NeedsBody || a.Body.Streamed && httpnorm.HasFields(a.Header)
+		c.NeedsBody = c.NeedsBody || httpnorm.HasFields(a.Header)
 	}
 	c.methods = request.Methods
 	return request

@@ -77,7 +77,6 @@ var headSymref = regexp.MustCompile(`^(?:001e# service=git-upload-pack\n0000)?[0
 func (c *classing) push(repository string) {
 	refs := c.Git.Refs
 	if len(refs) == 0 {
-		c.NeedsBody = c.Call.Action.Body.Streamed
 		c.add(c.gitAction(pushProtected), "Push to "+quote(repository), Scope{})
 		return
 	}
@@ -99,7 +98,8 @@ func (c *classing) push(repository string) {
 		c.Sentence += ", with the option " + quote(c.Git.Options[i])
 		c.add(c.gitAction(pushProtected), c.Sentence, Scope{})
 	}
-	if known == "" && c.URL != nil {
+	moves := func(ref action.RefUpdate) bool { return ref.Old != "" && ref.New != "" && !ref.PossiblyForced }
+	if known == "" && c.URL != nil && slices.ContainsFunc(refs, moves) {
 		c.Lookup = &action.Action{Channel: action.HTTP, Operation: http.MethodGet, Target: c.Git.Repository + "/info/refs?service=git-upload-pack"}
 	}
 }

@@ -88,14 +88,12 @@ func selected(document *ast.QueryDocument, name string) ast.OperationList {
 	return named
 }
 
-var unreadableGraphQL = &Action{Class: HighImpact, Impact: "Yett cannot read this GraphQL request, so it does not know what it does."}
-
 // graphQL classes a call by its operations. Directives are not evaluated: a field that
 // may be skipped counts as run.
 func (c *classing) graphQL() {
 	requests := c.parseGraphQL()
-	if requests == nil {
-		c.add(unreadableGraphQL, "", Scope{})
+	if requests == nil || c.Call.Action.Header.Get("Upgrade") != "" {
+		c.add(unreadableCall, "", Scope{})
 		return
 	}
 	var sentences []string
@@ -104,7 +102,7 @@ func (c *classing) graphQL() {
 		for _, op := range r.operations {
 			fields := r.collect(op.SelectionSet)
 			if op.Operation == ast.Subscription || len(fields) == 0 || len(sentences)+len(fields) > maxMutations && op.Operation == ast.Mutation {
-				c.add(unreadableGraphQL, "", Scope{})
+				c.add(unreadableCall, "", Scope{})
 				continue
 			}
 			if op.Operation == ast.Query {
@@ -123,7 +121,7 @@ func (c *classing) graphQL() {
 		c.secretFields(r.document)
 	}
 	if c.Verdict.Action == nil {
-		c.add(unreadableGraphQL, "", Scope{})
+		c.add(unreadableCall, "", Scope{})
 	}
 	if len(sentences) > 1 && c.Sentence != "" {
 		c.Sentence = joinSentences(c.Sentence, sentences)

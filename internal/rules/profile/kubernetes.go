@@ -79,15 +79,14 @@ func (c *classing) kubePath() []string {
 	return parts
 }
 
-// spdy is a stream that is not a WebSocket. kubectl tries one whenever a WebSocket fails, and
-// must not raise a second card for what has just been denied.
-var spdy = &Action{Class: Prohibited, Impact: "Yett carries this only over a WebSocket, as kubectl 1.31 and later first try: " +
-	"that was not approved, or failed. `yett audit log` says which."}
+// kubectl tries SPDY whenever a WebSocket fails, and must not raise a second card for what has just been denied.
+const notAWebSocket = "its WebSocket was not approved, or failed, or the tool is older than kubectl 1.31 and tried only SPDY, which Yett does not carry"
 
 func (c *classing) kubernetes() {
 	a, parts := c.Call.Action, c.kubePath()
 	if request := c.read(c.URL); parts == nil || request == nil || request.Variants() > 1 || len(request.Methods) > 1 {
 		c.add(unreadable, "", Scope{})
+		c.Invalid = "its path or method can be read in several ways: spell it plainly"
 		return
 	}
 	query, queryErr := url.ParseQuery(c.URL.RawQuery)
@@ -116,7 +115,8 @@ func (c *classing) kubernetes() {
 	c.tighten(rules, v)
 	switch {
 	case slices.Contains(streams, k.Subresource) && !upgrades:
-		c.add(spdy, c.Sentence, Scope{})
+		c.add(unreadable, "", Scope{})
+		c.Invalid = notAWebSocket
 	case c.Verdict.Action.Class == Bounded && queryErr == nil && slices.Equal(query["dryRun"], []string{"All"}):
 		// Only the built-in resources are bounded, and those are known to honour this.
 		c.Verdict = Verdict{Kube: &KubeRequest{"get", k.Group, k.Resource, k.Subresource, k.Namespace, k.Name}}

@@ -108,6 +108,8 @@ type Action struct {
 	// Reads is set if the calls change nothing, though they are not routine.
 	Reads  bool   `yaml:"reads" json:"reads,omitempty"`
 	Impact string `yaml:"impact" json:"impact,omitempty"`
+	// Opaque is set if Yett cannot read the calls. No setting lets a session cover those.
+	Opaque bool `yaml:"-" json:"-"`
 	// Scope is what a grant for similar calls is confined to, and Similar its words.
 	Scope   template `yaml:"scope" json:"-"`
 	Similar template `yaml:"similar" json:"-"`

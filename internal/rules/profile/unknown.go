@@ -16,7 +16,7 @@ func (c *classing) unknownHost() {
 		c.add(unnamedRead, "", Scope{})
 	case request == nil || len(c.methods) > 1 || !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, method):
 		c.add(unnamedDanger, "", Scope{})
-	case request.Irregular || request.Variants() > 1 || c.NeedsBody || c.hidesMethod():
+	case request.Irregular || request.Variants() > 1 || c.hidesMethod():
 		c.add(unnamedChange, "", Scope{})
 	default:
 		c.add(unnamedChange, "", c.samePath())

@@ -54,6 +54,9 @@ var (
 	unnamedDanger = &Action{Class: HighImpact, Impact: "Yett does not know what this call does, and it may not be possible to undo it."}
 )
 
+// unreadableCall hides from Yett which operation it is, and that may be a prohibited one.
+var unreadableCall = &Action{Class: HighImpact, Opaque: true, Impact: "Yett cannot read this request, so it does not know what it does."}
+
 // A Call is an HTTP action, as the gateway has read it.
 type Call struct {
 	Action action.Action
@@ -85,9 +88,11 @@ type Verdict struct {
 	Sentence string
 	// Scope is set only for a Bounded call, and not for every one.
 	Scope Scope
+	// Invalid says why the call cannot be made under any rule, if that is so.
+	Invalid string
 	// Kube is set for a call on a resource of Kubernetes.
 	Kube *KubeRequest
-	// NeedsBody is set if the verdict could be looser, or say more, with the body at hand.
+	// NeedsBody is set if the verdict depends on the body.
 	NeedsBody bool
 	// Lesson is set if the answer may teach a fact.
 	Lesson *Lesson

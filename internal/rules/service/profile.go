@@ -45,6 +45,10 @@ func (s *Service) Decide(sub Subject, c credential.Credential, p *profile.Profil
 	if s != nil {
 		d.Terms = j.terms(sub)
 	}
+	// A broad pattern must not let a session do, unnoticed, what the profile prohibits.
+	if j.unnamed.Rule == action.Prohibited && d.Terms.Rule == action.Session {
+		d.Terms = j.unnamed
+	}
 	if d.Terms.Rule == action.PerCall && d.Terms.Risk == action.Bounded && !j.perCall && !c.PerCall {
 		d.Similar = v.Scope
 	}
@@ -73,8 +77,8 @@ func (j *judge) profileTerms(a *profile.Action, c credential.Credential) action.
 		}
 		terms.Timeout, terms.NeedsPurpose = j.ApprovalTimeout, j.RequirePurpose
 	}
-	if c.Writes == credential.WritesSession && terms.Rule == action.PerCall {
-		terms.Rule, terms.Risk = action.Session, action.Routine
+	if c.Writes == credential.WritesSession && terms.Rule == action.PerCall && !a.Opaque {
+		terms.Rule, terms.Risk, terms.Impact = action.Session, action.Routine, ""
 	}
 	return terms
 }

@@ -271,6 +271,7 @@ declare namespace wire {
     why?: string;
   }
   interface Service {
+    profile?: string;
     name: string;
     team?: string;
     credentials: string[] | null;

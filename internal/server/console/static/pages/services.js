@@ -73,7 +73,13 @@ const serviceView = (service) =>
     h('h2', '', service.name, service.team && aside(` ${service.team}`)),
     dutyView(service.duty, ['Credentials', service.credentials?.join(', ')]),
     rows((service.rules ?? []).map(ruleView)),
-    h('p', 'aside', 'Whatever is not named here needs approval for every call.'),
+    h(
+      'p',
+      'aside',
+      service.profile
+        ? `Whatever is not named here follows the profile ${service.profile}.`
+        : 'Whatever is not named here needs approval for every call.',
+    ),
   );
 
 export const services = () =>
