@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
@@ -97,15 +98,17 @@ func (n *node) bind(c credential.Credential, secret string) {
 	do(n.admin, wire.AddCredential, wire.NewCredential{Credential: c, Secret: credential.Secret(secret)})
 }
 
-// approveAll approves each card as it comes, until stop is called or the group ends.
+// approveAll approves each card as it comes, with any similar calls that it offers, until
+// stop is called or the group ends.
 func (n *node) approveAll() (stop func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	n.r.Cleanup(stop)
 	go func() {
-		for live, err := (wire.Overview{}), error(nil); err == nil; live, err = client.Do(ctx, n.admin, wire.Live, wire.Named{Name: live.Version}) {
-			for _, card := range live.Cards {
-				// A card that is not approved expires, and fails its row.
-				_, _ = client.Do(ctx, n.admin, wire.Approve, wire.Approval{RequestID: card.RequestID, Digest: card.Digest})
+		for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+			// A card that is not approved expires, and fails its row.
+			cards, _ := client.Do(ctx, n.admin, wire.Pending, wire.None{})
+			for _, card := range cards {
+				_, _ = client.Do(ctx, n.admin, wire.Approve, wire.Approval{RequestID: card.RequestID, Digest: card.Digest, Extent: wire.Extent{Similar: card.Similar != ""}})
 			}
 		}
 	}()
