@@ -57,7 +57,7 @@ func TestAnotherModuleImportsTheGuardAlone(t *testing.T) {
 	}
 	for _, pkg := range linked {
 		name, ours := strings.CutPrefix(pkg, module)
-		if ours && !within(name, "guard", "internal/action", "internal/identity/botauth", "internal/rules/httpnorm", "internal/wire/webhook", "internal/rules/httpmatch", "internal/rules/yamlfile", "internal/identity/oidc") ||
+		if ours && !within(name, "guard", "internal/action", "internal/identity/botauth", "internal/rules/httpnorm", "internal/wire/webhook", "internal/rules/httpmatch", "internal/rules/yamlfile", "internal/identity/oidc", "internal/platform/lazyregexp") ||
 			within(pkg, "database/sql", "modernc.org", "github.com/jackc", "filippo.io/age") {
 			t.Errorf("an app that imports the guard links %s", pkg)
 		}
@@ -82,7 +82,7 @@ var layers = [][]string{
 	{"rules"},
 	{"channel/filecopy", "channel/gitwire", "channel/grpcwire", "secret/mask", "oncall/ical"},
 	{"store/audit", "rules/credential", "rules/httpmatch", "rules/yamlfile", "platform", "secret/spool", "wire/link", "wire/webhook", "identity/botauth"},
-	{"secret", "action", "rules/httpnorm", "secret/strength", "testenv"},
+	{"secret", "action", "rules/httpnorm", "platform/lazyregexp", "secret/strength", "testenv"},
 }
 
 // placeOf gives pkg's tree and its layer, which is -1 if it has none.

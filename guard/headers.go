@@ -2,15 +2,16 @@ package guard
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/yett/internal/platform/lazyregexp"
 )
 
 // incidentalHeader matches the headers that an approval leaves out. Each holds
 // the credential, describes the client or the connection, or differs between two
 // attempts at one request. Every other header may change what the app does.
-var incidentalHeader = regexp.MustCompile(`(?i)^(` + strings.Join([]string{
+var incidentalHeader = lazyregexp.New(`(?i)^(` + strings.Join([]string{
 	`authorization|proxy-authorization|cookie|dpop|signature(-input|-agent)?|x-[cx]srf-?token|csrf-token|mcp-session-id`,
 	`user-agent|referer|origin|dnt|priority|upgrade-insecure-requests|sec-(fetch-.*|ch-.*|gpc)|x-stainless-.*`,
 	`date|connection|proxy-connection|keep-alive|te|expect|content-length|accept-encoding|cache-control|pragma`,
@@ -22,14 +23,14 @@ var incidentalHeader = regexp.MustCompile(`(?i)^(` + strings.Join([]string{
 
 // secretHeader matches the headers that an approval covers, but whose values
 // nobody is shown.
-var secretHeader = regexp.MustCompile(`(?i)(^|[-_])(auth|authorization|jwt|assertion|cookie|session|password|passwd|secret|(api|access|private|subscription|auth)[-_]?key)($|[-_])|token$`)
+var secretHeader = lazyregexp.New(`(?i)(^|[-_])(auth|authorization|jwt|assertion|cookie|session|password|passwd|secret|(api|access|private|subscription|auth)[-_]?key)($|[-_])|token$`)
 
 // coveredHeaders returns the headers of h that an approval covers.
 func (g *Guard) coveredHeaders(h http.Header) http.Header {
 	covered := http.Header{}
 	for name, values := range h {
 		ignored := slices.ContainsFunc(g.config.IgnoreHeaders, func(n string) bool { return strings.EqualFold(n, name) })
-		if !ignored && !incidentalHeader.MatchString(name) {
+		if !ignored && !incidentalHeader().MatchString(name) {
 			covered[name] = slices.Clone(values)
 		}
 	}
@@ -39,7 +40,7 @@ func (g *Guard) coveredHeaders(h http.Header) http.Header {
 // hideSecrets replaces the values in h that are not for a person to read.
 func hideSecrets(h http.Header) {
 	for name := range h {
-		if secretHeader.MatchString(name) {
+		if secretHeader().MatchString(name) {
 			h[name] = []string{"(hidden)"}
 		}
 	}

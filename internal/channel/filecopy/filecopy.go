@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/yett/internal/platform/lazyregexp"
 )
 
 // The tools.
@@ -76,12 +78,12 @@ func split(text string) []string {
 	return list
 }
 
-var special = regexp.MustCompile(`\\.|[^\pL\pM\pN_@%+=:,./~*?\[\]{}^-]`)
+var special = lazyregexp.New(`\\.|[^\pL\pM\pN_@%+=:,./~*?\[\]{}^-]`)
 
 // Escape makes a remote path one word for the host's shell, and keeps its wildcards
 // and the escapes that it has. That is how scp reads a path when it speaks SFTP.
 func Escape(path string) string {
-	return special.ReplaceAllStringFunc(path, func(s string) string {
+	return special().ReplaceAllStringFunc(path, func(s string) string {
 		if len(s) > 1 && s[0] == '\\' {
 			return s
 		}

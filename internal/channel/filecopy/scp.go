@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"example.com/yett/internal/platform/lazyregexp"
 )
 
 // In scp's protocol a source sends records, each a line, and a sink acknowledges
@@ -22,7 +23,7 @@ import (
 //
 // A source says the same whatever the sink does, short of a refusal. So all that it
 // says can be taken down first, shown on a card, and played to the sink afterwards.
-var record = regexp.MustCompile(`^(?:[CD][0-7]{4} (\d{1,18}) ([^/\n\x00]+)|T\d+ \d+ \d+ \d+|E|[\x01\x02].*)\n$`)
+var record = lazyregexp.New(`^(?:[CD][0-7]{4} (\d{1,18}) ([^/\n\x00]+)|T\d+ \d+ \d+ \d+|E|[\x01\x02].*)\n$`)
 
 const (
 	maxRecord = 8 << 10
@@ -83,7 +84,7 @@ func (t Transfer) Run() error {
 		} else if err != nil && err != io.EOF && !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
-		fields := record.FindStringSubmatch(string(line))
+		fields := record().FindStringSubmatch(string(line))
 		if fields == nil || fields[2] == ".." || line[0] == 'E' && len(dirs) == 0 || len(dirs) > maxDepth {
 			return ErrProtocol
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/platform/lazyregexp"
 )
 
 const (
@@ -63,8 +64,8 @@ func (c *commandReader) next() (string, error) {
 const objectID = `(?:[0-9a-f]{40}|[0-9a-f]{64})`
 
 var (
-	shallowLine = regexp.MustCompile(`^shallow ` + objectID + `$`)
-	commandLine = regexp.MustCompile(`^(` + objectID + `) (` + objectID + `) (refs/[^\x00-\x20\x7f~^:?*\[\\]+)$`)
+	shallowLine = lazyregexp.New(`^shallow ` + objectID + `$`)
+	commandLine = lazyregexp.New(`^(` + objectID + `) (` + objectID + `) (refs/[^\x00-\x20\x7f~^:?*\[\\]+)$`)
 	// badRefName is the rest of git-check-ref-format's rules.
 	badRefName = regexp.MustCompile(`\.\.|//|/\.|@\{|\.lock(/|$)|[./]$`)
 )
@@ -86,7 +87,7 @@ func (c *commandReader) read() error {
 		switch {
 		case signed, announces && (!first || strings.ContainsAny(capabilities, "\x00\n")):
 			return errors.New("a packet is out of place")
-		case first && !announces && shallowLine.MatchString(line):
+		case first && !announces && shallowLine().MatchString(line):
 		case first && line == "push-cert":
 			signed, err = true, c.readCertificate()
 		default:
@@ -103,7 +104,7 @@ func (c *commandReader) add(line string) error {
 	if slices.Contains(c.capabilities, "object-format=sha256") {
 		digits = 64
 	}
-	parts := commandLine.FindStringSubmatch(line)
+	parts := commandLine().FindStringSubmatch(line)
 	switch {
 	case parts == nil || len(parts[1]) != digits || len(parts[2]) != digits:
 		return errors.New("one is not of the form OLD NEW refs/NAME")

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/platform/lazyregexp"
 	"example.com/yett/internal/rules/httpnorm"
 )
 
@@ -36,7 +37,7 @@ func Recognise(a action.Action) *action.Git {
 
 // The path is a plain word, or is quoted and holds nothing that a server which
 // splits the line by other rules than a shell's would act on.
-var sshCommand = regexp.MustCompile(`^git[- ](upload|receive)-pack (?:([\w~/.][\w@%+=:,./~-]*)|'([\pL\pN_~/.][\pL\pM\pN_@%+=:,./~ -]*)'|"([\w~/.][\w@%+=:,./~ -]*)")$`)
+var sshCommand = lazyregexp.New(`^git[- ](upload|receive)-pack (?:([\w~/.][\w@%+=:,./~-]*)|'([\pL\pN_~/.][\pL\pM\pN_@%+=:,./~ -]*)'|"([\w~/.][\w@%+=:,./~ -]*)")$`)
 
 var (
 	receivePackCall = regexp.MustCompile(`(?i)\breceive-pack\s+\S`)
@@ -51,7 +52,7 @@ func overSSH(a action.Action) *action.Git {
 }
 
 func plainSSH(a action.Action) *action.Git {
-	parts := sshCommand.FindStringSubmatch(a.Operation)
+	parts := sshCommand().FindStringSubmatch(a.Operation)
 	if parts == nil {
 		return nil
 	}

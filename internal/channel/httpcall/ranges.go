@@ -6,9 +6,10 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"example.com/yett/internal/platform/lazyregexp"
 )
 
 // An agent could fetch an echo of a secret in ranges too short to be recognised.
@@ -18,8 +19,8 @@ import (
 var rangeHeaders = []string{"X-Ms-Range", "Range"}
 
 var (
-	byteRange    = regexp.MustCompile(`^(?i:bytes)=(\d{0,18})-(\d{0,18})$`)
-	contentRange = regexp.MustCompile(`^bytes (\d{1,18})-(\d{1,18})/(\d{1,18}|\*)$`)
+	byteRange    = lazyregexp.New(`^(?i:bytes)=(\d{0,18})-(\d{0,18})$`)
+	contentRange = lazyregexp.New(`^bytes (\d{1,18})-(\d{1,18})/(\d{1,18}|\*)$`)
 )
 
 // A window is the range that the agent asked for.
@@ -43,7 +44,7 @@ func widen(r *http.Request, margin int) (asked *window) {
 			continue
 		}
 		r.Header.Del(name)
-		if m := byteRange.FindStringSubmatch(value); m != nil && asked == nil {
+		if m := byteRange().FindStringSubmatch(value); m != nil && asked == nil {
 			if asked = newWindow(m[1], m[2]); asked != nil {
 				asked.margin = int64(margin)
 				r.Header.Set(name, asked.widened())
@@ -97,7 +98,7 @@ func (x *exchange) narrow(out *Response, body io.Reader, compressed bool) (io.Re
 		}
 		return body, nil // pages of records, or parts of the server's own choosing
 	}
-	m := contentRange.FindStringSubmatch(stated)
+	m := contentRange().FindStringSubmatch(stated)
 	if m == nil || compressed {
 		return nil, errUnmaskableRange
 	}

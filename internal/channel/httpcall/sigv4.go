@@ -18,6 +18,7 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
+	"example.com/yett/internal/platform/lazyregexp"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/secret/mask"
 )
@@ -36,8 +37,8 @@ const (
 
 var (
 	awsRegion = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-[0-9]+$`)
-	scopeForm = regexp.MustCompile(`^([\w.-]{0,64})/([\w.-]{1,64})$`)
-	hexSHA256 = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	scopeForm = lazyregexp.New(`^([\w.-]{0,64})/([\w.-]{1,64})$`)
+	hexSHA256 = lazyregexp.New(`^[0-9a-f]{64}$`)
 
 	// signingNames lists the services whose host is not named as they sign.
 	signingNames = map[string]string{
@@ -83,7 +84,7 @@ func keepScope(header http.Header, signature credential.AWSSignature) {
 // states, or else those for which the tool signed, or else the host's.
 func signingScope(c credential.Credential, u *url.URL, header http.Header) (service, region string) {
 	service, region = awsScope(u.Hostname())
-	if m := scopeForm.FindStringSubmatch(header.Get(scopeHeader)); m != nil {
+	if m := scopeForm().FindStringSubmatch(header.Get(scopeHeader)); m != nil {
 		service, region = m[2], cmp.Or(m[1], region)
 	}
 	return cmp.Or(c.AWSService, service), cmp.Or(c.AWSRegion, region)
@@ -132,7 +133,7 @@ func (x *exchange) payloadHash(ctx context.Context, s3 bool) (string, error) {
 		return x.unsignChunks(claimed)
 	case x.Action.Body.SHA256 != "":
 		return x.Action.Body.SHA256, nil
-	case hexSHA256.MatchString(claimed): // the target checks it against the body
+	case hexSHA256().MatchString(claimed): // the target checks it against the body
 		return claimed, nil
 	case s3:
 		return unsignedPayload, nil

@@ -33,7 +33,7 @@ var (
 // that is still being written must not be held up, and a part cannot be unpacked.
 func stored(answer *http.Response) bool {
 	if answer.StatusCode == http.StatusPartialContent {
-		m := contentRange.FindStringSubmatch(answer.Header.Get("Content-Range"))
+		m := contentRange().FindStringSubmatch(answer.Header.Get("Content-Range"))
 		if m == nil || number(m[1]) != 0 || number(m[2])+1 != number(m[3]) {
 			return false
 		}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/platform/lazyregexp"
 )
 
 const (
@@ -27,12 +28,12 @@ var (
 
 	gitHubURLs = []string{"https://api.github.com", "https://github.com", "https://uploads.github.com"}
 
-	nameSyntax  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
-	envSyntax   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
-	paramSyntax = regexp.MustCompile(`^[A-Za-z0-9_.~$\[\]-]{1,128}$`)
-	pathSyntax  = regexp.MustCompile(`^/[\w.~:@=/-]{0,256}$`)
-	awsSyntax   = regexp.MustCompile(`^[a-z0-9-]{0,64}$`)
-	scopeSyntax = regexp.MustCompile(`^[!#-\[\]-~]{1,512}$`) // RFC 6749, section 3.3
+	nameSyntax  = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+	envSyntax   = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
+	paramSyntax = lazyregexp.New(`^[A-Za-z0-9_.~$\[\]-]{1,128}$`)
+	pathSyntax  = lazyregexp.New(`^/[\w.~:@=/-]{0,256}$`)
+	awsSyntax   = lazyregexp.New(`^[a-z0-9-]{0,64}$`)
+	scopeSyntax = lazyregexp.New(`^[!#-\[\]-~]{1,512}$`) // RFC 6749, section 3.3
 )
 
 // OverHTTP reports whether an agent can make HTTP calls with a credential of kind k.
@@ -62,7 +63,7 @@ func (c *Credential) Normalize() error {
 
 func (c *Credential) checkBasics() error {
 	switch {
-	case !nameSyntax.MatchString(c.Name):
+	case !nameSyntax().MatchString(c.Name):
 		return errors.New("a credential's name is 1 to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit")
 	case c.Kind.check() != nil:
 		return c.Kind.check()
@@ -118,15 +119,15 @@ func (c *Credential) normalizeKind() (err error) {
 	case Header:
 		return c.normalizeHeaders()
 	case Path:
-		if c.Field = strings.TrimSpace(c.Field); !pathSyntax.MatchString(c.Field) {
+		if c.Field = strings.TrimSpace(c.Field); !pathSyntax().MatchString(c.Field) {
 			return errors.New("give the start of the path, up to where the secret goes, such as /bot or /v1/keys/")
 		}
 	case Body:
-		if c.Field = strings.TrimSpace(c.Field); !paramSyntax.MatchString(c.Field) {
+		if c.Field = strings.TrimSpace(c.Field); !paramSyntax().MatchString(c.Field) {
 			return errors.New("that field cannot carry a secret: give a name such as api_key, without = or a value")
 		}
 	case Query:
-		if c.Field = cmp.Or(strings.TrimSpace(c.Field), "api_key"); !paramSyntax.MatchString(c.Field) {
+		if c.Field = cmp.Or(strings.TrimSpace(c.Field), "api_key"); !paramSyntax().MatchString(c.Field) {
 			return errors.New("that parameter cannot carry a secret: give a name such as api_key, without = or a value")
 		}
 	case OAuth2:
@@ -135,7 +136,7 @@ func (c *Credential) normalizeKind() (err error) {
 		return c.Plugin.check()
 	case SigV4:
 		c.AWSRegion, c.AWSService = strings.ToLower(c.AWSRegion), strings.ToLower(c.AWSService)
-		if !awsSyntax.MatchString(c.AWSRegion) || !awsSyntax.MatchString(c.AWSService) {
+		if !awsSyntax().MatchString(c.AWSRegion) || !awsSyntax().MatchString(c.AWSService) {
 			return errors.New("an AWS region or service is letters, digits and dashes, such as eu-west-1 or s3")
 		}
 	case GitHub:
@@ -184,12 +185,12 @@ func (c *Credential) normalizeOAuth2() error {
 		return fmt.Errorf("token URL: %w", err)
 	}
 	c.TokenURL, c.Scopes = u.String(), unique(strings.Fields(strings.Join(c.Scopes, " ")))
-	if !allMatch(scopeSyntax, c.Scopes) {
+	if !allMatch(scopeSyntax(), c.Scopes) {
 		return errors.New("a scope is printable ASCII without quotes or backslashes")
 	}
 	for _, param := range c.TokenParams {
 		name, _, ok := strings.Cut(param, "=")
-		if !ok || !paramSyntax.MatchString(name) || slices.Contains([]string{"grant_type", "client_id", "client_secret", "refresh_token", "scope"}, name) {
+		if !ok || !paramSyntax().MatchString(name) || slices.Contains([]string{"grant_type", "client_id", "client_secret", "refresh_token", "scope"}, name) {
 			return errors.New("a token parameter is NAME=VALUE, such as audience=https://api.example.com, and none that Yett sets itself")
 		}
 	}
@@ -239,7 +240,7 @@ func (c *Credential) normalizeCA() error {
 }
 
 func (c *Credential) normalizeEnv() error {
-	if c.Env = unique(c.Env); !allMatch(envSyntax, c.Env) {
+	if c.Env = unique(c.Env); !allMatch(envSyntax(), c.Env) {
 		return errors.New("an environment variable's name is letters, digits and underscores, such as API_TOKEN, without = or a value")
 	}
 	return nil

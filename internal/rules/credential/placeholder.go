@@ -1,6 +1,6 @@
 package credential
 
-import "regexp"
+import "example.com/yett/internal/platform/lazyregexp"
 
 // The values that stand in for secrets under `yett run`.
 const (
@@ -10,7 +10,7 @@ const (
 	PlaceholderKeyID = "YETTPLACEHOLDER00000"
 )
 
-var placeholder = regexp.MustCompile(`^[\w.:-]{0,12}` + Placeholder + `$|^` + PlaceholderKeyID + `$`)
+var placeholder = lazyregexp.New(`^[\w.:-]{0,12}` + Placeholder + `$|^` + PlaceholderKeyID + `$`)
 
 // IsPlaceholder reports whether value stands in for a secret.
-func IsPlaceholder(value string) bool { return placeholder.MatchString(value) }
+func IsPlaceholder(value string) bool { return placeholder().MatchString(value) }

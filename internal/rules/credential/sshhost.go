@@ -5,22 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"example.com/yett/internal/platform/lazyregexp"
 )
 
 // sshUser allows the @ and \ of directory accounts.
-var sshUser = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+@$\\-]{0,127}$`)
+var sshUser = lazyregexp.New(`^[A-Za-z0-9_][A-Za-z0-9_.+@$\\-]{0,127}$`)
 
 // ParseSSHHost reads USER@HOST[:PORT].
 func ParseSSHHost(s string) (SSHHost, error) {
 	s = strings.TrimSpace(s)
 	at := strings.LastIndexByte(s, '@')
-	if at < 0 || !sshUser.MatchString(s[:at]) {
+	if at < 0 || !sshUser().MatchString(s[:at]) {
 		return SSHHost{}, errors.New("an SSH account is written USER@HOST or USER@HOST:PORT")
 	}
 	host, port, err := splitHostPort(s[at+1:])
@@ -60,11 +61,11 @@ type Pin struct {
 	Fingerprint string
 }
 
-var fingerprintSyntax = regexp.MustCompile(`^SHA256:[A-Za-z0-9+/]{43}$`)
+var fingerprintSyntax = lazyregexp.New(`^SHA256:[A-Za-z0-9+/]{43}$`)
 
 // ParsePin reads an entry of HostKeys.
 func ParsePin(line string) (pin Pin, err error) {
-	if line = strings.TrimSpace(line); fingerprintSyntax.MatchString(line) {
+	if line = strings.TrimSpace(line); fingerprintSyntax().MatchString(line) {
 		return Pin{Fingerprint: line}, nil
 	}
 	if strings.HasPrefix(line, "@") {

@@ -5,11 +5,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/yett/internal/platform/lazyregexp"
 )
 
 var (
 	boundaryName  = regexp.MustCompile(`(?i)boundary[\s*\d]*=`)
-	boundaryValue = regexp.MustCompile(`^boundary="?([^\s";,\\]{1,200})`)
+	boundaryValue = lazyregexp.New(`^boundary="?([^\s";,\\]{1,200})`)
 	// splitName is RFC 2231's way to encode a name, or to give it in pieces.
 	splitName = regexp.MustCompile(`(?i)\bname\s*\*|\bname\s*=\s*"?=\?`)
 	// otherValue matches headers after which servers could find different values.
@@ -23,7 +25,7 @@ func delimiterOf(contentType string) ([]byte, bool) {
 	if first < 0 || first != strings.Index(contentType, "boundary") || len(boundaryName.FindAllString(contentType, 2)) != 1 {
 		return nil, false
 	}
-	value := boundaryValue.FindStringSubmatch(contentType[first:])
+	value := boundaryValue().FindStringSubmatch(contentType[first:])
 	if value == nil {
 		return nil, false
 	}

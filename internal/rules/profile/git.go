@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/platform/lazyregexp"
 )
 
 // The actions of git, on a host whose profile does not have them.
@@ -56,7 +57,7 @@ func (c *classing) gitStep(repository string) {
 	case action.GitFetch:
 		c.add(c.gitAction(gitRead), "Fetch "+shown, Scope{})
 		c.Lesson = &Lesson{Limit: maxAdvertisement, learn: func(answer []byte, learn Learn) {
-			if m := headSymref.FindSubmatch(answer); m != nil {
+			if m := headSymref().FindSubmatch(answer); m != nil {
 				learn(c.defaultBranchKey(repository), string(m[1]))
 			}
 		}}
@@ -72,7 +73,7 @@ const maxAdvertisement = 2 << 10
 
 // headSymref finds what HEAD points to in the first packet of refs, in version 0 of
 // the protocol or in version 2. A pack, whose content anyone can choose, starts otherwise.
-var headSymref = regexp.MustCompile(`^(?:001e# service=git-upload-pack\n0000)?[0-9a-f]{4}(?:[0-9a-f]{40,64}|unborn) HEAD(?:\x00[^\n]*\bsymref=HEAD:| symref-target:)refs/heads/(\S+)\s`)
+var headSymref = lazyregexp.New(`^(?:001e# service=git-upload-pack\n0000)?[0-9a-f]{4}(?:[0-9a-f]{40,64}|unborn) HEAD(?:\x00[^\n]*\bsymref=HEAD:| symref-target:)refs/heads/(\S+)\s`)
 
 func (c *classing) push(repository string) {
 	refs := c.Git.Refs

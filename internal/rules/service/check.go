@@ -2,7 +2,6 @@ package service
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/oncall/ical"
+	"example.com/yett/internal/platform/lazyregexp"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/match"
 	"example.com/yett/internal/rules/profile"
@@ -18,8 +18,8 @@ import (
 const maxText = 2000
 
 var (
-	validName     = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,79}$`)
-	validSchedule = regexp.MustCompile(`^[A-Z0-9]{1,40}$`)
+	validName     = lazyregexp.New(`^[A-Za-z0-9][\w.-]{0,79}$`)
+	validSchedule = lazyregexp.New(`^[A-Z0-9]{1,40}$`)
 )
 
 // check finds the mistakes that show without a gateway.
@@ -47,7 +47,7 @@ func (r *report) check() {
 
 func (r *report) checkName(at place, what, name string, seen map[string]bool) {
 	switch folded := strings.ToLower(name); {
-	case !validName.MatchString(name):
+	case !validName().MatchString(name):
 		r.at(at, `the %s name %.80q is not allowed; use up to 80 letters, digits, "-", "_" and "."`, what, name)
 	case seen[folded]:
 		r.at(at, "there is already a %s named %s in this file", what, name)
@@ -143,7 +143,7 @@ func (r *report) checkRole(at place, role *Role) {
 	if p == nil {
 		return
 	}
-	if !validSchedule.MatchString(p.Schedule) {
+	if !validSchedule().MatchString(p.Schedule) {
 		r.at(at.in("pagerduty", "schedule"), "pagerduty needs a schedule: the id at the end of the schedule's URL, such as PI7DH85")
 	}
 	if p.Credential == "" {

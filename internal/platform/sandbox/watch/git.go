@@ -11,13 +11,14 @@ import (
 	"strings"
 	"time"
 
+	"example.com/yett/internal/platform/lazyregexp"
 	"example.com/yett/internal/platform/sandbox/layout"
 )
 
 // These match a name as `git config --list` spells it, then a newline and its value.
 var (
 	// harmless settings are what everyday git commands write.
-	harmless = regexp.MustCompile(`(?s)^(core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|sparsecheckout(cone)?)|` +
+	harmless = lazyregexp.New(`(?s)^(core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|sparsecheckout(cone)?)|` +
 		`user\.(name|email)|(pull|push|init|lfs|gui|index)\.[a-z]+|extensions\.[a-z]+|(commit|tag)\.gpgsign|lfs\..*\.(access|locksverify)|` +
 		`branch\..*\.(remote|pushremote|merge|rebase|description|vscode-merge-base|gh-merge-base)|submodule\..*\.active|` +
 		`remote\..*\.(fetch|push|tagopt|promisor|partialclonefilter|gh-resolved))\n|` +
@@ -61,7 +62,7 @@ func (w *Watcher) checkRepository(dir string, known bool) {
 
 func (w *Watcher) checkConfig(file, before, after string, undo bool) {
 	old := w.gitSettings(before)
-	changes := slices.DeleteFunc(added(old, w.gitSettings(after)), func(s setting) bool { return harmless.MatchString(s.name + "\n" + s.value) })
+	changes := slices.DeleteFunc(added(old, w.gitSettings(after)), func(s setting) bool { return harmless().MatchString(s.name + "\n" + s.value) })
 	// Through a link, the edit would be made to some other file.
 	undo = undo && len(layout.Links(file)) == 0
 	w.report(file, slices.DeleteFunc(changes, func(s setting) bool {

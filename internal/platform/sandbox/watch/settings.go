@@ -8,14 +8,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/yett/internal/platform/lazyregexp"
 )
 
 var (
 	// everyday are the settings that clients write in ordinary use, and that run nothing.
-	everyday = regexp.MustCompile(`^(\$schema|model|model_reasoning_effort|effortLevel|theme|ui|tui|notice|personality|alwaysThinkingEnabled|` +
+	everyday = lazyregexp.New(`^(\$schema|model|model_reasoning_effort|effortLevel|theme|ui|tui|notice|personality|alwaysThinkingEnabled|` +
 		`feedbackSurveyState|security\.auth\.selectedType)(\.|$)`)
 	// claudeRuns are the parts that matter of ~/.claude.json, which changes all the time.
-	claudeRuns = regexp.MustCompile(`(^|\.)(mcpServers|enabledMcpjsonServers|enableAllProjectMcpServers|allowedTools|hooks|env|apiKeyHelper)(\.|$)`)
+	claudeRuns = lazyregexp.New(`(^|\.)(mcpServers|enabledMcpjsonServers|enableAllProjectMcpServers|allowedTools|hooks|env|apiKeyHelper)(\.|$)`)
 
 	tomlTable = regexp.MustCompile(`^\[+([^\]]*)\]+$`)
 	tomlPlain = regexp.MustCompile(`^([\w.]+) *= *("[\w .:/-]*"|\w+)$`)
@@ -35,7 +37,7 @@ func settingsIn(file, content string) (settings []setting) {
 		return []setting{{value: content}}
 	}
 	return slices.DeleteFunc(settings, func(s setting) bool {
-		return everyday.MatchString(s.name) || filepath.Base(file) == ".claude.json" && !claudeRuns.MatchString(s.name)
+		return everyday().MatchString(s.name) || filepath.Base(file) == ".claude.json" && !claudeRuns().MatchString(s.name)
 	})
 }
 
