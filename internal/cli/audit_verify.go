@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/identity/approver"
+	"example.com/yett/internal/platform/progress"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/audit"
 )
@@ -38,7 +39,7 @@ func verifyCommand(a *app) *cobra.Command {
 			if len(args) == 0 {
 				return a.verifyStore(cmd.Context(), cp)
 			}
-			return a.verifyFile(args[0], cp)
+			return a.verifyFile(cmd.Context(), args[0], cp)
 		},
 	}
 	cmd.Flags().StringVar(&checkpointFile, "checkpoint", "", "also check against the checkpoint in `FILE`")
@@ -61,7 +62,7 @@ func (a *app) verifyStore(ctx context.Context, cp *audit.Checkpoint) error {
 	})
 }
 
-func (a *app) verifyFile(path string, cp *audit.Checkpoint) error {
+func (a *app) verifyFile(ctx context.Context, path string, cp *audit.Checkpoint) error {
 	file, err := a.open(path)
 	if err != nil {
 		return err
@@ -83,7 +84,13 @@ func (a *app) verifyFile(path string, cp *audit.Checkpoint) error {
 		}
 		return a.report("receipt", report)
 	}
-	report, err := audit.VerifyExport(content, cp)
+	var size uint64 // A pipe has none.
+	if info, err := os.Stat(path); err == nil {
+		size = uint64(info.Size())
+	}
+	task := progress.Start(ctx, "Verifying the export", size)
+	report, err := audit.VerifyExport(task.Reader(content), cp)
+	task.End()
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

@@ -48,7 +48,7 @@ func (a *app) main(args []string) int {
 	// Whatever cobra refuses before a command has begun is a mistake of usage.
 	began := false
 	markBegun(root, &began)
-	cmd, err := root.ExecuteContextC(context.Background())
+	cmd, err := root.ExecuteContextC(a.showingProgress(context.Background()))
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
 		return int(status)
 	}

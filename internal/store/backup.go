@@ -10,6 +10,7 @@ import (
 	"io"
 	"time"
 
+	"example.com/yett/internal/platform/progress"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
@@ -65,9 +66,10 @@ func (s snapshot) backup(ctx context.Context, write func(backupLine)) error {
 			write(backupLine{Row: &r})
 		}
 	}
-	log := s.log(ctx)
+	log := s.log(ctx, "Backing up")
+	scan := log.Scan
 	log.Scan = func(index uint64, add func(audit.Block)) error {
-		return s.scan(ctx, after(index), func(r audit.Block) {
+		return scan(index, func(r audit.Block) {
 			add(r)
 			write(backupLine{Record: &r})
 		})
@@ -84,7 +86,8 @@ func Restore(ctx context.Context, loc Location, backup io.Reader, unwrap func([]
 	if err != nil {
 		return err
 	}
-	statements := []database.Statement{database.PutHead(*in.line.Head)}
+	head := *in.line.Head
+	statements := []database.Statement{database.PutHead(head)}
 	var config []database.Row
 	for in.next(); in.line.Row != nil; in.next() {
 		if statements = append(statements, database.PutRow(*in.line.Row)); in.line.Row.Class == int(Config) {
@@ -104,7 +107,7 @@ func Restore(ctx context.Context, loc Location, backup io.Reader, unwrap func([]
 		return err
 	}
 	defer db.Close()
-	if err := in.copyTo(ctx, db, statements); err != nil {
+	if err := in.copyTo(ctx, db, statements, head); err != nil {
 		return err
 	}
 	n := newNode(db, time.Now).withKey(key)
@@ -117,6 +120,7 @@ func Restore(ctx context.Context, loc Location, backup io.Reader, unwrap func([]
 
 // restored verifies all that the open transaction holds, then commits it with fn.
 func (n *node) restored(ctx context.Context, fn func(*Tx, uint64) error) error {
+	defer progress.Start(ctx, "Checking what was restored", 0).End()
 	head, err := database.ReadHead(ctx, n.db)
 	if err != nil {
 		return unavailable(err)
@@ -176,11 +180,15 @@ func (in *backupReader) next() {
 }
 
 // copyTo runs the statements, and then writes the remaining lines.
-func (in *backupReader) copyTo(ctx context.Context, db database.Writer, statements []database.Statement) error {
+func (in *backupReader) copyTo(ctx context.Context, db database.Writer, statements []database.Statement, head database.Head) error {
+	signed, _ := head.Open() // A damaged head is found later.
+	task := progress.Start(ctx, "Restoring", head.Size-signed.Archived.Size)
+	defer task.End()
 	for size := 0; in.line != (backupLine{}); in.next() {
 		switch {
 		case in.line.Record != nil:
 			statements = append(statements, database.AddBlock(*in.line.Record))
+			task.Reach(in.line.Record.Index - signed.Archived.Size)
 		case in.line.Outcome == nil:
 			return errors.New("the backup is damaged: its lines are out of order")
 		}

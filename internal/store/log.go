@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync/atomic"
 
+	"example.com/yett/internal/platform/progress"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
@@ -68,15 +69,18 @@ func (l *Log) snapshot(ctx context.Context, read func(snapshot) error) error {
 	return readErr
 }
 
-func (s snapshot) log(ctx context.Context) audit.Log {
+// log returns the whole log. A scan of it shows its progress as doing, and passes on
+// blocks that must not be kept.
+func (s snapshot) log(ctx context.Context, doing string) audit.Log {
 	return audit.Log{Checkpoint: s.head.Checkpoint, End: s.head.Position, Scan: func(index uint64, add func(audit.Block)) error {
-		return s.scan(ctx, after(index), add)
+		task := progress.Start(ctx, doing, s.head.Size-min(index, s.head.Size))
+		defer task.End()
+		fetch := func(add func(audit.Block)) error { return database.ScanBlocks(ctx, s, after(index), add) }
+		return audit.ReadAhead(fetch, func(b audit.Block) {
+			add(b)
+			task.Reach(b.Index - index)
+		})
 	}}
-}
-
-// scan passes the records in r to add, which must not keep them.
-func (s snapshot) scan(ctx context.Context, r audit.Range, add func(audit.Block)) error {
-	return audit.ReadAhead(func(add func(audit.Block)) error { return database.ScanBlocks(ctx, s, r, add) }, add)
 }
 
 // Slots returns the vault's slots as they are stored. Nothing vouches for them.
@@ -125,7 +129,7 @@ func (l *Log) Checkpoint(ctx context.Context) (cp audit.Checkpoint, err error) {
 func (l *Log) Export(ctx context.Context, w io.Writer) error {
 	return l.snapshot(ctx, func(s snapshot) error {
 		signed, _ := s.head.Open() // if the head is damaged, export every record
-		return audit.Export(w, s.log(ctx), signed.Archived.Size)
+		return audit.Export(w, s.log(ctx, "Exporting the log"), signed.Archived.Size)
 	})
 }
 
@@ -169,7 +173,7 @@ func (l *Log) Glance(ctx context.Context) (audit.Report, error) {
 // verify also returns what is wrong as a *Damage.
 func (l *Log) verify(ctx context.Context, cp *audit.Checkpoint) (report audit.Report, err error) {
 	err = l.snapshot(ctx, func(s snapshot) (err error) {
-		report, err = s.verify(ctx, s.log(ctx), cp)
+		report, err = s.verify(ctx, s.log(ctx, "Verifying the log"), cp)
 		return err
 	})
 	return report, err

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"example.com/yett/internal/platform/progress"
 )
 
 // migrations[n] takes the schema from format n to format n+1. All the steps that
@@ -54,6 +56,9 @@ func prepare(ctx context.Context, db DB, mode Mode) (DB, error) {
 		return format1{db}, nil
 	case mode == Read:
 		return db, nil
+	}
+	if mode == Write && version < uint64(len(migrations)) {
+		defer progress.Start(ctx, "Upgrading the database to this Yett's format", 0).End()
 	}
 	// One at a time: a statement cannot be prepared before its table exists.
 	for _, step := range migrationSteps(db, version) {
