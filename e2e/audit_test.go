@@ -17,6 +17,7 @@ import (
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/store/audit"
+	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
 
@@ -76,6 +77,32 @@ func TestAuditLogReadsTheSameWithOrWithoutAGateway(t *testing.T) {
 	mentions(t, h.ok("audit", "explain", card.RequestID), "the target answered 200")
 	h.turnsDown(h.command("audit", "log"), "", 1, "needs a person")
 	h.turnsDown(h.command("audit", "log", "--passphrase-file", h.write("wrong", "not the passphrase")), "", 1, "does not open the vault")
+}
+
+func TestAuditTellsWhatAnExitedAgentChanged(t *testing.T) {
+	t.Parallel()
+	h := emptyHome(t)
+	stream := filepath.Join(h.dir, "audit.jsonl")
+	h.createVault("")
+	h.turnsDown(h.command("serve", "--retain", "12h"), "", 2, "1d at least")
+	h.serve("--audit-file", stream, "--retain", "90d")
+	h.ok("unlock")
+	target := h.bindTally("--per-call")
+	call := h.agentCalls("DELETE", target.URL+"/orders/7")
+	card := h.approveNext()
+	call.endsAs(action.Completed)
+
+	mentions(t, h.ok("audit", "sessions"), card.SessionID, "CHANGES")
+	mentions(t, h.ok("audit", "session", card.SessionID, "--changes"), "1 change and 0 reads", "admin allowed once: DELETE "+target.URL, "Answered 200")
+	h.turnsDown(h.person("audit", "session", "ses_none"), "", 1, "no session")
+	if sheet := h.ok("audit", "log", "--csv", "--search", "delete orders", "--kind", "change"); strings.Count(sheet, "\r\n") != 2 || !strings.Contains(sheet, card.RequestID) {
+		t.Errorf("the CSV is %q", sheet)
+	}
+	h.turnsDown(h.person("audit", "log", "--outcome", "fine"), "", 1, "one of: ok, error")
+	testenv.Eventually(t, "the streamed record", func() bool {
+		lines, _ := os.ReadFile(stream)
+		return strings.Contains(string(lines), `"action.finished"`)
+	})
 }
 
 func TestVerifyNamesDamageAndAdoptAcceptsIt(t *testing.T) {

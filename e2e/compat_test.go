@@ -1,7 +1,9 @@
 package e2e_test
 
 import (
+	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -15,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/gateway"
@@ -24,6 +28,7 @@ import (
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/audit"
+	"example.com/yett/internal/store/storetest"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
@@ -93,28 +98,93 @@ func (f fixture) home(t *testing.T) *home {
 	return h
 }
 
+// homeOnPostgres has the database's tables, in the format that they were stored in.
+func (f fixture) homeOnPostgres(t *testing.T) *home {
+	h, url := emptyHome(t), testenv.SharedPostgres(t).NewDatabase(t)
+	h.env = append(h.env, "YETT_DATABASE="+url)
+	from, err := sql.Open("sqlite", h.write("stored.db", f.read(t, "yett.db")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer from.Close()
+	to, err := pgx.Connect(t.Context(), url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer to.Close(t.Context())
+	dialect := strings.NewReplacer("INTEGER", "BIGINT", "BLOB", "BYTEA", "STRICT, WITHOUT ROWID", "", "WITHOUT ROWID", "", "STRICT", "")
+	for _, table := range selectAll(t, from, `SELECT name, sql FROM sqlite_schema WHERE type = 'table'`) {
+		name := table[0].(string)
+		if _, err := to.Exec(t.Context(), dialect.Replace(table[1].(string))); err != nil {
+			t.Fatal(err)
+		}
+		var columns []string
+		for _, column := range selectAll(t, from, `SELECT name FROM pragma_table_info('`+name+`')`) {
+			columns = append(columns, column[0].(string))
+		}
+		if _, err := to.CopyFrom(t.Context(), pgx.Identifier{name}, columns, pgx.CopyFromRows(selectAll(t, from, `SELECT * FROM `+name))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return h
+}
+
+func selectAll(t *testing.T, db *sql.DB, query string) (all [][]any) {
+	rows, err := db.Query(query)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	for err == nil && rows.Next() {
+		values, into := make([]any, len(columns)), make([]any, len(columns))
+		for i := range values {
+			into[i] = &values[i]
+		}
+		all, err = append(all, values), rows.Scan(into...)
+	}
+	if err = errors.Join(err, rows.Err()); err != nil {
+		t.Fatal(err)
+	}
+	return all
+}
+
 func TestStoredProofsVerify(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
 		h := f.home(t)
 		for _, file := range [][]string{nil, {f.path("export.jsonl")}, {f.path("receipt.json")}} {
 			h.ok(append([]string{"audit", "verify", "--checkpoint", f.path("checkpoint.json")}, file...)...)
 		}
+		// An archive is an export, and is read in the same way.
+		if exported := h.log(f.path("export.jsonl")); len(exported) < len(f.Log) {
+			t.Errorf("the export has %d records, and had %d", len(exported), len(f.Log))
+		} else {
+			checkKept(t, "export", f.Log, plain(t, exported[:len(f.Log)]))
+		}
 	})
 }
 
 func TestAStoredVaultOpensWhole(t *testing.T) {
-	eachFixture(t, func(t *testing.T, f fixture) { f.checkWhole(t, f.home(t)) })
+	eachFixture(t, func(t *testing.T, f fixture) {
+		t.Run("sqlite", func(t *testing.T) { f.checkWhole(t, f.home(t)) })
+		t.Run("postgres", func(t *testing.T) { f.checkWhole(t, f.homeOnPostgres(t)) })
+	})
 }
 
 func TestAStoredBackupRestoresWhole(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
-		h := emptyHome(t)
-		h.ok("restore", f.path("backup.gz"))
 		// A card that was open in a backup may have been approved since.
 		for id := range f.Crashed {
 			f.Crashed[id] = "action.outcome_unknown"
 		}
-		f.checkWhole(t, h)
+		for name, location := range map[string]func(testing.TB) store.Location{"sqlite": storetest.SQLite, "postgres": storetest.Postgres} {
+			t.Run(name, func(t *testing.T) {
+				h := emptyHome(t)
+				h.env = append(h.env, "YETT_DATABASE="+location(t).DatabaseURL)
+				h.ok("restore", f.path("backup.gz"))
+				f.checkWhole(t, h)
+			})
+		}
 	})
 }
 
@@ -155,6 +225,24 @@ func (f fixture) checkWhole(t *testing.T, h *home) {
 		t.Error("the notification route was not called")
 	}
 	h.ok("audit", "verify", "--checkpoint", f.path("checkpoint.json"))
+}
+
+// Format 1 names a session's agent only as it starts, and a request's risk as it is made.
+func TestStoredRecordsAreFoundByAgentAndRisk(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f fixture) {
+		h := f.home(t)
+		sessions := decode[[]wire.LoggedSession](t, h.ok("audit", "sessions", "--json", "--agent", "agent"))
+		if len(sessions) == 0 {
+			t.Fatal("the remote agent's sessions are not listed")
+		}
+		ended := h.log("--agent", "agent", "--risk", "high_impact", "--outcome", "ok")
+		if len(ended) == 0 || ended[0].Machine == "" {
+			t.Fatalf("its high-impact calls are %+v", ended)
+		}
+		if report := decode[wire.SessionReport](t, h.ok("audit", "session", "--json", ended[0].SessionID)); report.Changes == 0 || len(report.Approvals) == 0 {
+			t.Errorf("its session is %+v", report)
+		}
+	})
 }
 
 // The binary's clock cannot be set, so what ends with time is checked in here.

@@ -29,9 +29,9 @@ type Service struct {
 	// Private holds the variables that may have a password in them.
 	Private map[string]string
 	// LowPort and Writes are what a system unit must allow: a port below 1024,
-	// and a directory outside Home.
+	// and directories outside Home.
 	LowPort bool
-	Writes  string
+	Writes  []string
 }
 
 // A Setup installs a Service.
@@ -79,7 +79,7 @@ func command(words []string) string {
 }
 
 func (s Service) render(name, path string, mode fs.FileMode, extra string) (File, error) {
-	for _, value := range slices.Concat(s.Command, []string{s.Home, s.Socket, s.Path, s.Writes, extra}, slices.Collect(maps.Values(s.Private))) {
+	for _, value := range slices.Concat(s.Command, s.Writes, []string{s.Home, s.Socket, s.Path, extra}, slices.Collect(maps.Values(s.Private))) {
 		if strings.ContainsFunc(value, unicode.IsControl) || !utf8.ValidString(value) {
 			return File{}, errors.New("a flag, a path or a variable holds a control character or is not UTF-8, and cannot go into a unit")
 		}

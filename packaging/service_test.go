@@ -18,7 +18,7 @@ const awkward = `--tls-cert=/a b/"c" \ $HOME %h <&>;'`
 
 var service = packaging.Service{
 	Command: []string{"/bin/sh", "serve", awkward}, Home: "/var/lib/100% yett", Path: "/usr/bin",
-	Private: map[string]string{"YETT_DATABASE": `postgres://yett:pass"word@db/yett`}, LowPort: true, Writes: "/srv/check points",
+	Private: map[string]string{"YETT_DATABASE": `postgres://yett:pass"word@db/yett`}, LowPort: true, Writes: []string{"/srv/check points"},
 }
 
 func TestSystemdAcceptsTheUnits(t *testing.T) {

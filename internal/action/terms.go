@@ -51,6 +51,8 @@ type Terms struct {
 	Rollback string  `json:"rollback,omitempty"`
 	// TwoPeople asks for the approvals of two people, neither of them the requester.
 	TwoPeople bool `json:"two_people,omitempty"`
+	// Reads says that the action is known to change nothing. Only the record uses it.
+	Reads bool `json:"reads,omitempty"`
 	// Timeout is how long the card lasts; zero leaves it to the gateway.
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// NeedsPurpose refuses the action unless the agent says what it is for.

@@ -22,6 +22,11 @@ type Admin struct {
 	people  *identity.Directory
 	roster  *oncall.Roster
 
+	// StreamProblems says what keeps the log from its streams. The server sets it.
+	StreamProblems func() []string
+
+	// archiving is held while an archive is written.
+	archiving sync.Mutex
 	// transition is held while the vault opens or closes.
 	transition sync.Mutex
 	// rekeying is held while the vault's key changes, and is taken before transition.

@@ -23,6 +23,7 @@ func (adm *Admin) Doctor(ctx context.Context, _ state.Caller, _ wire.None) (wire
 	if err := egress.LocalNetworkRefusal(); err != nil {
 		problem("The gateway could not reach a target: %v.", err)
 	}
+	h.Problems = append(h.Problems, adm.StreamProblems()...)
 	const failing = "Notifications to %s by %s fail: %s. Set the route again with `yett approver notify`."
 	for _, route := range adm.Notifier.Sender.Health() {
 		// A person's row, where it can be read, also knows what other nodes have seen.

@@ -20,7 +20,7 @@ func read[In, Out any](
 	if key == nil {
 		return none, state.ErrLocked
 	}
-	reader := activity.Reader{Log: adm.Store.Log(), Key: key}
+	reader := activity.Reader{Log: adm.Store.Log(), Key: key, Size: snap.State.Size()}
 	if !c.ReadsAll() {
 		theirs := map[string]bool{}
 		for name := range state.Services.All(snap.State) {
@@ -49,6 +49,26 @@ func isNamedIn(p state.Person, e audit.Entry) bool {
 // ReadLog gives a page of the log.
 func (adm *Admin) ReadLog(ctx context.Context, c state.Caller, q wire.LogQuery) (wire.LogPage, error) {
 	return read(ctx, adm, c, q, activity.Reader.Page)
+}
+
+// ReadCSV gives a page of the log for a spreadsheet.
+func (adm *Admin) ReadCSV(ctx context.Context, c state.Caller, q wire.LogQuery) (wire.CSVPage, error) {
+	return read(ctx, adm, c, q, activity.Reader.CSV)
+}
+
+// LoggedSessions lists sessions, past ones too.
+func (adm *Admin) LoggedSessions(ctx context.Context, c state.Caller, q wire.LogQuery) (wire.SessionPage, error) {
+	return read(ctx, adm, c, q, activity.Reader.Sessions)
+}
+
+// ReportSession sums up what one session did.
+func (adm *Admin) ReportSession(ctx context.Context, c state.Caller, in wire.Named) (wire.SessionReport, error) {
+	return read(ctx, adm, c, in, activity.Reader.Session)
+}
+
+// ReadTrends counts calls and cards over time.
+func (adm *Admin) ReadTrends(ctx context.Context, c state.Caller, q wire.TrendQuery) (wire.Trends, error) {
+	return read(ctx, adm, c, q, activity.Reader.Trends)
 }
 
 // TellStory gathers all that the log says of one request.

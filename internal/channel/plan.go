@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 	"time"
 
 	"example.com/yett/internal/action"
@@ -131,6 +132,7 @@ type Lookup struct {
 func (p *Plan) Classify(sub service.Subject, from *profile.Profile, v profile.Verdict) {
 	d := p.Rules.Decide(sub, p.Credential, from, v)
 	p.Terms, p.Similar = d.Terms, Similar{Key: d.Similar.Key, Words: d.Similar.Words}
+	p.Terms.Reads = !slices.ContainsFunc(v.Actions, (*profile.Action).Writes)
 	if v.Sentence != "" {
 		p.Sentence = v.Sentence
 	}

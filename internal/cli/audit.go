@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/platform/progress"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
 	"example.com/yett/internal/store/activity"
@@ -20,7 +21,7 @@ import (
 
 func auditCommand(a *app) *cobra.Command {
 	return parent("audit", "Read and verify the record",
-		logCommand(a), storyCommand(a), verifyCommand(a), checkpointCommand(a), exportCommand(a),
+		logCommand(a), loggedSessionsCommand(a), sessionReportCommand(a), storyCommand(a), verifyCommand(a), checkpointCommand(a), exportCommand(a),
 		receiptCommand(a), adoptLogCommand(a), archiveCommand(a))
 }
 
@@ -90,11 +91,18 @@ func (a *app) unwrap(ctx context.Context, log *store.Log, f slotFlags) (*vault.K
 	return nil, fmt.Errorf("%w: reading the log without the gateway takes one of the vault's slots", failure)
 }
 
-func (r logReader) page(ctx context.Context, q wire.LogQuery) (wire.LogPage, error) {
-	if r.direct != nil {
-		return r.direct.Page(ctx, q)
+// pages passes every page that q selects to each.
+func (r logReader) pages(ctx context.Context, q wire.LogQuery, each func([]audit.Entry) error) error {
+	for {
+		page, err := askLog(ctx, r, wire.ReadLog, activity.Reader.Page, q)
+		if err != nil {
+			return err
+		}
+		if err := each(page.Entries); err != nil || page.Next == 0 {
+			return err
+		}
+		q.From = page.Next
 	}
-	return call(ctx, r.app, wire.ReadLog, q)
 }
 
 func checkpointCommand(a *app) *cobra.Command {
@@ -230,7 +238,9 @@ func archiveCommand(a *app) *cobra.Command {
 			if err := a.agree("Records from before " + clock(before.Time) + " will leave the console, and be read with `yett audit log FILE`. Archive them?"); err != nil {
 				return err
 			}
+			task := progress.Start(cmd.Context(), "Archiving", 0)
 			archived, err := call(cmd.Context(), a, wire.Archive, wire.Archiving{Before: before.Time})
+			task.End()
 			if err != nil {
 				return err
 			}

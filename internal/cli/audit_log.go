@@ -24,34 +24,45 @@ import (
 func logCommand(a *app) *cobra.Command {
 	var slot slotFlags
 	var q wire.LogQuery
+	var asCSV bool
 	since, until := when{past: true}, when{past: true, wholeDay: true}
 	cmd := &cobra.Command{
 		Use: "log [ARCHIVE]", Short: "Print the log, oldest first", Args: cobra.MaximumNArgs(1),
 		Long: "Print the log, oldest first. With no open gateway, it is read straight from the\nstore, which takes one of the vault's slots. So does reading an archive or export.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			q.Since, q.Until = since.Time, until.Time
-			out := bufio.NewWriter(a.stdout)
-			if len(args) == 1 {
-				return a.printArchive(cmd.Context(), out, args[0], slot, q)
+			if asCSV && a.json {
+				return usagef("give --csv or --json, and not both")
 			}
-			return a.readLog(cmd.Context(), slot, func(r logReader) error {
-				for {
-					page, err := r.page(cmd.Context(), q)
-					if err != nil {
-						return err
-					}
-					if len(page.Entries) == 0 && q.From == 0 && !a.json {
-						a.note("No record matches.")
-					}
-					for _, e := range page.Entries {
-						a.writeEntry(out, e)
-					}
-					if err := out.Flush(); err != nil || page.Next == 0 {
-						return err
-					}
-					q.From = page.Next
+			out, found := bufio.NewWriter(a.stdout), false
+			write := func(e audit.Entry) { // Flush reports any error.
+				switch found = true; {
+				case asCSV:
+					_, _ = out.WriteString(activity.CSVLine(e))
+				case a.json:
+					_ = writeJSON(out, e)
+				default:
+					fmt.Fprintln(out, entryLine(e, cmp.Or(e.RequestID, e.SessionID)))
 				}
+			}
+			if asCSV {
+				_, _ = out.WriteString(activity.CSVHeader)
+			}
+			if len(args) == 1 {
+				return errors.Join(a.readArchive(cmd.Context(), args[0], slot, q, write), out.Flush())
+			}
+			err := a.readLog(cmd.Context(), slot, func(r logReader) error {
+				return r.pages(cmd.Context(), q, func(entries []audit.Entry) error {
+					for _, e := range entries {
+						write(e)
+					}
+					return out.Flush()
+				})
 			})
+			if err == nil && !found && !a.json {
+				a.note("No record matches.")
+			}
+			return err
 		},
 	}
 	flags := cmd.Flags()
@@ -60,12 +71,19 @@ func logCommand(a *app) *cobra.Command {
 	flags.StringVar(&q.Session, "session", "", "only the session `ID`")
 	flags.StringVar(&q.Service, "service", "", "only the service `NAME`")
 	flags.StringVar(&q.Request, "request", "", "only the request `ID`")
-	flags.StringVar(&q.Search, "search", "", "only records that hold `TEXT`")
+	flags.StringVar(&q.Search, "search", "", "only records that hold every word of `TEXT`")
+	flags.StringVar(&q.Agent, "agent", "", "only the program `NAME`, such as claude")
+	flags.StringVar(&q.Person, "person", "", "only records in which `NAME` asks, owns or approves")
+	flags.StringVar(&q.Credential, "credential", "", "only the credential `NAME`")
+	flags.StringVar((*string)(&q.Outcome), "outcome", "", "only the ends of requests with an `OUTCOME`: ok, error, unknown, failed, denied, expired or cancelled")
+	flags.StringVar((*string)(&q.Kind), "kind", "", "only the ends of requests of a `KIND`: read, change or refusal")
+	flags.StringVar((*string)(&q.Risk), "risk", "", "only the `RISK` routine, bounded or high_impact")
+	flags.BoolVar(&asCSV, "csv", false, "print CSV that is safe to open in a spreadsheet")
 	slot.add(cmd)
 	return cmd
 }
 
-func (a *app) printArchive(ctx context.Context, out *bufio.Writer, path string, slot slotFlags, q wire.LogQuery) error {
+func (a *app) readArchive(ctx context.Context, path string, slot slotFlags, q wire.LogQuery, each func(audit.Entry)) error {
 	file, err := a.open(path)
 	if err != nil {
 		return err
@@ -77,20 +95,11 @@ func (a *app) printArchive(ctx context.Context, out *bufio.Writer, path string, 
 			return err
 		}
 		defer key.Wipe()
-		if err = activity.ReadExport(file, key, q, func(e audit.Entry) { a.writeEntry(out, e) }); err != nil {
-			err = fmt.Errorf("%s: %w", path, err)
+		if err := activity.ReadExport(file, key, q, each); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
 		}
-		return errors.Join(err, out.Flush())
+		return nil
 	})
-}
-
-// writeEntry leaves any error for out's Flush.
-func (a *app) writeEntry(out *bufio.Writer, e audit.Entry) {
-	if a.json {
-		_ = writeJSON(out, e)
-	} else {
-		fmt.Fprintln(out, entryLine(e, cmp.Or(e.RequestID, e.SessionID)))
-	}
 }
 
 // entryLine is an entry on one line. What an agent wrote comes last, so that it
@@ -104,6 +113,7 @@ func entryLine(e audit.Entry, id string) string {
 	}
 	add(e.Unsigned, "(unsigned)")
 	add(id != "", id)
+	add(id != "" && e.Agent != "", e.Agent+"@"+e.Machine)
 	add(e.RequestID == "" && e.Service != "", e.Service)
 	add(e.Name != "" && e.Name != e.Approver, e.Name)
 	add(e.Approver != "" && !strings.HasPrefix(string(e.Event), "action."), strings.TrimSuffix("by "+e.Approver+" as "+e.Role, " as "))
@@ -121,7 +131,7 @@ func entryLine(e audit.Entry, id string) string {
 		add(true, program(*e.Process))
 	}
 	add(e.Detail != "", e.Detail)
-	add(e.Action != "" && (e.Event == audit.RequestCreated || e.RequestID == ""), e.Action)
+	add(e.Action != "" && (e.Event == audit.RequestCreated || e.RequestID == "" || id != "" && e.Event.Terminal()), e.Action)
 	line := fmt.Sprintf("%s  %-25s  %s", e.Time.Local().Format(time.DateTime), e.Event, strings.Join(facts, "  "))
 	return action.Visible(strings.TrimRight(line, " "))
 }
@@ -170,6 +180,8 @@ func tell(w io.Writer, story wire.Story) {
 		}
 	}
 	s.Row("Approved by", approved)
+	s.Row("Grant", story.Grant)
+	s.Row("Session", story.SessionID)
 	s.Row("Incident", story.Incident)
 	s.Row("Exception", story.Exception)
 	s.Row("Executor", story.Executor)

@@ -101,6 +101,7 @@ func (a *app) diagnose(ctx context.Context) (*diagnosis, error) {
 	running := d.checkGateway(ctx, gateway)
 	d.checkPermissions(home)
 	d.checkMacOS(ctx, binary)
+	d.checkDisk()
 	if running {
 		d.checkHealth(ctx, gateway)
 	} else {

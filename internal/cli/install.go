@@ -99,8 +99,9 @@ func serviceOf(f serveFlags, flags *pflag.FlagSet) (s packaging.Service, err err
 	_, port, _ := net.SplitHostPort(f.options.Address())
 	number, _ := strconv.Atoi(port)
 	s.LowPort = number > 0 && number < 1024
-	if file := f.options.Checkpoints.File; file != "" && err == nil {
-		s.Writes, err = filepath.Abs(filepath.Dir(file))
+	for _, file := range f.writtenFiles() {
+		dir, dirErr := filepath.Abs(filepath.Dir(file))
+		s.Writes, err = append(s.Writes, dir), cmp.Or(err, dirErr)
 	}
 	return s, cmp.Or(err, homeErr)
 }

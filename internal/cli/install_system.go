@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -58,13 +59,18 @@ func onlyRootWrites(program string) error {
 
 // secretFiles are those that the flags name and no agent may read. Some may be empty.
 func (f serveFlags) secretFiles() []string {
-	return []string{f.options.Public.KeyFile, f.unlockWith, f.notifyLocked, f.checkpointWebhook}
+	return []string{f.options.Public.KeyFile, f.unlockWith, f.notifyLocked, f.checkpointWebhook, f.auditWebhook}
+}
+
+// writtenFiles are those that the flags have the gateway add to.
+func (f serveFlags) writtenFiles() []string {
+	return slices.DeleteFunc([]string{f.options.Checkpoints.File, f.options.Streams.File}, func(file string) bool { return file == "" })
 }
 
 // outsideHiddenFolders refuses a file that the system unit's ProtectHome or
 // PrivateTmp would keep from the gateway.
 func outsideHiddenFolders(f serveFlags) error {
-	for _, file := range append(f.secretFiles(), f.options.Public.CertFile, f.options.Checkpoints.File) {
+	for _, file := range slices.Concat(f.secretFiles(), f.writtenFiles(), []string{f.options.Public.CertFile}) {
 		path, _ := filepath.Abs(file)
 		target, _ := filepath.EvalSymlinks(path)
 		for _, hidden := range []string{"/home/", "/root/", "/run/user/", "/tmp/", "/var/tmp/"} {
@@ -115,12 +121,12 @@ func checkAccess(ctx context.Context, f serveFlags, gateway syscall.Credential) 
 			faults = append(faults, fmt.Errorf("agents could read %[1]s: run `sudo chown yett %[1]s && sudo chmod 600 %[1]s`", file))
 		}
 	}
-	if file := f.options.Checkpoints.File; file != "" {
+	for _, file := range f.writtenFiles() {
 		if _, err := os.Stat(file); err != nil {
 			file = filepath.Dir(file)
 		}
 		if !may(gateway, "-w", file) {
-			faults = append(faults, fmt.Errorf("the user yett cannot write %s: keep the checkpoints in a folder of its own", file))
+			faults = append(faults, fmt.Errorf("the user yett cannot write %s: keep the file in a folder of its own", file))
 		}
 	}
 	return errors.Join(faults...)

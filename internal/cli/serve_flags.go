@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"example.com/yett/internal/admin"
 	"example.com/yett/internal/oncall/notify"
 	"example.com/yett/internal/server"
 )
@@ -21,7 +22,7 @@ type serveFlags struct {
 	withScreen bool
 
 	// Each of these names a file, since what it holds is a secret.
-	unlockWith, notifyLocked, checkpointWebhook string
+	unlockWith, notifyLocked, checkpointWebhook, auditWebhook string
 	// identity is what unlockWith holds.
 	identity string
 
@@ -50,6 +51,9 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Checkpoints.File, "checkpoint-file", "", "add the log's signed head to `FILE`")
 	flags.StringVar(&f.checkpointWebhook, "checkpoint-webhook", "", "post the log's signed head to the webhook routes in `FILE`")
 	flags.DurationVar(&o.Checkpoints.Every, "checkpoint-every", server.DefaultCheckpointInterval, "how often to do either")
+	flags.Var((*span)(&o.Retain), "retain", "move records older than `DURATION`, such as 90d, to archives in the home (default: keep all)")
+	flags.StringVar(&o.Streams.File, "audit-file", "", "add the log's records to `FILE` as JSON Lines, without bodies or output")
+	flags.StringVar(&f.auditWebhook, "audit-webhook", "", "post the same to the webhook routes in `FILE`")
 }
 
 // settle checks the flags against each other, and fills in what follows from them.
@@ -70,6 +74,8 @@ func (f *serveFlags) settle(flags *pflag.FlagSet) error {
 		return usagef("--approval-timeout is above 0 and 10m at most, and --auto-lock is not negative")
 	case !isAddress(o.Listen) || !isAddress(o.Metrics):
 		return usagef("--listen and --metrics-listen take an address such as %s", server.DefaultListen)
+	case o.Retain != 0 && o.Retain < admin.MinRetention:
+		return usagef("--retain is 1d at least")
 	case o.Checkpoints.Every < time.Second:
 		return usagef("--checkpoint-every is 1s at least")
 	case flags.Changed("checkpoint-every") && o.Checkpoints.File == "" && f.checkpointWebhook == "":
@@ -105,15 +111,21 @@ func (f *serveFlags) readFiles() (err error) {
 			return err
 		}
 	}
-	var errs [2]error
+	var errs [3]error
 	o.Gateway.WhenLocked, errs[0] = readRoutes(f.notifyLocked)
-	o.Checkpoints.Webhooks, errs[1] = readRoutes(f.checkpointWebhook)
-	for _, route := range o.Checkpoints.Webhooks {
+	o.Checkpoints.Webhooks, errs[1] = readWebhooks(f.checkpointWebhook, "a checkpoint")
+	o.Streams.Webhooks, errs[2] = readWebhooks(f.auditWebhook, "the log")
+	return cmp.Or(errs[:]...)
+}
+
+func readWebhooks(path, carrying string) ([]notify.Route, error) {
+	routes, err := readRoutes(path)
+	for _, route := range routes {
 		if route.Kind != notify.Webhook {
-			return fmt.Errorf("%s: %s cannot carry a checkpoint: use a webhook", f.checkpointWebhook, route)
+			return nil, fmt.Errorf("%s: %s cannot carry %s: use a webhook", path, route, carrying)
 		}
 	}
-	return cmp.Or(errs[:]...)
+	return routes, err
 }
 
 // readRoutes gives none for no path.

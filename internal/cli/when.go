@@ -82,3 +82,24 @@ func parseSpan(text string) (time.Duration, bool) {
 	span, err := time.ParseDuration(text)
 	return span, err == nil && span >= 0
 }
+
+// A span is a flag that takes a duration, in days and weeks too.
+type span time.Duration
+
+func (s *span) Type() string { return "DURATION" }
+
+func (s *span) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return time.Duration(*s).String()
+}
+
+func (s *span) Set(text string) error {
+	d, ok := parseSpan(strings.ToLower(strings.TrimSpace(text)))
+	if !ok {
+		return errors.New("give a duration such as 36h, 90d or 52w")
+	}
+	*s = span(d)
+	return nil
+}

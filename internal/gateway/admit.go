@@ -290,7 +290,7 @@ func startAction(t *state.Txn, c *call, r state.Request, j judgement) (err error
 	if ownApproval := r.Card != nil && r.Card.Offer == nil && r.Grant == ""; j.grant.ID != "" && !ownApproval {
 		r.By, r.Grant = state.Decider{Name: j.grant.Approver, Role: j.grant.Role, Exception: j.grant.Exception}, j.grant.ID
 	}
-	r.Card, r.Terms = nil, action.Terms{Name: r.Terms.Name, Rule: r.Terms.Rule, Risk: r.Terms.Risk}
+	r.Card, r.Terms = nil, action.Terms{Name: r.Terms.Name, Rule: r.Terms.Rule, Risk: r.Terms.Risk, Reads: r.Terms.Reads}
 	c.row, err = t.Step(r, approval.Event{Kind: approval.Start}, audit.Entry{})
 	running := new(runningAction)
 	if r.Grant != "" {

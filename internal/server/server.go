@@ -40,6 +40,9 @@ type Options struct {
 	// Metrics is the address for Prometheus, if there is to be one.
 	Metrics     string
 	Checkpoints Checkpoints
+	Streams     Streams
+	// Retain is how long records stay in the log before they are archived; zero is for ever.
+	Retain time.Duration
 }
 
 // A Server is a running node.
@@ -52,6 +55,7 @@ type Server struct {
 	store   *store.Store
 	servers []*http.Server
 	witness *witness
+	streams *streamer
 	// stopWatching ends watchStore.
 	stopWatching context.CancelFunc
 	// busy counts the requests under way, with the streams that net/http forgets.
@@ -85,18 +89,26 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 	if s.witness, err = newWitness(o.Checkpoints, s.store.Log(), s.log); err != nil {
 		return nil, err
 	}
+	if s.streams, err = newStreamer(o.Streams, s.store, o.Location.Home, s.log); err != nil {
+		return nil, err
+	}
 	cfg := o.Gateway
 	s.URL = on.origin.String()
 	cfg.Home, cfg.URL, cfg.Log = o.Location.Home, s.URL, s.log
 	if s.Parts, err = assemble(s.store, cfg); err != nil {
 		return nil, err
 	}
+	s.Admin.StreamProblems = s.streams.problems
 	network := api.Network(s.Parts, api.Site{URL: on.origin, Proxies: o.Public.Proxies, Console: console.Handler()}, s.log)
 	network.TLSConfig = secure
 	s.serve(api.Socket(s.Parts, s.log), on.socket)
 	s.serve(network, on.ports)
 	s.serve(api.Metrics(s.Gateway, s.log), on.metrics)
 	s.witness.start()
+	s.streams.start()
+	if o.Retain > 0 {
+		s.Admin.Retain(o.Retain, s.streams.copied)
+	}
 	var watching context.Context
 	watching, s.stopWatching = context.WithCancel(context.Background())
 	go s.watchStore(watching)
@@ -162,6 +174,7 @@ func (s *Server) watchStore(ctx context.Context) {
 func (s *Server) Close(ctx context.Context) error {
 	s.log.Info("stopping")
 	s.stopWatching()
+	s.streams.stop()
 	err := s.Admin.Close(ctx)
 	answers, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
 	defer cancel()

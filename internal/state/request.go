@@ -63,8 +63,11 @@ func (r Request) Fill(e audit.Entry) audit.Entry {
 	e.RequestID, e.SessionID, e.Service, e.Incident = r.ID, r.Session, r.Service, r.Incident
 	e.Requester, e.Owner, e.Executor, e.RequesterIsOwner = r.Requester, r.Owner, r.Executor, r.Requester == r.Owner
 	e.Agent, e.Machine, e.Grant = r.Agent, r.Machine, r.Grant
+	e.Credential, e.Risk, e.Reads = cmp.Or(e.Credential, r.Credential), r.Terms.Risk, r.Terms.Reads
 	if e.Event == audit.RequestCreated {
 		e.Unlock = r.Period
+	} else if e.Event == audit.ApprovalPending {
+		e.Name = r.Terms.Name
 	}
 	if e.Approver == "" {
 		e.Approver, e.Role, e.Exception = r.By.Name, r.By.Role, r.By.Exception
@@ -92,7 +95,7 @@ func (t *Txn) Step(r Request, e approval.Event, extra audit.Entry) (Request, err
 		return r, nil
 	}
 	extra.Status, extra.Reason, extra.Next = next.End.Status, next.End.Reason, next.End.Next
-	extra.Action, extra.Credential, extra.Name, extra.Risk = r.Line, r.Credential, r.Terms.Name, r.Terms.Risk
+	extra.Action, extra.Name = r.Line, r.Terms.Name
 	t.Tx.Record(r.Fill(extra))
 	if Requests.Has(t.State, r.ID) {
 		Requests.Delete(t.Tx, r.ID)
@@ -108,7 +111,7 @@ func runningRequest(created, started *audit.Entry) Request {
 		Session: created.SessionID, Requester: created.Requester, Agent: created.Agent, Machine: created.Machine,
 		Executor: created.Executor, Service: created.Service, Owner: created.Owner, Incident: created.Incident,
 		Credential: created.Credential, Line: created.Action,
-		Terms: action.Terms{Name: created.Name, Rule: created.Rule, Risk: created.Risk},
+		Terms: action.Terms{Name: created.Name, Rule: created.Rule, Risk: created.Risk, Reads: created.Reads},
 		By:    Decider{Name: started.Approver, Role: started.Role, Exception: started.Exception}, Grant: started.Grant,
 	}
 }

@@ -138,6 +138,8 @@ type step struct {
 	audit.Range
 	how   stepKind
 	picks []uint64
+	// summary is set for a stretch within a full segment.
+	summary *summary
 }
 
 type stepKind int
@@ -173,7 +175,7 @@ func (x *index) plan(r audit.Range, want search) (steps []step) {
 		}
 		for _, s := range x.segments {
 			if part, ok := reach(audit.Segment(s.Number)); ok && s.mayHold(want) {
-				steps = append(steps, step{Range: part, how: how})
+				steps = append(steps, step{Range: part, how: how, summary: s})
 			}
 		}
 		if x.open != nil {
@@ -181,7 +183,7 @@ func (x *index) plan(r audit.Range, want search) (steps []step) {
 			if ok && how == whole {
 				steps = append(steps, step{Range: part, how: whole})
 			} else if ok {
-				steps = append(steps, step{part, picked, want.pick(part, x.open.find)})
+				steps = append(steps, step{Range: part, how: picked, picks: want.pick(part, x.open.find)})
 			}
 		}
 	}

@@ -17,6 +17,8 @@ type Query struct {
 	// Range limits the indexes. An end that is 0 is open.
 	Range     audit.Range
 	Backwards bool
+	// summed, if set, gets the summary of each full segment in place of its records.
+	summed func(*summary)
 }
 
 // A read fetches a few records first, for a caller that wants one page, then more.
@@ -60,6 +62,11 @@ func (l *Log) Read(ctx context.Context, key *vault.Key, q Query, each func(audit
 		slices.Reverse(steps)
 	}
 	for len(steps) > 0 {
+		if s := steps[0]; q.summed != nil && s.summary != nil && s.Range == audit.Segment(s.summary.Number) {
+			q.summed(s.summary)
+			steps = steps[1:]
+			continue
+		}
 		var entries []audit.Entry
 		err := l.db.Snapshot(ctx, func(db database.Querier) (err error) {
 			entries, err = r.next(db, &steps[0])
@@ -78,6 +85,17 @@ func (l *Log) Read(ctx context.Context, key *vault.Key, q Query, each func(audit
 		}
 	}
 	return nil
+}
+
+// Read is Log.Read with the store's own key. After ErrLocked, what each was given
+// is void.
+func (s *Store) Read(ctx context.Context, q Query, each func(audit.Entry) bool) error {
+	key := s.Key()
+	err := s.Log().Read(ctx, key, q, each)
+	if s.Key() != key {
+		return ErrLocked
+	}
+	return err
 }
 
 // index returns the running store's index, or else reads the stored part of it.
@@ -168,7 +186,7 @@ func (r *reader) pick(s *step) (entries []audit.Entry) {
 		s.picks = s.picks[n:]
 	}
 	for _, index := range now {
-		if e := r.opener.At(index); e.Event == audit.Unreadable || r.query.Picks(e) {
+		if e := r.opener.At(index); e.Event == audit.Unreadable || r.query.Picks(&e) {
 			entries = append(entries, e)
 		}
 	}
@@ -195,7 +213,7 @@ func (r *reader) scan(s *step) (entries []audit.Entry) {
 	}
 	for _, b := range blocks {
 		r.opener.Open(b, func(e audit.Entry) {
-			if within.Has(e.Index) && r.query.Picks(e) {
+			if within.Has(e.Index) && r.query.Picks(&e) {
 				entries = append(entries, e)
 			}
 		})

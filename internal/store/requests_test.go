@@ -22,10 +22,14 @@ import (
 var requests = store.NewRequestTable("requests", func(created, _ *audit.Entry) string { return created.Action })
 
 func requestEntry(event audit.Event, session, id string) audit.Entry {
-	return audit.Entry{
+	e := audit.Entry{
 		Event: event, RequestID: id, SessionID: session, Service: "personal", Requester: "sam", Owner: "sam", Executor: "laptop/ABCDEF",
 		Credential: "api", Action: "GET https://api.example.com/v1/customers/" + id[max(0, len(id)-6):],
 	}
+	if session != "ses_01" { // That one is as in format 1.
+		e.Agent, e.Risk = "agent-"+session, action.Bounded
+	}
+	return e
 }
 
 func begin(id string) func(*store.Tx) error  { return beginIn("ses_0123456789abcdef", id) }
@@ -154,11 +158,12 @@ func TestTheIndexFindsWhatAScanFinds(t *testing.T) {
 			for _, filter := range []audit.Filter{
 				{Request: early.RequestID}, {Request: all[len(all)-5].RequestID}, {Session: "ses_11"}, {Session: "ses_00", Outcomes: true},
 				{Person: "kim", Session: "ses_21"}, {Credential: "api", Since: late.Time, Until: late.Time}, {Until: early.Time}, {NoRequests: true},
+				{Agent: "Agent-ses_11", Outcomes: true}, {Risk: action.Bounded, Session: "ses_21"}, {Kind: audit.Change, Outcome: audit.Succeeded},
 			} {
 				q := store.Query{Filter: filter, Backwards: random.IntN(2) == 0, Range: audit.Range{First: 500, Last: uint64(len(all) - 2)}}
 				var want, got []uint64
 				for _, e := range all {
-					if filter.Picks(e) && q.Range.Has(e.Index) {
+					if filter.Picks(&e) && q.Range.Has(e.Index) {
 						want = append(want, e.Index)
 					}
 				}
@@ -171,6 +176,17 @@ func TestTheIndexFindsWhatAScanFinds(t *testing.T) {
 				if len(want) == 0 || !slices.Equal(got, want) {
 					t.Errorf("%s, %+v: got %d records, want %d", state, q, len(got), len(want))
 				}
+			}
+			since, calls := early.Time.Truncate(store.CallPeriod).Add(store.CallPeriod), map[int64]int{}
+			for _, e := range all {
+				if e.Event == audit.ActionStarted && !e.Time.Before(since) {
+					calls[e.Time.Truncate(store.CallPeriod).Unix()]++
+				}
+			}
+			counted := map[int64]int{}
+			must(t, f.Log().CountCalls(t.Context(), f.key, since, func(e audit.Entry, n int) { counted[e.Time.Truncate(store.CallPeriod).Unix()] += n }))
+			if len(calls) < 2 || !maps.Equal(counted, calls) {
+				t.Errorf("%s: counted the calls %v, want %v", state, counted, calls)
 			}
 		}
 		check("live")

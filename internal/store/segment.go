@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 	"strconv"
+	"strings"
 
 	"example.com/yett/internal/store/audit"
 )
@@ -25,20 +26,35 @@ func labelOf(field byte, value string) label {
 	return h
 }
 
-const requestField = 'r'
+// The fields that labels are made of.
+const (
+	requestField = 'r'
+	agentField   = 'a'
+	riskField    = 'k'
+)
+
+// lacksAgent labels the records that Filter's Agent and Risk always pick.
+var lacksAgent = labelOf('l', "")
 
 // labelsOf gives the labels of all that f asks for, but the request and the time.
-func labelsOf(f audit.Filter, each func(label)) {
-	for field, value := range [...]string{f.Session, f.Service, f.Credential, f.Person, string(f.Event)} {
+// lax marks those for which lacksAgent does as well.
+func labelsOf(f *audit.Filter, each func(l label, lax bool)) {
+	for field, value := range [...]string{f.Session, f.Service, f.Credential, f.Person, string(f.Event), string(f.Outcome), string(f.Kind)} {
 		if value != "" {
-			each(labelOf(byte(field), value))
+			each(labelOf(byte(field), value), false)
 		}
 	}
+	if f.Agent != "" {
+		each(labelOf(agentField, strings.ToLower(f.Agent)), true)
+	}
+	if f.Risk != "" {
+		each(labelOf(riskField, string(f.Risk)), true)
+	}
 	if f.Outcomes {
-		each(labelOf('o', ""))
+		each(labelOf('o', ""), false)
 	}
 	if f.NoRequests {
-		each(labelOf('n', ""))
+		each(labelOf('n', ""), false)
 	}
 }
 
@@ -61,20 +77,26 @@ type summary struct {
 	Labels  []label  `json:"labels"`
 	Seconds []uint32 `json:"seconds"`
 	// Newest is the last of Seconds. It alone rules out most segments for a new id.
-	Newest uint32 `json:"newest"`
+	Newest uint32      `json:"newest"`
+	Calls  []callCount `json:"calls"`
 }
 
 // A search is a Filter in the index's terms.
 type search struct {
 	labels      []label
-	request     bool // the last label is a request's, whose id has this second
+	lax         []label // those of labels for which lacksAgent does as well
+	request     bool    // the last label is a request's, whose id has this second
 	second      uint32
 	from, until int64
 }
 
 func searchFor(f audit.Filter) search {
 	s := search{from: math.MinInt64, until: math.MaxInt64}
-	labelsOf(f, func(l label) { s.labels = append(s.labels, l) })
+	labelsOf(&f, func(l label, lax bool) {
+		if s.labels = append(s.labels, l); lax {
+			s.lax = append(s.lax, l)
+		}
+	})
 	if f.Request != "" {
 		s.labels, s.request, s.second = append(s.labels, labelOf(requestField, f.Request)), true, secondOf(f.Request)
 	}
@@ -95,7 +117,9 @@ func (s *summary) mayHold(want search) bool {
 		}
 	}
 	return s.From <= want.until && want.from <= s.Until &&
-		!slices.ContainsFunc(labels, func(l label) bool { return !sortedHas(s.Labels, l) })
+		!slices.ContainsFunc(labels, func(l label) bool {
+			return !sortedHas(s.Labels, l) && (!slices.Contains(want.lax, l) || !sortedHas(s.Labels, lacksAgent))
+		})
 }
 
 func sortedHas[T ~uint16 | ~uint32](sorted []T, v T) bool {
@@ -108,7 +132,11 @@ func sortedHas[T ~uint16 | ~uint32](sorted []T, v T) bool {
 func (s search) pick(r audit.Range, find func(label) []uint16) (indexes []uint64) {
 	lists := make([][]uint16, len(s.labels))
 	for i, l := range s.labels {
-		lists[i] = find(l)
+		if lists[i] = find(l); slices.Contains(s.lax, l) {
+			lists[i] = slices.Concat(lists[i], find(lacksAgent))
+			slices.Sort(lists[i])
+			lists[i] = slices.Compact(lists[i])
+		}
 	}
 	slices.SortFunc(lists, func(a, b []uint16) int { return len(a) - len(b) })
 	start := audit.SegmentOf(r.First) * audit.SegmentSize
@@ -124,47 +152,66 @@ func (s search) pick(r audit.Range, find func(label) []uint16) (indexes []uint64
 // A segmentBuilder indexes the records of one segment, given in order.
 type segmentBuilder struct {
 	summary
-	offsets map[label][]uint16
-	labels  map[label]bool
+	lists   map[label]*postingList
 	seconds map[uint32]bool
+	groups  map[callGroup]int // places in Calls
+}
+
+type postingList struct {
+	offsets []uint16
+	// summarised is false for a request's label.
+	summarised bool
 }
 
 func newSegmentBuilder(number uint64) *segmentBuilder {
 	return &segmentBuilder{
 		summary: summary{Number: number, From: math.MaxInt64, Until: math.MinInt64},
-		offsets: map[label][]uint16{}, labels: map[label]bool{}, seconds: map[uint32]bool{},
+		lists:   map[label]*postingList{}, seconds: map[uint32]bool{}, groups: map[callGroup]int{},
 	}
 }
 
 func (b *segmentBuilder) add(e *audit.Entry) {
-	offset := uint16(e.Index % audit.SegmentSize)
-	post := func(l label) {
-		if list := b.offsets[l]; len(list) == 0 || list[len(list)-1] < offset {
-			b.offsets[l] = append(list, offset)
-		}
-	}
-	summarise := func(l label) {
-		post(l)
-		b.labels[l] = true
-	}
+	summarise := func(l label, _ bool) { b.post(l, e).summarised = true }
 	other := e.RequestID == ""
-	labelsOf(audit.Filter{
+	labelsOf(&audit.Filter{
 		Session: e.SessionID, Service: e.Service, Credential: e.Credential, Person: e.Requester, Event: e.Event,
-		Outcomes: other || e.Event.Terminal(), NoRequests: other,
+		Agent: e.Agent, Risk: e.Risk, Outcome: e.Outcome(), Kind: e.Kind(), Outcomes: other || e.Event.Terminal(), NoRequests: other,
 	}, summarise)
 	for _, person := range [...]string{e.Owner, e.Approver} {
 		if person != e.Requester {
-			labelsOf(audit.Filter{Person: person}, summarise)
+			labelsOf(&audit.Filter{Person: person}, summarise)
 		}
 	}
+	if e.LacksAgent() {
+		summarise(lacksAgent, false)
+	}
 	if !other {
-		post(labelOf(requestField, e.RequestID))
+		b.post(labelOf(requestField, e.RequestID), e)
 		b.seconds[secondOf(e.RequestID)] = true
+	}
+	if e.Event == audit.ActionStarted {
+		b.countCall(e)
 	}
 	b.From, b.Until = min(b.From, e.Time.Unix()), max(b.Until, e.Time.Unix())
 }
 
-func (b *segmentBuilder) find(l label) []uint16 { return b.offsets[l] }
+func (b *segmentBuilder) post(l label, e *audit.Entry) *postingList {
+	list, offset := b.lists[l], uint16(e.Index%audit.SegmentSize)
+	if list == nil {
+		list = &postingList{offsets: append(make([]uint16, 0, 4), offset)}
+		b.lists[l] = list
+	} else if list.offsets[len(list.offsets)-1] < offset {
+		list.offsets = append(list.offsets, offset)
+	}
+	return list
+}
+
+func (b *segmentBuilder) find(l label) []uint16 {
+	if list := b.lists[l]; list != nil {
+		return list.offsets
+	}
+	return nil
+}
 
 // postings list a finished segment's records by label:
 //
@@ -175,15 +222,18 @@ type postings []byte
 
 func (b *segmentBuilder) finish() (*summary, postings) {
 	s := b.summary
-	s.Labels, s.Seconds = slices.Sorted(maps.Keys(b.labels)), slices.Sorted(maps.Keys(b.seconds))
+	s.Seconds = slices.Sorted(maps.Keys(b.seconds))
 	if len(s.Seconds) > 0 {
 		s.Newest = s.Seconds[len(s.Seconds)-1]
 	}
-	table := binary.BigEndian.AppendUint32(nil, uint32(len(b.offsets)))
+	table := binary.BigEndian.AppendUint32(nil, uint32(len(b.lists)))
 	var lists []byte
-	for _, l := range slices.Sorted(maps.Keys(b.offsets)) {
+	for _, l := range slices.Sorted(maps.Keys(b.lists)) {
+		if b.lists[l].summarised {
+			s.Labels = append(s.Labels, l)
+		}
 		var last uint16
-		for _, offset := range b.offsets[l] {
+		for _, offset := range b.lists[l].offsets {
 			lists, last = binary.AppendUvarint(lists, uint64(offset-last)), offset
 		}
 		table = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(table, uint32(l)), uint32(len(lists)))

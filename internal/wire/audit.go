@@ -35,7 +35,19 @@ type LogQuery struct {
 	Session string    `json:"session,omitempty"`
 	Service string    `json:"service,omitempty"`
 	Request string    `json:"request,omitempty"`
-	// Search is text to find anywhere in an entry, in either letter case.
+	// Agent is a program's name, and Person a requester, owner or approver.
+	Agent      string      `json:"agent,omitempty"`
+	Person     string      `json:"person,omitempty"`
+	Credential string      `json:"credential,omitempty"`
+	Event      audit.Event `json:"event,omitempty"`
+	Risk       action.Risk `json:"risk,omitempty"`
+	// Grant selects the calls that a grant covered.
+	Grant string `json:"grant,omitempty"`
+	// Outcome and Kind select only terminal entries.
+	Outcome audit.Outcome `json:"outcome,omitempty"`
+	Kind    audit.Kind    `json:"kind,omitempty"`
+	// Search has words that must all be in an entry, or in how it is shown, in
+	// either letter case.
 	Search string `json:"search,omitempty"`
 	// Outcomes leaves out a request's events before its terminal one.
 	Outcomes  bool `json:"outcomes,omitempty"`
@@ -43,17 +55,29 @@ type LogQuery struct {
 	// From is the last page's Next. Limit is 1,000 at most.
 	From  uint64 `json:"from,omitempty"`
 	Limit int    `json:"limit,omitempty"`
+	// After leaves out the records up to an earlier page's Size.
+	After uint64 `json:"after,omitempty"`
+	// Shown adds each entry's Shown. Fold does too, and has the first of a run of
+	// routine reads stand for the rest.
+	Shown bool `json:"shown,omitempty"`
+	Fold  bool `json:"fold,omitempty"`
 }
 
 // A LogPage has a Next until the log's end is reached.
 type LogPage struct {
 	Entries []audit.Entry `json:"entries"`
 	Next    uint64        `json:"next,omitempty"`
+	// Size is a point up to which the page is complete.
+	Size uint64 `json:"size"`
 }
 
 // A Story answers the questions asked after the fact about one request.
 type Story struct {
 	RequestID        string          `json:"request_id"`
+	SessionID        string          `json:"session_id"`
+	Agent            string          `json:"agent,omitempty"`
+	Machine          string          `json:"machine,omitempty"`
+	Grant            string          `json:"grant,omitempty"`
 	Action           string          `json:"action"`
 	Service          string          `json:"service,omitempty"`
 	Requester        string          `json:"requester"`

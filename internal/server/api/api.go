@@ -135,6 +135,10 @@ func (s *server) routes() {
 	handle(s, wire.ReviewException, s.Roster.ReviewException)
 
 	handle(s, wire.ReadLog, s.Admin.ReadLog)
+	handle(s, wire.ReadCSV, s.Admin.ReadCSV)
+	handle(s, wire.LoggedSessions, s.Admin.LoggedSessions)
+	handle(s, wire.ReportSession, s.Admin.ReportSession)
+	handle(s, wire.ReadTrends, s.Admin.ReadTrends)
 	handle(s, wire.TellStory, s.Admin.TellStory)
 	handle(s, wire.Receipt, s.Admin.Receipt)
 	handle(s, wire.Verify, s.Admin.Verify)

@@ -1,16 +1,13 @@
-// Package activity answers questions from the audit log: pages of it, the story
-// of one request, and its receipt. It needs the vault's key, but no gateway.
+// Package activity answers questions from the audit log: pages of it, what a
+// session did, trends, the story of one request, and its receipt. It needs the
+// vault's key, but no gateway.
 package activity
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
 	"example.com/yett/internal/secret/vault"
@@ -26,24 +23,63 @@ type Reader struct {
 	Log   *store.Log
 	Key   *vault.Key
 	Allow func(audit.Entry) bool
+	// Size is the log's, if known, before anything is read. Answers repeat it.
+	Size uint64
+}
+
+// read passes on the entries that q picks and r allows, each naming its agent.
+func (r Reader) read(ctx context.Context, q store.Query, each func(audit.Entry) bool) error {
+	old := newFormat1(q.Risk != "", func(f audit.Filter) audit.Entry { return r.first(ctx, store.Query{Filter: f}) })
+	return r.Log.Read(ctx, r.Key, q, func(e audit.Entry) bool {
+		if r.Allow != nil && !r.Allow(e) {
+			return true
+		}
+		old.complete(&e)
+		return !q.HasAgentAndRisk(&e) || each(e)
+	})
+}
+
+// first gives the first entry that q picks, allowed or not, or the zero Entry.
+func (r Reader) first(ctx context.Context, q store.Query) (found audit.Entry) {
+	_ = r.Log.Read(ctx, r.Key, q, func(e audit.Entry) bool { // It only adds to an answer.
+		found = e
+		return false
+	})
+	return found
 }
 
 // Page gives the entries that q selects.
 func (r Reader) Page(ctx context.Context, q wire.LogQuery) (wire.LogPage, error) {
-	query := store.Query{Backwards: q.Backwards, Filter: filterOf(q)}
-	if q.From != 0 && q.Backwards {
-		query.Range.Last = q.From
-	} else if q.From != 0 {
-		query.Range.First = q.From
+	page, limit := wire.LogPage{Entries: []audit.Entry{}, Size: r.Size}, min(cmp.Or(max(q.Limit, 0), maxPage), maxPage)
+	want, err := selectionOf(q)
+	if err != nil {
+		return page, err
 	}
-	page, limit := wire.LogPage{Entries: []audit.Entry{}}, min(cmp.Or(max(q.Limit, 0), maxPage), maxPage)
-	err := r.Log.Read(ctx, r.Key, query, func(e audit.Entry) bool {
-		if !selects(q, e) || r.Allow != nil && !r.Allow(e) {
+	query := store.Query{Filter: want.Filter, Backwards: q.Backwards, Range: audit.Range{First: q.After + 1}}
+	if q.Backwards {
+		query.Range.Last = q.From
+	} else {
+		query.Range.First = max(query.Range.First, q.From)
+	}
+	var run *audit.Shown // of the last entry, if routine reads can fold into it
+	err = r.read(ctx, query, func(e audit.Entry) bool {
+		if !want.selects(&e) {
+			return true
+		}
+		folds := q.Fold && isRoutineRead(&e)
+		if folds && run != nil {
+			run.Folded++
 			return true
 		}
 		if len(page.Entries) == limit {
 			page.Next = e.Index
 			return false
+		}
+		if q.Shown || q.Fold {
+			e.Shown = new(show(&e))
+		}
+		if run = nil; folds {
+			run = e.Shown
 		}
 		page.Entries = append(page.Entries, e)
 		return true
@@ -54,8 +90,13 @@ func (r Reader) Page(ctx context.Context, q wire.LogQuery) (wire.LogPage, error)
 // ReadExport passes to each the entries that q selects from an archive or an
 // export, oldest first. If the file does not verify, it fails at the end.
 func ReadExport(file io.Reader, key *vault.Key, q wire.LogQuery, each func(audit.Entry)) error {
+	want, err := selectionOf(q)
+	if err != nil {
+		return err
+	}
+	old := newFormat1(true, func(audit.Filter) audit.Entry { return audit.Entry{} })
 	report, err := audit.NewKeys(key).ReadExport(file, func(e audit.Entry) {
-		if filterOf(q).Picks(e) && selects(q, e) {
+		if old.complete(&e); want.Picks(&e) && want.HasAgentAndRisk(&e) && want.selects(&e) {
 			each(e)
 		}
 	})
@@ -63,33 +104,6 @@ func ReadExport(file io.Reader, key *vault.Key, q wire.LogQuery, each func(audit
 		return errors.New("it does not verify: " + report.Problem)
 	}
 	return err
-}
-
-// filterOf gives the part of q that the index covers.
-func filterOf(q wire.LogQuery) audit.Filter {
-	return audit.Filter{Request: q.Request, Session: q.Session, Service: q.Service, Since: q.Since, Until: q.Until, Outcomes: q.Outcomes}
-}
-
-// selects is the rest of q.
-func selects(q wire.LogQuery, e audit.Entry) bool {
-	if q.Outcomes && housekeeping(e.Event) {
-		return false
-	}
-	search := strings.TrimSpace(q.Search)
-	if search == "" {
-		return true
-	}
-	text, _ := json.Marshal(e) // An entry that was read is plain data.
-	quoted, _ := json.Marshal(search)
-	return bytes.Contains(bytes.ToLower(text), bytes.ToLower(quoted[1:len(quoted)-1]))
-}
-
-// housekeeping events explain the gateway's own workings, and nobody's actions.
-func housekeeping(e audit.Event) bool {
-	return slices.Contains([]audit.Event{
-		"vault.swept", "vault.locking", "vault.token_requested", "vault.token_request_ended",
-		"session.joined", "session.left", "shift.feed_requested", "shift.feed_read", "sso.check_started", "sso.check_ended",
-	}, e)
 }
 
 // LastBefore gives the last record before a time at which an archive can end, or 0.

@@ -15,17 +15,6 @@ import (
 	"example.com/yett/internal/wire"
 )
 
-// at gives one entry, or the zero Entry if it is not there.
-func (r Reader) at(ctx context.Context, index uint64) (found audit.Entry) {
-	if index > 0 {
-		_ = r.Log.Read(ctx, r.Key, store.Query{Range: audit.Range{First: index, Last: index}}, func(e audit.Entry) bool {
-			found = e
-			return false
-		})
-	}
-	return found
-}
-
 // timeline gives all of a request's entries to anyone who may see one of them.
 // Anyone can write unsigned ones under any id, so those count only for a request
 // that has no others: one that was refused while the vault was locked.
@@ -71,10 +60,17 @@ func (r Reader) Story(ctx context.Context, id string) (s wire.Story, err error) 
 	if created.Exact != nil {
 		s.Target = created.Exact.Target
 	}
-	if started := r.at(ctx, created.SessionRecord); started.SessionID == created.SessionID && started.Process != nil {
+	var started audit.Entry
+	if at := created.SessionRecord; at != 0 {
+		started = r.first(ctx, store.Query{Range: audit.Range{First: at, Last: at}})
+	}
+	if started.SessionID == created.SessionID && started.Process != nil {
 		s.Process = started.Process
 	}
+	newFormat1(false, func(audit.Filter) audit.Entry { return started }).complete(&created)
+	s.SessionID, s.Agent, s.Machine = created.SessionID, created.Agent, created.Machine
 	for _, e := range s.Entries {
+		s.Grant = cmp.Or(s.Grant, e.Grant)
 		if s.Approver == "" {
 			s.Owner, s.RequesterIsOwner, s.Incident = e.Owner, e.RequesterIsOwner, e.Incident
 		}
@@ -87,15 +83,18 @@ func (r Reader) Story(ctx context.Context, id string) (s wire.Story, err error) 
 		if e.SessionID != created.SessionID {
 			return true
 		}
-		if e.Event == "session.revoked" || e.Event == "session.denied" {
+		if e.Event == sessionRevoked || e.Event == sessionDenied {
 			s.Entries = append(s.Entries, e)
 			return false
 		}
-		return e.Event != "session.ended" || e.Index < last.Index
+		return e.Event != sessionEnded || e.Index < last.Index
 	}); err != nil {
 		return s, err
 	}
 	slices.SortFunc(s.Entries, func(a, b audit.Entry) int { return cmp.Compare(a.Index, b.Index) })
+	for i, e := range s.Entries {
+		s.Entries[i].Shown = new(show(&e))
+	}
 	s.Log, err = r.vouch(ctx, s.Entries)
 	return s, err
 }

@@ -40,7 +40,7 @@ type common struct {
 	session, service, requester, owner, executor, unlock string
 	agent, machine, approver, role, incident, exception  string
 	grant, credential, name                              string
-	requesterIsOwner                                     bool
+	requesterIsOwner, reads                              bool
 	sessionRecord                                        uint64
 	credentialVersion, statusCode                        int
 	rule                                                 action.Rule
@@ -69,6 +69,7 @@ func (c *common) swap(e *Entry) {
 	swap(&c.credential, &e.Credential)
 	swap(&c.name, &e.Name)
 	swap(&c.requesterIsOwner, &e.RequesterIsOwner)
+	swap(&c.reads, &e.Reads)
 	swap(&c.sessionRecord, &e.SessionRecord)
 	swap(&c.credentialVersion, &e.CredentialVersion)
 	swap(&c.statusCode, &e.StatusCode)
@@ -125,7 +126,7 @@ func (c *Encoder) Encode(e Entry) (Encoded, error) {
 		flags, refs = c.shorten(&e)
 	}
 	seconds, nanoseconds := uint64(e.Time.Unix()), uint64(e.Time.Nanosecond())
-	e.Index, e.Unsigned = 0, false
+	e.Index, e.Unsigned, e.Shown = 0, false, nil
 	rest, err := json.Marshal(struct {
 		*Entry
 		Time  *struct{} `json:"time,omitempty"`

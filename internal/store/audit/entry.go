@@ -52,6 +52,8 @@ type Entry struct {
 	// place in the log, and from the key that opened it.
 	Index    uint64 `json:"index,omitempty"`
 	Unsigned bool   `json:"unsigned,omitempty"`
+	// Shown is not stored either. A reader adds it for a page.
+	Shown *Shown `json:"shown,omitempty"`
 
 	Time      time.Time `json:"time"`
 	Event     Event     `json:"event"`
@@ -96,6 +98,8 @@ type Entry struct {
 	Rule    action.Rule    `json:"rule,omitempty"`
 	Risk    action.Risk    `json:"risk,omitempty"`
 	Confirm action.Confirm `json:"confirm,omitempty"`
+	// Reads says that the action is known to change nothing.
+	Reads bool `json:"reads,omitempty"`
 	// FirstOfTwo marks an approval.granted after which the request waits for a second.
 	FirstOfTwo bool            `json:"first_of_two,omitempty"`
 	Receipt    json.RawMessage `json:"receipt,omitempty"`
@@ -122,6 +126,17 @@ type Entry struct {
 	Count  int             `json:"count,omitempty"`
 	// Stretch names the records that were written unsigned, adopted or archived.
 	Stretch Range `json:"stretch,omitzero"`
+}
+
+// Shown is an entry in words. Tone is good, warn, bad or empty.
+type Shown struct {
+	Label string `json:"label"`
+	Tone  string `json:"tone,omitempty"`
+	Says  string `json:"says,omitempty"`
+	// Kind says whether a request was a read, a change or a refusal.
+	Kind Kind `json:"kind,omitempty"`
+	// Folded counts the further routine reads that this one stands for.
+	Folded int `json:"folded,omitempty"`
 }
 
 // A Range is the records from First to Last, both included. The log's first
