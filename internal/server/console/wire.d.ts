@@ -355,14 +355,96 @@ declare namespace wire {
     detail?: string;
     data?: object;
     count?: number;
+    agent?: string;
+    machine?: string;
+    grant?: string;
+    shown?: Shown;
+  }
+  interface Shown {
+    label: string;
+    tone?: 'good' | 'warn' | 'bad';
+    says?: string;
+    folded?: number;
   }
   interface LogQuery {
     request?: string;
+    session?: string;
+    service?: string;
+    grant?: string;
+    kind?: string;
+    since?: Time;
+    until?: Time;
+    after?: number;
+    shown?: boolean;
+    fold?: boolean;
     search?: string;
     outcomes?: boolean;
     backwards?: boolean;
     from?: number;
     limit?: number;
+  }
+  interface LogPage {
+    entries: Entry[];
+    next?: number;
+    size: number;
+  }
+  interface LoggedSession {
+    session_id: string;
+    agent: string;
+    machine: string;
+    requester: string;
+    process?: Process;
+    sandboxed?: string;
+    state: string;
+    started_at: Time;
+    ended_at?: Time;
+    why?: string;
+    changes: number;
+  }
+  interface SessionReport extends LoggedSession {
+    reads: number;
+    refusals: number;
+    credentials: Tally[];
+    hosts: Tally[];
+    approvals: Permission[];
+    approved: number;
+    size: number;
+  }
+  interface Tally {
+    name: string;
+    count: number;
+  }
+  interface Permission {
+    time: Time;
+    approver: string;
+    role?: string;
+    what: string;
+    request_id?: string;
+    grant?: string;
+    calls?: number;
+  }
+  interface Trends {
+    periods: Period[];
+    decisions: { under_seconds?: number; count: number }[];
+    median_seconds: number;
+    rules: RuleTrend[];
+    size: number;
+  }
+  interface Period {
+    start: Time;
+    calls: number;
+    cards: number;
+    expired: number;
+  }
+  interface RuleTrend {
+    service: string;
+    credential?: string;
+    name?: string;
+    scope: string;
+    asked: number;
+    approved: number;
+    denied: number;
+    expired: number;
   }
   interface Report {
     records: number;
@@ -373,6 +455,10 @@ declare namespace wire {
   }
   interface Story {
     request_id: string;
+    session_id: string;
+    agent?: string;
+    machine?: string;
+    grant?: string;
     action: string;
     service?: string;
     requester: string;
@@ -479,7 +565,11 @@ declare namespace wire {
     'exceptions/open': [NewException & { assertion?: Assertion }, NewException];
     'exceptions/end': [Named, None];
     'exceptions/review': [{ id: string; note: string }, None];
-    'audit/log': [LogQuery, { entries: Entry[]; next?: number }];
+    'audit/log': [LogQuery, LogPage];
+    'audit/csv': [LogQuery, { text: string; next?: number }];
+    'audit/sessions': [LogQuery, { sessions: LoggedSession[]; next?: number; size: number }];
+    'audit/session': [Named, SessionReport];
+    'audit/trends': [{ starts: Time[]; service?: string }, Trends];
     'audit/story': [Named, Story];
     'audit/receipt': [Named, object];
     'audit/verify': [None, Report];

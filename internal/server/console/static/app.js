@@ -19,7 +19,7 @@ import { shell } from './shell.js';
 /** Offers, incidents and credentials change without a word from the live overview. */
 const REFRESH_EVERY = 5000;
 
-/** @type {Record<string, (id: string, search: string) => Page>} */
+/** @type {Record<string, (id: string) => Page>} */
 const pages = {
   inbox,
   sessions,
@@ -39,21 +39,19 @@ const frame = shell(main);
 let page = { title: '', node: h('div') };
 let shown = '';
 
-/** Reads #/PAGE, #/PAGE/ID or #/PAGE?SEARCH. */
+/** Reads #/PAGE or #/PAGE/ID. A page reads what follows a question mark as it refreshes. */
 function address() {
-  const [, name = '', id = '', search = ''] =
-    /^#\/([a-z]+)(?:\/([\w-]*))?(?:\?([\w-]*))?/.exec(location.hash) ?? [];
+  const [, name = '', id = ''] = /^#\/([a-z]+)(?:\/([\w-]*))?/.exec(location.hash) ?? [];
   return {
     name: Object.hasOwn(pages, name) || ['join', 'pair', 'recover'].includes(name) ? name : 'inbox',
     id,
-    search,
   };
 }
 
 /** @returns {{key: string, make: () => Page, section?: string}} */
 function wanted() {
   const { phase } = live;
-  const { name, id, search } = address();
+  const { name, id } = address();
   if (phase.name === 'starting')
     return { key: `starting ${live.reachable}`, make: live.reachable ? () => page : waiting };
   if (name === 'recover') return { key: name, make: recover };
@@ -63,8 +61,8 @@ function wanted() {
   if (name === 'pair') return { key: name, make: pair };
   if (phase.name === 'signed-out') return { key: JSON.stringify(phase), make: () => signIn(phase) };
   return {
-    key: [overview().me.name, name, id, search].join(' '),
-    make: () => pages[name](id, search),
+    key: [overview().me.name, name, id].join(' '),
+    make: () => pages[name](id),
     section: name,
   };
 }

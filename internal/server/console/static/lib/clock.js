@@ -16,7 +16,7 @@ export const inHours = (hours) => new Date(now() + Number(hours) * 3_600_000).to
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Locales use narrow spaces, which the page would spell out. @param {wire.Time} time @param {Intl.DateTimeFormatOptions} options */
-const format = (time, options) =>
+export const format = (time, options) =>
   new Date(time)
     .toLocaleString(undefined, options)
     .replace(/\s/g, ' ')

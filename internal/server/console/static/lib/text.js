@@ -26,8 +26,17 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 /** @param {string} text */
 export const sentence = (text) => capital(text) + (/[.?!]$/.test(text) ? '' : '.');
 
+/** @param {number} n */
+export const number = (n) => n.toLocaleString('en');
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  if (seconds < 59.5) return `${Math.max(1, Math.round(seconds))} s`;
+  return seconds < 3570 ? `${Math.round(seconds / 60)} min` : `${+(seconds / 3600).toFixed(1)} h`;
+}
+
 /** @param {number} n @param {string} noun */
-export const count = (n, noun) => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
+export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
 
 /** Joins the parts that are there. @param {(string | false | undefined)[]} parts */
 export const dotted = (...parts) => parts.filter(Boolean).join(' · ');

@@ -1,146 +1,176 @@
 // The log, newest first.
-import { program } from '../cards/process.js';
+import { params } from '../lib/address.js';
 import { call } from '../lib/api.js';
-import { day, second } from '../lib/clock.js';
 import { fill, h } from '../lib/dom.js';
-import { tick } from '../lib/forms.js';
-import { button, code, empty, fetched, fold, heading, link } from '../lib/parts.js';
-import { dotted } from '../lib/text.js';
-import { eventDetail, eventTag } from './events.js';
+import { choice, field, tick } from '../lib/forms.js';
+import { exportCSV, filterForm, logPage, pager, pageStart, searchBox } from '../lib/log.js';
+import { button, empty, fold, heading, link } from '../lib/parts.js';
+import { entriesByDay } from './events.js';
 import { story, verdict } from './story.js';
+import { activityTabs, trends } from './trends.js';
 
 const PAGE = 50;
 
-/** @param {wire.Entry} entry */
-function line(entry) {
-  const what = entry.action
-    ? code(entry.action)
-    : entry.event.startsWith('session.')
-      ? entry.process && program(entry.process)
-      : entry.name;
-  const context = dotted(
-    entry.requester,
-    entry.credential,
-    entry.service !== 'personal' && entry.service !== what && entry.service,
-  );
-  // These two refusals explain themselves, and their sentences are meant for the agent.
-  const detail = eventDetail(
-    entry.reason === 'no_credential' || entry.reason === 'prohibited'
-      ? { ...entry, detail: '' }
-      : entry,
-  );
-  return h(
-    'li',
-    'entry',
-    h('time', { datetime: entry.time }, second(entry.time)),
-    h('div', '', eventTag(entry)),
-    h(
-      'div',
-      'what',
-      entry.request_id
-        ? link(`activity/${encodeURIComponent(entry.request_id)}`, what || entry.request_id)
-        : what,
-      h('div', 'aside', context, context && detail[0] && ' · ', detail),
-      entry.data && fold('Data', h('pre', 'block', JSON.stringify(entry.data, null, 2))),
-    ),
-  );
+/** The filters that are typed, and that suggest the names seen so far. */
+const named = { agent: 'Agent', person: 'Person', service: 'Service', credential: 'Credential' };
+
+/** @type {[name: string, label: string, options: [string, string][]][]} */
+const chosen = [
+  [
+    'kind',
+    'Kind',
+    [
+      ['change', 'Changes'],
+      ['read', 'Reads'],
+      ['refusal', 'Did not run'],
+    ],
+  ],
+  [
+    'outcome',
+    'Outcome',
+    [
+      ['ok', 'Succeeded'],
+      ['error', 'Error answer'],
+      ['unknown', 'Unknown'],
+      ['failed', 'Failed'],
+      ['denied', 'Denied'],
+      ['expired', 'Expired'],
+      ['cancelled', 'Cancelled'],
+    ],
+  ],
+  [
+    'risk',
+    'Risk',
+    [
+      ['routine', 'Routine'],
+      ['bounded', 'Bounded'],
+      ['high_impact', 'High impact'],
+    ],
+  ],
+];
+
+const filterNames = [...Object.keys(named), ...chosen.map(([name]) => name), 'since', 'until'];
+
+/** A moment of a day in the reader's zone. @param {string | undefined} date @param {string} time */
+const on = (date, time) => (date && new Date(`${date}T${time}`).toJSON()) || undefined;
+
+/** What the address asks for. @returns {wire.LogQuery} */
+function query() {
+  const given = params();
+  return {
+    ...Object.fromEntries(filterNames.map((name) => [name, given[name]])),
+    search: given.search,
+    outcomes: !given.all,
+    since: on(given.since, '00:00'),
+    until: on(given.until, '23:59:59.999'),
+  };
 }
 
-/** @param {wire.Entry[]} entries */
-const byDay = (entries) =>
-  [...new Set(entries.map((entry) => day(entry.time)))].map((date) =>
+/** @param {string} name @param {string} label */
+function suggesting(name, label) {
+  const element = field(name, label, { optional: true, placeholder: 'Any' });
+  const list = h('datalist', { id: `seen-${name}` });
+  element.querySelector('input')?.setAttribute('list', list.id);
+  const seen = new Set(['']);
+  const learn = (/** @type {string} */ value = '') => {
+    if (!seen.has(value)) list.append(h('option', { value }));
+    seen.add(value);
+  };
+  return { node: fill(element, [...element.childNodes], list), learn };
+}
+
+function filters() {
+  const [agent, person, service, credential] = Object.entries(named).map((pair) =>
+    suggesting(...pair),
+  );
+  const more = fold(
+    'Filters',
     h(
-      'section',
-      '',
-      h('h2', 'date', date),
-      h('ul', 'rows', entries.filter((entry) => day(entry.time) === date).map(line)),
+      'div',
+      'filter-grid',
+      [agent, person, service, credential].map((one) => one.node),
+      chosen.map(([name, label, options]) => choice(name, label, [['', 'Any'], ...options])),
+      field('since', 'From', { type: 'date', optional: true }),
+      field('until', 'To', { type: 'date', optional: true }),
     ),
   );
-
-/** @param {string} id a request's, for its story @param {string} search @returns {Page} */
-export function activity(id, search) {
-  if (id) return story(id);
-  const input = h('input', {
-    type: 'search',
-    name: 'search',
-    value: search,
-    'aria-label': 'Search the log',
-    placeholder: 'Search for a URL, person, credential or id',
-    autocomplete: 'off',
-  });
-  const filters = h(
-    'form',
-    { class: 'filters', role: 'search' },
-    input,
-    h('button', 'button', 'Search'),
+  const { form, sync } = filterForm(
+    searchBox('Search the log', 'Any words, or an id'),
     tick('all', 'Every step'),
+    more,
   );
-  const report = h('div', { role: 'status' });
-  const verify = button('Verify the log', async () =>
-    fill(report, verdict(await call('audit/verify', {}))),
-  );
-
-  /** Where each page seen so far starts; the last is the one shown. */
-  let starts = [0];
-  let outcomes = true;
-  const turn = (/** @type {number[]} */ next) => {
-    starts = next;
-    scrollTo(0, 0);
-    page.refresh();
+  let shownFor = '';
+  return {
+    form,
+    sync() {
+      sync();
+      // No filter may apply unseen.
+      if (shownFor !== location.hash) more.open ||= filterNames.some((name) => params()[name]);
+      shownFor = location.hash;
+    },
+    /** @param {wire.Entry} entry */
+    learn(entry) {
+      agent.learn(entry.agent);
+      [entry.requester, entry.approver].forEach((name) => person.learn(name));
+      service.learn(entry.service);
+      credential.learn(entry.credential);
+    },
   };
-  const page = fetched(
+}
+
+const nothing = () =>
+  ['search', ...filterNames].some((name) => params()[name])
+    ? empty(
+        'activity',
+        'Nothing matches',
+        'Try fewer words or filters, or tick Every step.',
+        link('activity', 'Clear the filters', 'button'),
+      )
+    : empty(
+        'activity',
+        'Nothing yet',
+        'What you ask for or decide is listed here, with all that happens to your services.',
+      );
+
+/** @param {string} id "overview", or a request's for its story @returns {Page} */
+export function activity(id) {
+  if (id) return id === 'overview' ? trends() : story(id);
+  const report = h('div', { role: 'status' });
+  const { form, sync, learn } = filters();
+  const page = logPage(
     'Activity',
     h(
       'div',
       '',
       heading(
         'Activity',
-        'Everything that was asked, decided and done, from the signed log.',
-        verify,
+        'Everything that was asked, decided and done.',
+        button('Export CSV', () => exportCSV('yett-activity', query())),
+        button('Verify the log', async () => fill(report, verdict(await call('audit/verify', {})))),
       ),
+      activityTabs('log'),
       report,
-      filters,
+      form,
     ),
-    async () => ({
-      ...(await call('audit/log', {
-        search,
-        outcomes,
+    query,
+    () =>
+      call('audit/log', {
+        ...query(),
         backwards: true,
-        from: starts.at(-1),
+        shown: true,
+        from: pageStart(),
         limit: PAGE,
-      })),
-      search,
-      first: starts.length === 1,
-    }),
-    ({ entries, next, first }) => [
-      entries.length > 0
-        ? byDay(entries)
-        : search
-          ? empty('activity', 'Nothing matches', 'Try fewer words, or tick Every step.')
-          : empty(
-              'activity',
-              'Nothing yet',
-              'What you ask for or decide is listed here, with all that happens to your services.',
-            ),
-      h(
-        'div',
-        'actions',
-        !first && button('Newer', () => turn(starts.slice(0, -1))),
-        next !== undefined && button('Older', () => turn([...starts, next])),
-      ),
-    ],
+      }),
+    ({ entries, next }) => {
+      entries.forEach(learn);
+      return [entries.length > 0 ? entriesByDay(entries) : nothing(), pager(next)];
+    },
   );
-
-  filters.onsubmit = filters.onchange = (event) => {
-    event.preventDefault();
-    [search, outcomes] = [input.value.trim(), !new FormData(filters).has('all')];
-    turn([0]);
+  return {
+    ...page,
+    refresh() {
+      sync();
+      page.refresh();
+    },
   };
-  // A search may read the whole log, so only the plain first page keeps itself fresh.
-  let loaded = false;
-  const refresh = () => {
-    if (!loaded || (!search && starts.length === 1)) page.refresh();
-    loaded = true;
-  };
-  return { ...page, refresh };
 }

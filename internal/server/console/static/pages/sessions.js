@@ -7,6 +7,8 @@ import { undoing } from '../lib/forms.js';
 import { me, overview } from '../lib/live.js';
 import { aside, code, empty, facts, fetched, heading, link, tag } from '../lib/parts.js';
 import { dotted } from '../lib/text.js';
+import { sessionRoute } from './events.js';
+import { pastSessions, session as oneSession } from './session.js';
 
 /** @param {wire.Grant} grant @param {Child} action */
 export const grantView = (grant, action = null) =>
@@ -84,7 +86,7 @@ export function sessionView(session, actionOn = revokeGrant) {
       h(
         'div',
         'actions',
-        link(`activity?${id}`, 'Activity', 'button'),
+        link(sessionRoute(id), 'What it did', 'button'),
         alive &&
           !me().auditor &&
           undoing(
@@ -103,7 +105,7 @@ export function sessionView(session, actionOn = revokeGrant) {
   );
 }
 
-export const sessions = () =>
+const connected = () =>
   fetched(
     'Sessions',
     heading('Sessions', 'Each is one run of one process. What it was granted ends when it does.'),
@@ -117,3 +119,18 @@ export const sessions = () =>
             'Start one with `yett run -- COMMAND`, or give it `yett mcp`. `yett doctor` prints the line for each client.',
           ),
   );
+
+/** @param {string} id @returns {Page} */
+export function sessions(id) {
+  if (id) return oneSession(id);
+  const parts = [connected(), pastSessions()];
+  return {
+    title: 'Sessions',
+    node: h(
+      'div',
+      '',
+      parts.map((part) => part.node),
+    ),
+    refresh: () => parts.forEach((part) => part.refresh()),
+  };
+}

@@ -4,6 +4,7 @@ import { chain, parties, provenance } from '../cards/process.js';
 import { call } from '../lib/api.js';
 import { day, second } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
+import { download } from '../lib/log.js';
 import {
   aside,
   breakable,
@@ -18,7 +19,7 @@ import {
   section,
 } from '../lib/parts.js';
 import { count, sentence, toText } from '../lib/text.js';
-import { eventDetail, eventTag } from './events.js';
+import { agentOn, eventDetail, eventTag, sessionRoute } from './events.js';
 
 /**
  * Whether the log verifies, and what that proves.
@@ -52,11 +53,7 @@ export function verdict(report, title) {
 /** @param {string} id */
 async function downloadReceipt(id) {
   const receipt = await call('audit/receipt', { name: id });
-  const href = URL.createObjectURL(
-    new Blob([JSON.stringify(receipt, null, 2) + '\n'], { type: 'application/json' }),
-  );
-  h('a', { href, download: `${id}.receipt.json` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  download(`${id}.receipt.json`, 'application/json', [JSON.stringify(receipt, null, 2), '\n']);
 }
 
 /** @param {string} name @param {string} [text] */
@@ -95,6 +92,8 @@ function answers(told) {
     ? [
         told.approver,
         aside(told.role && ` as ${told.role}`, told.confirm && `, by ${told.confirm}`),
+        told.grant &&
+          h('div', '', link(sessionRoute(told.session_id, { grant: told.grant }), 'Its grant')),
       ]
     : 'Nobody';
   return [
@@ -105,6 +104,7 @@ function answers(told) {
       h('div', 'operation', breakable(told.action)),
       facts(
         ...parties(told),
+        ['Agent', told.session_id && link(sessionRoute(told.session_id), agentOn(told))],
         ['Approved by', approver],
         ['Credential', told.credential],
         ['Service', told.service],
@@ -139,7 +139,11 @@ export function story(id) {
   return fetched(
     'Request',
     heading('Request', code(id), link('activity', 'All activity', 'button')),
-    () => call('audit/story', { name: id }),
+    async () => {
+      const told = await call('audit/story', { name: id });
+      // The log's growth is not shown here, and a redraw would close what is being read.
+      return { ...told, log: { ...told.log, records: 0, signed: 0 } };
+    },
     answers,
   );
 }
