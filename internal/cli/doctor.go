@@ -16,6 +16,7 @@ import (
 
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/cli/exposure"
+	"example.com/yett/internal/platform/sandbox"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store"
@@ -108,6 +109,11 @@ func (a *app) diagnose(ctx context.Context) (*diagnosis, error) {
 		d.checkStoredSlots(ctx)
 	}
 	d.checkProxy(ctx, gateway)
+	if sandbox.Inside() {
+		d.add("sandbox", healthy, "This is inside the sandbox, which hides your keys: run `yett doctor` outside to check those.")
+		return d, nil
+	}
+	d.checkSandbox()
 	findings := a.exposure(ctx)
 	for _, finding := range findings {
 		d.add("exposure", advisory, "%s: %s", finding.What, finding.Fix)
@@ -145,6 +151,8 @@ func (d *diagnosis) checkPermissions(home string) {
 		}
 		if info, err := entry.Info(); err == nil && info.Mode()&fs.ModeSymlink == 0 && info.Mode().Perm()&0o077 != 0 {
 			open = append(open, filepath.Clean(path))
+		} else if entry.IsDir() && filepath.Clean(path) == filepath.Join(home, "mcp") {
+			return filepath.SkipDir // Package managers choose the modes in there.
 		}
 		return nil
 	})

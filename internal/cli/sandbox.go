@@ -41,6 +41,17 @@ that "yett run" would make in this directory.`,
 	return cmd
 }
 
+func (d *diagnosis) checkSandbox() {
+	var flags sandboxFlags
+	if err := cmp.Or(flags.read(), sandbox.Try()); err != nil {
+		d.add("sandbox", advisory, "`yett run` cannot confine an agent: %v", err)
+	} else if flags.off {
+		d.add("sandbox", advisory, "YETT_SANDBOX=off has `yett run` start agents unconfined.")
+	} else {
+		d.add("sandbox", healthy, "`yett run` confines its command. `yett sandbox` says how.")
+	}
+}
+
 func (f *sandboxFlags) info() (info sandboxInfo, err error) {
 	if err := f.read(); err != nil {
 		return info, err

@@ -107,7 +107,11 @@ func (p *Proxy) splice(near, far *bufferedConn, hostport string) {
 			cut()
 		}
 	}
-	copying.Go(func() { relay(near, far) })
+	var answer io.Reader = far
+	if far.ahead.Buffered() == 0 {
+		answer = far.Conn // Between two sockets, the kernel does the copying.
+	}
+	copying.Go(func() { relay(near, answer) })
 	relay(far, readerFunc(func(buf []byte) (int, error) {
 		since := time.Now()
 		n, err := near.Read(buf)

@@ -66,6 +66,20 @@ func New() (*Sandbox, error) {
 	return s, nil
 }
 
+// Try makes the namespaces, and nothing in them, to learn whether the kernel allows them.
+func Try() error {
+	s, err := New()
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	fd, err := s.socket(unix.AF_INET, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	return unix.Close(fd)
+}
+
 // userNamespace asks for new user and mount namespaces in which ids stay as they
 // are. Root keeps them all, and so its access to other users' files.
 func userNamespace() *syscall.SysProcAttr {

@@ -21,6 +21,12 @@ func New() (*Sandbox, error) {
 	return nil, &UnavailableError{Cause: errors.ErrUnsupported, Cure: "Yett has one only on Linux."}
 }
 
+// Try fails as New does.
+func Try() error {
+	_, err := New()
+	return err
+}
+
 // Start fails.
 func (*Sandbox) Start(Command) error { return errors.ErrUnsupported }
 

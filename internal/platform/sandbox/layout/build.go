@@ -58,7 +58,7 @@ func start(o Options) (*Layout, error) {
 	l.add("/run", Rule{Access: Hidden, Why: "where the machine's services take orders: Docker, the session bus, ssh-agent"})
 	for _, dir := range l.expand("/tmp /var/tmp /dev/shm $XDG_RUNTIME_DIR") {
 		if isDir(dir) {
-			l.add(dir, Rule{Access: Private, Why: "a temporary folder"})
+			l.add(dir, Rule{Access: Private, Why: whyTemporary})
 		}
 	}
 	if isDir(l.home) {
@@ -80,6 +80,10 @@ const (
 	whyOutside = "outside the working directory"
 	whyYett    = "Yett's own"
 	whyAllowed = "named by --allow"
+
+	whyTemporary = "a temporary folder"
+	whySettings  = "a program's settings, in your home"
+	whyInstalled = "an installation whose programs are on PATH"
 )
 
 func (l *Layout) allow(path string) error {
@@ -87,11 +91,11 @@ func (l *Layout) allow(path string) error {
 		return fmt.Errorf("--allow needs a path that exists: %w", err)
 	}
 	resolved, links := resolve(path)
-	if rule := l.Rules.at(resolved); rule.Why == whyYett || within(resolved, "/proc") || resolved == "/" {
+	if rule := l.Rules.at(resolved); rule.Why == whyYett || Within(resolved, "/proc") || resolved == "/" {
 		return fmt.Errorf("--allow cannot open %s, which would leave no sandbox", path)
 	}
 	// An earlier run may have left such a link, for the next one to follow.
-	if i := slices.IndexFunc(links, func(link string) bool { return within(link, l.Dir) }); i >= 0 && !within(resolved, l.Dir) {
+	if i := slices.IndexFunc(links, func(link string) bool { return Within(link, l.Dir) }); i >= 0 && !Within(resolved, l.Dir) {
 		return fmt.Errorf("%s is a link that an agent can change: if you mean %s, give that to --allow", links[i], resolved)
 	}
 	delete(l.Rules, resolved)
@@ -113,7 +117,7 @@ func (l *Layout) openTools(tools []tool, command, why string) {
 		for _, folder := range folders {
 			resolved, links := resolve(folder)
 			switch around := l.Rules.at(resolved).Access; {
-			case around == Hidden || within(home, resolved):
+			case around == Hidden || Within(home, resolved):
 			case isDir(resolved):
 				l.add(folder, Rule{Access: Writable, Why: why})
 			case around == Writable && !slices.ContainsFunc(links, func(link string) bool { return l.Rules.at(link).Access == Writable }):
@@ -187,14 +191,32 @@ func (l *Layout) protectPrograms(command string) {
 			l.watchSettings(dir, impostors)
 		} else {
 			l.protect(dir, "on PATH")
+			if prefix := l.installation(dir); prefix != "" && !Within(l.Dir, prefix) {
+				l.protect(prefix, whyInstalled)
+			}
 		}
 	}
-	if yett, err := os.Executable(); err == nil {
-		l.protect(yett, "Yett's binary")
-	}
+	l.protect(executable(), "Yett's binary")
 	if filepath.IsAbs(command) && l.Rules.For(command).Access == Private {
 		l.protect(command, "the command")
 	}
+}
+
+// installation returns the prefix, such as a conda environment's, of which dir on
+// PATH is the bin. It is empty for a project's own bin, or any other folder.
+func (l *Layout) installation(dir string) string {
+	prefix := filepath.Dir(dir)
+	has := func(name string) bool { return exists(filepath.Join(prefix, name)) }
+	if filepath.Base(dir) != "bin" || Within(l.home, prefix) || has(".git") || has("pyvenv.cfg") || !has("lib") {
+		return ""
+	}
+	return prefix
+}
+
+// executable is the path of this binary, or / if that is unknown.
+func executable() string {
+	path, _ := os.Executable()
+	return cmp.Or(path, "/")
 }
 
 func (l *Layout) protectStartup() {
@@ -208,7 +230,7 @@ func (l *Layout) protectStartup() {
 	if l.Rules.For(l.home).Access == Writable {
 		for _, path := range (Pattern{l.home, ".*"}).Find() {
 			if filepath.Base(path) != ".git" {
-				l.protect(path, "a program's settings, in your home")
+				l.protect(path, whySettings)
 			}
 		}
 	}
@@ -218,7 +240,7 @@ func (l *Layout) protectStartup() {
 func (l *Layout) finish() {
 	for _, dir := range l.expand("$TMPDIR") {
 		if l.Rules.For(dir).Access != Writable && isDir(dir) {
-			l.add(dir, Rule{Access: Private, Why: "a temporary folder"})
+			l.add(dir, Rule{Access: Private, Why: whyTemporary})
 		}
 	}
 	for _, path := range l.expand(runKept) {

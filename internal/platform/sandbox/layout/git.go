@@ -15,7 +15,7 @@ func (l *Layout) openRepository() {
 	l.Exposed.GitDirs = []string{filepath.Join(l.Dir, ".git")}
 	home, _ := resolve(l.home)
 	// A repository at the home or above it holds start-up files, and not this project.
-	for top := l.Dir; !within(home, top); top = filepath.Dir(top) {
+	for top := l.Dir; !Within(home, top); top = filepath.Dir(top) {
 		if !exists(filepath.Join(top, ".git")) {
 			continue
 		}
@@ -38,7 +38,7 @@ func repositoryOf(top string) string {
 	if filepath.Base(filepath.Dir(dir)) == "worktrees" && Pointee(filepath.Join(dir, "gitdir")) == entry {
 		return filepath.Dir(filepath.Dir(dir))
 	}
-	if super, _, isSubmodule := strings.Cut(dir, "/.git/modules/"); isSubmodule && within(top, super) {
+	if super, _, isSubmodule := strings.Cut(dir, "/.git/modules/"); isSubmodule && Within(top, super) {
 		return dir
 	}
 	return ""
@@ -62,7 +62,7 @@ func Pointee(file string) string {
 // folder that the person chose, and one level down.
 func (l *Layout) protectRepositories() {
 	for path, rule := range l.Rules {
-		if path == l.Dir || rule.Why == whyAllowed {
+		if rule.Access == Writable && (path == l.Dir || rule.Why == whyAllowed) {
 			nested := append(Pattern{path, ".git"}.Find(), Pattern{path, "*/.git"}.Find()...)
 			l.Exposed.GitDirs = append(l.Exposed.GitDirs, nested[:min(len(nested), maxNested)]...)
 		}

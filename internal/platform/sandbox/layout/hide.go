@@ -36,7 +36,7 @@ func (l *Layout) hideSecrets() {
 
 // hide passes over a variable that names a device, such as /dev/null.
 func (l *Layout) hide(path, why, fix string) {
-	if resolved, _ := resolve(path); !within(resolved, "/dev") && !within(resolved, "/proc") {
+	if resolved, _ := resolve(path); !Within(resolved, "/dev") && !Within(resolved, "/proc") {
 		l.add(path, Rule{Access: Hidden, Why: why, Fix: fix})
 	}
 }
@@ -52,8 +52,8 @@ func (l *Layout) hideSockets() {
 		switch {
 		case serviceSocket.MatchString(path) && rule.Access == Private:
 			l.add(path, Rule{Access: ReadOnly, Why: "a local database"})
-		case serviceSocket.MatchString(path), rule.Access == Hidden, rule.Access == Private, within(rule.Path, "/run") && rule.Access == ReadOnly:
-		case !chosen || within(home, rule.Path):
+		case serviceSocket.MatchString(path), rule.Access == Hidden, rule.Access == Private, Within(rule.Path, "/run") && rule.Access == ReadOnly:
+		case !chosen || Within(home, rule.Path):
 			l.hide(path, why, "")
 		}
 	}

@@ -168,7 +168,8 @@ func Links(path string) []string {
 	return links
 }
 
-func within(path, dir string) bool {
+// Within reports whether path is dir, or lies beneath it.
+func Within(path, dir string) bool {
 	return path == dir || dir == "/" || strings.HasPrefix(path, dir+"/")
 }
 

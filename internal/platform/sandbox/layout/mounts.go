@@ -50,8 +50,10 @@ func (l *Layout) Mounts() []Mount {
 		parent := filepath.Dir(path)
 		around := l.Rules.at(parent)
 		switch {
+		case around.source != "" && around.Access == Writable: // A copy has nothing of the machine's in it.
+			continue
 		case path == "/" && l.Dir == "/", rule.Access == Writable:
-			mounts.put(Mount{Kind: BindWritable, Path: path, Source: path})
+			mounts.put(Mount{Kind: BindWritable, Path: path, Source: cmp.Or(rule.source, path)})
 		case rule.Access == Private:
 			mounts.put(Mount{Kind: Scratch, Path: path})
 		case rule.content != nil:
