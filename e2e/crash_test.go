@@ -52,7 +52,10 @@ func httpCrashTarget(h *home) crashTarget {
 // holds the log against what the targets saw and what the agents were told.
 func TestCrashes(t *testing.T) {
 	t.Parallel()
-	for name, target := range map[string]func(*home) crashTarget{"http": httpCrashTarget, "postgres": postgresCrashTarget} {
+	for name, target := range map[string]func(*home) crashTarget{
+		"mcp over http": mcpOverHTTPCrashTarget, "mcp over stdio": mcpOverStdioCrashTarget,
+		"http": httpCrashTarget, "postgres": postgresCrashTarget,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			h := newHome(t)

@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -89,6 +91,20 @@ func (h *home) executable(name, content string) string {
 		h.t.Fatal(err)
 	}
 	return path
+}
+
+// handOver runs any command as the test's own user, then gives the home to h's.
+func (h *home) handOver(command ...string) {
+	h.t.Helper()
+	commands := [][]string{command}
+	if h.user != nil {
+		commands = append(commands, []string{"chown", "-hR", fmt.Sprintf("%d:%[1]d", h.user.Uid), h.dir})
+	}
+	for _, args := range slices.DeleteFunc(commands, func(args []string) bool { return args == nil }) {
+		if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
+			h.t.Fatalf("%v: %v\n%s", args, err, out)
+		}
+	}
 }
 
 // program is any program as this user would start it, with no terminal.
@@ -228,6 +244,11 @@ func (h *home) log(flags ...string) (entries []audit.Entry) {
 		entries = append(entries, decode[audit.Entry](h.t, line))
 	}
 	return entries
+}
+
+func asJSON(v any) string {
+	text, _ := json.Marshal(v)
+	return string(text)
 }
 
 func decode[T any](t *testing.T, text string) (v T) {

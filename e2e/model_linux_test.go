@@ -71,11 +71,6 @@ func (m *model) results() string {
 	return results
 }
 
-func asJSON(v any) string {
-	text, _ := json.Marshal(v)
-	return string(text)
-}
-
 var anthropicAPI = modelAPI{`"type":"tool_result"`, func(id string, call *toolUse) []object {
 	block, delta, stop := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": "Done."}, "end_turn"
 	if call != nil {

@@ -5,9 +5,7 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -43,20 +41,6 @@ func asEachUser(t *testing.T, test func(*testing.T, *home)) {
 			h.shell("git init -q project && git -C project commit -q --allow-empty -m first")
 			test(t, h)
 		})
-	}
-}
-
-// handOver runs any command as the test's own user, then gives the home to h's.
-func (h *home) handOver(command ...string) {
-	h.t.Helper()
-	commands := [][]string{command}
-	if h.user != nil {
-		commands = append(commands, []string{"chown", "-hR", fmt.Sprintf("%d:%[1]d", h.user.Uid), h.dir})
-	}
-	for _, args := range slices.DeleteFunc(commands, func(args []string) bool { return args == nil }) {
-		if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
-			h.t.Fatalf("%v: %v\n%s", args, err, out)
-		}
 	}
 }
 

@@ -23,6 +23,8 @@ const (
 	SSH  Channel = "ssh"
 	// Sign has an SSH key sign one of git's objects.
 	Sign Channel = "sign"
+	// MCP calls a tool of an upstream server, with that server's credential.
+	MCP Channel = "mcp"
 	// Change is a change to Yett's configuration, proposed without a proof.
 	Change Channel = "change"
 	// Provide asks a person to add a credential for the target URL.
@@ -102,6 +104,8 @@ func (a Action) Line() string {
 	switch a.Channel {
 	case SSH:
 		return "ssh " + a.Target + " " + a.Operation
+	case MCP:
+		return "mcp " + a.Target + " " + a.Operation
 	case Provide:
 		return "add a credential for " + a.Target
 	case Change, Grant:

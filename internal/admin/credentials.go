@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -92,7 +93,7 @@ func (adm *Admin) EditCredential(_ context.Context, c state.Caller, in credentia
 			in.SSH.PublicKey = old.SSH.PublicKey
 		}
 		in.Version, in.Binding = old.Version+1, old.Binding
-		if !slices.Equal(in.Targets(), old.Targets()) || !maps.Equal(in.Options, old.Options) || !reflect.DeepEqual(in.SSH, old.SSH) ||
+		if !slices.Equal(in.Targets(), old.Targets()) || !maps.Equal(in.Options, old.Options) || !reflect.DeepEqual(in.Tools, old.Tools) || !reflect.DeepEqual(in.SSH, old.SSH) ||
 			in.PerCall != old.PerCall || in.Writes != old.Writes || in.Profile != old.Profile {
 			in.Binding = state.NewID("bnd")
 		}
@@ -176,6 +177,12 @@ func describeCredential(c credential.Credential) string {
 	if c.Target != "" {
 		words = append(words, c.Target)
 	}
+	if c.Target != "" {
+		words = append(words, c.Target)
+	}
+	if len(c.Tools) > 0 {
+		words = append(words, describeTools(c.Tools))
+	}
 	if c.Profile != "" {
 		words = append(words, "profile "+c.Profile)
 	}
@@ -191,10 +198,22 @@ func describeCredential(c credential.Credential) string {
 	return strings.Join(append(words, "confirm "+string(c.Confirm)), ", ")
 }
 
+// describeTools puts on the record which tools a session's card covers, and a hash of all that was accepted.
+func describeTools(tools []credential.Tool) string {
+	var readOnly []string
+	for _, t := range tools {
+		if t.Class == string(profile.Routine) {
+			readOnly = append(readOnly, t.Name)
+		}
+	}
+	pinned, _ := json.Marshal(tools) // Normalize has done the same.
+	return fmt.Sprintf("%d tools (%.16s; read-only: %s)", len(tools), state.HashKey(string(pinned)), action.Clip(strings.Join(readOnly, " "), 2000))
+}
+
 // RemoveCredential forgets a credential. A service that names it keeps the
 // name, so that one added in its place falls under the same rules.
 func (adm *Admin) RemoveCredential(_ context.Context, c state.Caller, in wire.Named) (wire.None, error) {
-	return wire.None{}, adm.Change(c, func(t *state.Txn) error {
+	err := adm.Change(c, func(t *state.Txn) error {
 		held, err := t.FindCredential(in.Name)
 		if err != nil {
 			return err
@@ -209,4 +228,8 @@ func (adm *Admin) RemoveCredential(_ context.Context, c state.Caller, in wire.Na
 		}
 		return nil
 	})
+	if err == nil {
+		adm.gateway.Forget(in.Name)
+	}
+	return wire.None{}, err
 }

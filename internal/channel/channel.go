@@ -48,6 +48,16 @@ type Advertiser interface {
 	Advertise(Bound) (named []service.Rule, otherwise action.Rule)
 }
 
+// A ToolLister is a Channel whose targets offer tools, which a person pins. The Call has
+// only a credential, its secret and the mask.
+type ToolLister interface {
+	ListTools(context.Context, *Call) (wire.ToolListing, error)
+}
+
+// A Forgetter is a Channel that keeps files for a credential. Forget removes them, once
+// the credential has gone.
+type Forgetter interface{ Forget(credential string) }
+
 // A Definition is all that Yett needs to know of a channel.
 type Definition struct {
 	Name action.Channel
@@ -69,10 +79,10 @@ type Definition struct {
 
 // Host is what a node lends to its channels.
 type Host struct {
-	// Home is the gateway's own folder.
-	Home   string
-	Log    *slog.Logger
-	Keeper Keeper
+	// Home is the gateway's own folder, and Console the origin of its console.
+	Home, Console string
+	Log           *slog.Logger
+	Keeper        Keeper
 	// Sign adds the gateway's Web Bot Auth signature to a request.
 	Sign func(*http.Request) error
 	// Propose reads a change of configuration that is to be confirmed on a card.

@@ -19,14 +19,15 @@ func credentialCommand(a *app) *cobra.Command {
 	remove := a.byName("remove NAME", "Forget a credential", wire.RemoveCredential, "Removed %s.")
 	return parent("credential", "Store the secrets that agents may use",
 		a.offerConsole(addCredentialCommand(a)), listCredentialsCommand(a), a.offerConsole(editCredentialCommand(a)),
-		a.offerConsole(rotateCredentialCommand(a)), a.offerConsole(remove), importCommand(a))
+		a.offerConsole(rotateCredentialCommand(a)), a.offerConsole(remove), importCommand(a), toolsCommand(a))
 }
 
 func addCredentialCommand(a *app) *cobra.Command {
 	var source secretFlags
+	var server mcpFlags
 	f := credentialFlags{source: &source}
 	cmd := &cobra.Command{
-		Use: "add NAME [--url PREFIX... | --ssh USER@HOST[:PORT] | --postgres URL]", Short: "Store a secret, and bind it to its targets", Args: cobra.MinimumNArgs(1),
+		Use: "add NAME [--url PREFIX... | --ssh USER@HOST[:PORT] | --postgres URL | --mcp URL | --mcp-stdio -- COMMAND...]", Short: "Store a secret, and bind it to its targets", Args: cobra.MinimumNArgs(1),
 		Long: `Store a secret, and bind it to its targets. A NAME from "yett profile list" needs
 nothing else. The secret comes from standard input, or is asked for:
 
@@ -38,14 +39,21 @@ nothing else. The secret comes from standard input, or is asked for:
   sigv4               ACCESS_KEY_ID:SECRET_ACCESS_KEY[:SESSION_TOKEN]
   certificate         nothing but --client-cert and --client-key
   feed                the URL of an on-call calendar
+  --mcp               TOKEN, unless --oauth is given
+  --mcp-stdio         VALUE, with a line for each --env VAR; --env VAR=VALUE is no secret
   --ssh               a private key, unless --generate is given
   --postgres          PASSWORD`,
 		Example: `  gh auth token | yett credential add github
   yett credential add billing --url https://billing.example.com/v1
   yett credential add prod --kubeconfig ~/.kube/config --context prod
   yett credential add shop --postgres postgres://app@db.example.com/shop --env DATABASE_URL
+  yett credential add linear --mcp https://mcp.linear.app/mcp --oauth
+  yett credential add search --mcp-stdio --env API_KEY -- npx -y some-mcp-server
   yett credential add web --ssh deploy@web.example.com --generate --per-call`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if server.given() {
+				return a.addMCPServer(cmd, args, &f, &server)
+			}
 			ctx, in := cmd.Context(), wire.NewCredential{Generate: source.generate}
 			if in.Credential, err = f.describe(ctx, a, args); err != nil {
 				return err
@@ -68,6 +76,7 @@ nothing else. The secret comes from standard input, or is asked for:
 	f.add(cmd)
 	cmd.Flags().StringVar(&f.kind, "kind", "", "the `KIND` of secret: bearer (default), header, basic, query, path, field, oauth2, sigv4, github, certificate or feed")
 	source.add(cmd)
+	server.add(cmd)
 	for _, stated := range []string{"url", "ssh", "kind", "profile"} {
 		cmd.MarkFlagsMutuallyExclusive("kubeconfig", stated)
 	}
@@ -110,6 +119,7 @@ func editCredentialCommand(a *app) *cobra.Command {
 
 func rotateCredentialCommand(a *app) *cobra.Command {
 	var source secretFlags
+	var oauth oauthFlags
 	cmd := &cobra.Command{
 		Use: "rotate NAME", Short: "Replace a credential's secret", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -117,6 +127,11 @@ func rotateCredentialCommand(a *app) *cobra.Command {
 			held, err := a.credential(ctx, in.Name)
 			if err != nil {
 				return err
+			}
+			if isMCP(held.Credential) {
+				return a.rotateMCPServer(ctx, held.Credential, oauth)
+			} else if oauth.given() {
+				return usagef("--oauth and its flags are for an MCP server")
 			}
 			if in.Secret, err = a.readSecret(ctx, held.Credential, source); err != nil {
 				return err
@@ -132,6 +147,8 @@ func rotateCredentialCommand(a *app) *cobra.Command {
 		},
 	}
 	source.add(cmd)
+	oauth.add(cmd)
+	cmd.Flags().StringSliceVar(&oauth.scopes, "scope", nil, "ask for the OAuth `SCOPE` at the sign-in")
 	return cmd
 }
 

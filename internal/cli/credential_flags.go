@@ -42,7 +42,7 @@ func (f *credentialFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.given.PerCall, "per-call", false, "ask about every call, and not once a session")
 	flags.StringVar(&f.confirm, "confirm", "", "the `PROOF` that an approval needs: click (default), passkey or biometric")
 	flags.StringVar(&f.caFile, "ca", "", "trust the certificates in `FILE`, and no others, for these targets")
-	flags.StringSliceVar(&f.given.Env, "env", nil, "have yett run set `VAR` to a placeholder")
+	flags.Var((*variables)(&f.given.Env), "env", "have yett run set `VAR` to a placeholder; or give it to a stdio MCP server")
 	flags.StringArrayVar(&f.headers, "header", nil, "carry the secret in the header `NAME` (default X-Api-Key); repeat it for several secrets")
 	flags.StringVar(&f.param, "param", "", "carry the secret in the query parameter `NAME` (default api_key)")
 	flags.StringVar(&f.inPath, "in-path", "", "carry the secret in the path, after `PREFIX`, such as /bot")
@@ -160,6 +160,11 @@ func (f *credentialFlags) describe(ctx context.Context, a *app, args []string) (
 
 // apply changes c as the flags that were given say.
 func (f *credentialFlags) apply(ctx context.Context, a *app, c *credential.Credential) (err error) {
+	if isMCP(*c) {
+		if err := f.applyMCP(c); err != nil {
+			return err
+		}
+	}
 	if len(f.headers) > 0 && c.Kind != credential.Header || f.param != "" && c.Kind != credential.Query ||
 		f.inPath != "" && c.Kind != credential.Path || f.field != "" && c.Kind != credential.Body {
 		return usagef("--header is for the kind header, --param for query, --in-path for path, and --field for field")
@@ -177,7 +182,7 @@ func (f *credentialFlags) apply(ctx context.Context, a *app, c *credential.Crede
 	setIf(strings.EqualFold(c.Profile, "none"), &c.Profile, "")
 	setIf(changed("env"), &c.Env, append([]string{}, f.given.Env...))
 	setIf(changed("param") || changed("in-path") || changed("field"), &c.Field, cmp.Or(f.param, f.inPath, f.field))
-	if changed("header") {
+	if len(f.headers) > 0 {
 		c.Field, c.MoreFields = f.headers[0], f.headers[1:]
 	}
 	setIf(changed("token-param"), &c.TokenParams, slices.DeleteFunc(f.given.TokenParams, func(param string) bool { return param == "" }))
@@ -198,6 +203,21 @@ func (f *credentialFlags) apply(ctx context.Context, a *app, c *credential.Crede
 	}
 	if slices.ContainsFunc([]string{"ssh", "known-hosts", "fingerprint", "repin", "ssh-cert", "jump"}, changed) {
 		return f.applySSH(ctx, a, c)
+	}
+	return nil
+}
+
+// variables is a flag of names with commas between, or of one NAME=VALUE.
+type variables []string
+
+func (v *variables) String() string { return strings.Join(*v, ",") }
+func (*variables) Type() string     { return "strings" }
+
+func (v *variables) Set(text string) error {
+	if strings.Contains(text, "=") {
+		*v = append(*v, text)
+	} else if text != "" {
+		*v = append(*v, strings.Split(text, ",")...)
 	}
 	return nil
 }

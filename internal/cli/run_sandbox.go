@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -70,17 +69,9 @@ func (f *sandboxFlags) layout(command string) (*layout.Layout, error) {
 	}
 	// A home that was made during the run could not be hidden.
 	_ = os.MkdirAll(home, 0o700)
-	absolute := func(path string) string {
-		if rest, ok := strings.CutPrefix(path, "~/"); ok { // No shell expands --allow=~/x.
-			return filepath.Join(os.Getenv("HOME"), rest)
-		} else if filepath.IsAbs(path) {
-			return filepath.Clean(path)
-		}
-		return filepath.Join(dir, path)
-	}
-	o := layout.Options{Getenv: os.Getenv, Dir: dir, Command: command, Yett: []string{home, absolute(client.Socket(home)), absolute("~/.yett")}}
+	o := layout.Options{Getenv: os.Getenv, Dir: dir, Command: command, Yett: []string{home, absolutePath(client.Socket(home)), absolutePath("~/.yett")}}
 	for _, path := range f.allow {
-		o.Allow = append(o.Allow, absolute(path))
+		o.Allow = append(o.Allow, absolutePath(path))
 	}
 	return layout.ForAgent(o)
 }

@@ -52,6 +52,7 @@ func (g *Gateway) AccessList(context.Context, state.Caller, wire.None) (wire.Acc
 	}
 	for _, hint := range hints(snap) {
 		entry := wire.AccessibleEntry{Hint: hint}
+		entry.Tools = nil // The agent has them in its own list.
 		if b, ok := g.plannersOf(snap).config.Credentials[hint.Name]; ok {
 			entry.Service = b.Service
 			entry.Rules, entry.Default = g.advertise(b)

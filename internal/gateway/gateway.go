@@ -39,7 +39,7 @@ func New(n *state.Node, propose func(route string, input []byte) (channel.Propos
 		Node: n, channels: map[action.Channel]channel.Channel{},
 		calls: map[string]*call{}, sessions: map[string]*Session{}, limits: newLimits(),
 	}
-	host := channel.Host{Home: n.Config.Home, Log: n.Config.Log, Keeper: keeper{g}, Sign: g.sign, Propose: propose}
+	host := channel.Host{Home: n.Config.Home, Console: n.Config.URL, Log: n.Config.Log, Keeper: keeper{g}, Sign: g.sign, Propose: propose}
 	for _, d := range channel.Registered() {
 		g.channels[d.Name] = d.New(host)
 	}

@@ -69,6 +69,9 @@ func ForFeed[T any](s Sealed[T]) *Lease[T] { return lease(s) }
 // ForSignIn leases what is sent to the issuer of single sign-on.
 func ForSignIn[T any](s Sealed[T]) *Lease[T] { return lease(s) }
 
+// ForListing leases a secret to ask an MCP server for its tools, once that is on the record.
+func ForListing[T any](s Sealed[T]) *Lease[T] { return lease(s) }
+
 // ForMask leases a secret to the index that finds it in answers.
 func ForMask[T any](s Sealed[T]) *Lease[T] { return lease(s) }
 

@@ -20,6 +20,7 @@ import (
 var mayLease = map[string][]string{
 	"ForAction":       {"internal/gateway/perform.go"},
 	"ForRenewal":      {"internal/gateway/renew.go"},
+	"ForListing":      {"internal/gateway/tools.go"},
 	"ForMask":         {"internal/gateway/mask.go"},
 	"ForFeed":         {"internal/oncall/feeds.go"},
 	"ForSignIn":       {"internal/identity/sso.go"},

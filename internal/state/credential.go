@@ -54,7 +54,7 @@ func (c StoredCredential) Hint() any { return c.PublicHint() }
 func (c StoredCredential) PublicHint() wire.Hint {
 	hint := wire.Hint{
 		Name: c.Name, Channel: channel.Of(c.Kind), URLs: c.URLs, Target: c.Target, Env: c.Env,
-		Profile: c.Profile, Namespace: c.Namespace, AWSKeyHash: c.AWSKeyHash,
+		Profile: c.Profile, Namespace: c.Namespace, AWSKeyHash: c.AWSKeyHash, Tools: c.Tools,
 	}
 	if c.SSH != nil {
 		hint.SSH, hint.PublicKey = c.SSH.String(), c.SSH.PublicKey

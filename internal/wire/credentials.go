@@ -73,6 +73,8 @@ type Hint struct {
 	Namespace string `json:"namespace,omitempty"`
 	// AWSKeyHash is the credential.AWSKeyHash of a sigv4 credential's key id.
 	AWSKeyHash string `json:"aws_key_hash,omitempty"`
+	// Tools are those that are pinned for an MCP server.
+	Tools []credential.Tool `json:"tools,omitempty"`
 }
 
 // Accessible is what an agent may ask for. While locked, only hints are known.

@@ -67,7 +67,7 @@ func (rs *requests) ask(asked wire.ToolCall, purpose string, caller *toolCall) (
 		}
 	}
 	rs.trim()
-	r := &request{id: action.NewRequestID(), digest: digest, asked: time.Now(), done: make(chan struct{}), changed: make(chan struct{})}
+	r := &request{id: action.NewRequestID(), digest: digest, upstream: asked.Action.Channel == action.MCP, asked: time.Now(), done: make(chan struct{}), changed: make(chan struct{})}
 	r.result = action.Result{Status: action.Running, RequestID: r.id, Next: action.Wait, RetryAfterMS: 1000}
 	r.addCaller(caller)
 	var ctx context.Context
@@ -113,10 +113,12 @@ func (rs *requests) trim() {
 
 type request struct {
 	id, digest string
-	asked      time.Time
-	cancel     context.CancelFunc
-	done       chan struct{}
-	answer     client.Answer
+	// upstream is set if the output is the result of an MCP server's tool.
+	upstream bool
+	asked    time.Time
+	cancel   context.CancelFunc
+	done     chan struct{}
+	answer   client.Answer
 
 	mu     sync.Mutex
 	result action.Result

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -36,13 +37,20 @@ func Serve(ctx context.Context, gateway *client.Client, version string, transpor
 	d := &door{gateway: gateway, requests: newRequests(session), ledger: &ledger{transport: transport}}
 	defer d.requests.close()
 
-	server := mcp.NewServer(&mcp.Implementation{Name: "yett", Title: "Yett", Version: version}, &mcp.ServerOptions{Instructions: instructions})
+	server := mcp.NewServer(&mcp.Implementation{Name: "yett", Title: "Yett", Version: version}, &mcp.ServerOptions{Instructions: instructions()})
 	for _, t := range tools {
 		addTool(server, actionTool(t), d.act(t))
 	}
 	addTool(server, requestWaitTool, d.requestWait)
 	addTool(server, requestCancelTool, d.requestCancel)
 	addTool(server, accessListTool, d.accessList)
+	ctx, cancel := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer cancel()
+	pinned := &upstream{door: d, server: server}
+	pinned.update(ctx)
+	following.Go(func() { pinned.follow(ctx) })
 	return server.Run(ctx, d.ledger)
 }
 
@@ -105,12 +113,15 @@ func (d *door) ask(ctx context.Context, req *mcp.CallToolRequest, asked wire.Too
 		result.Recovery = strings.TrimSpace(fmt.Sprintf("Nothing new was asked: this is the result of the same action from %s ago. "+
 			"Sending it once more makes a new request. %s", time.Since(r.asked).Round(time.Second), result.Recovery))
 	}
-	return answer(caller, r, result)
+	return answer(caller, r, v, result)
 }
 
 // answer replies with a result of r, and has r note if the agent really gets it.
-func answer(caller *toolCall, r *request, result action.Result) (*mcp.CallToolResult, any, error) {
+func answer(caller *toolCall, r *request, v view, result action.Result) (*mcp.CallToolResult, any, error) {
 	caller.onAnswer = func() { r.tell(result.Final()) }
+	if whole := r.toolResult(result); whole != nil && v == (view{}) {
+		return whole, nil, nil
+	}
 	return reply(result)
 }
 
@@ -136,7 +147,7 @@ func (d *door) requestWait(ctx context.Context, req *mcp.CallToolRequest, in wai
 		d.awaitNudge(ctx, r, until)
 	}
 	r.wait(ctx, progressTo(ctx, req), func(action.Result) time.Time { return until })
-	return answer(caller, r, r.page(ctx, v))
+	return answer(caller, r, v, r.page(ctx, v))
 }
 
 // awaitNudge waits for an approver to say that an expired request is worth asking again.
@@ -166,7 +177,7 @@ func (d *door) requestCancel(ctx context.Context, req *mcp.CallToolRequest, in c
 	case <-r.done:
 	case <-ctx.Done():
 	}
-	return answer(d.ledger.callOf(req), r, r.page(ctx, view{}))
+	return answer(d.ledger.callOf(req), r, view{}, r.page(ctx, view{}))
 }
 
 func (d *door) accessList(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {

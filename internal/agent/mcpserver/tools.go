@@ -6,10 +6,18 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"example.com/yett/internal/platform/sandbox"
 	"example.com/yett/internal/wire"
 )
 
-const instructions = `Yett acts on APIs, servers and databases for you, with credentials that you never see. ` +
+func instructions() string {
+	if sandbox.Inside() {
+		return basics + " Your commands run in Yett's sandbox. If a path is read-only or hidden, `yett sandbox PATH` says why, and what the user can do."
+	}
+	return basics
+}
+
+const basics = `Yett acts on APIs, servers and databases for you, with credentials that you never see. ` +
 	`Some need a person's approval. Every result has a status and, unless it is completed, a next step: ` +
 	`"wait" means call request_wait with the same request_id; "resubmit" means nothing ran and you may ask again once the recovery sentence is met; ` +
 	`"stop" means tell the user, and do not look for another way. Never ask the user for a secret: use credential_request.`

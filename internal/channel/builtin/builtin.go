@@ -5,6 +5,7 @@ package builtin
 import (
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/channel/httpcall"
+	"example.com/yett/internal/channel/mcpcall"
 	"example.com/yett/internal/channel/postgres"
 	"example.com/yett/internal/channel/question"
 	"example.com/yett/internal/channel/sshcall"
@@ -16,6 +17,7 @@ func init() {
 	channel.Register(sshcall.Definition)
 	channel.Register(postgres.Definition)
 	channel.Register(sshcall.Signing)
+	channel.Register(mcpcall.Definition)
 	channel.Register(question.Provide)
 	channel.Register(question.Change)
 	channel.Register(question.Review)

@@ -79,6 +79,8 @@ type Credential struct {
 	// Target and Options belong to a kind that a channel has registered.
 	Target  string            `json:"target,omitempty"`
 	Options map[string]string `json:"options,omitempty"`
+	// Tools are those of an MCP server that a person has accepted.
+	Tools []Tool `json:"tools,omitempty"`
 
 	PerCall bool           `json:"per_call"`
 	Writes  Writes         `json:"writes,omitempty"`

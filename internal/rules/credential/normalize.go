@@ -101,7 +101,7 @@ func (c *Credential) checkFieldsApply() error {
 		{"signing", c.Sign, overHTTP},
 		{"an SSH account", c.SSH != nil, c.Kind == SSHKey},
 		{"an environment variable", len(c.Env) > 0, overHTTP || c.Kind.registered()},
-		{"a target or an option", c.Target != "" || len(c.Options) > 0, c.Kind.registered()},
+		{"a target, an option or a tool", c.Target != "" || len(c.Options)+len(c.Tools) > 0, c.Kind.registered()},
 		{"per-call approval", c.PerCall, c.Kind != Feed},
 	} {
 		if f.set && !f.applies {

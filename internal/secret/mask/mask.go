@@ -40,6 +40,9 @@ func (m *Masker) With(x *Index) *Masker {
 	return &Masker{indexes: append(slices.Clip(m.indexes), func() *Index { return x }), count: m.count}
 }
 
+// Uncounted returns a Masker for m's secrets, whose masks do not add to m's count.
+func (m *Masker) Uncounted() *Masker { return &Masker{indexes: m.indexes, count: new(atomic.Int64)} }
+
 // Count is how many secrets m has masked or withheld so far.
 func (m *Masker) Count() int { return int(m.count.Load()) }
 

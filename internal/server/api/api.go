@@ -145,6 +145,7 @@ func (s *server) routes() {
 	handle(s, wire.Checkpoint, s.Admin.Checkpoint)
 	handle(s, wire.AdoptLog, s.Admin.AdoptLog)
 	handle(s, wire.Archive, s.Admin.Archive)
+	handle(s, wire.ListTools, s.Gateway.ListTools)
 	handle(s, wire.RecordHosts, s.Gateway.RecordHosts)
 	handle(s, wire.RecordGuard, s.Gateway.RecordGuard)
 	handle(s, wire.SigningKey, s.Gateway.SigningKey)
