@@ -94,6 +94,9 @@ func (a *app) setup(ctx context.Context, saved *savedSetup, flagsChanged bool, c
 	}
 	connected, err := a.connectClients(saved, clients)
 	failures = errors.Join(failures, err)
+	if !c.IsRemote() && status.Vault == wire.VaultOpen {
+		failures = errors.Join(failures, a.offerServers(ctx, connected))
+	}
 	if whole && a.attended() {
 		a.openConsole(ctx, status.Console)
 	}

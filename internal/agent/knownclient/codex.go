@@ -73,13 +73,18 @@ func (codexFormat) add(content string, command []string) (string, Extent, error)
 
 var (
 	tableHeader = regexp.MustCompile(`^\s*\[.*\]\s*(#.*\s*)?$`)
-	ourHeader   = regexp.MustCompile(`^\s*\[mcp_servers\.` + serverName + `[.\]]`)
 	noKey       = regexp.MustCompile(`^\s*(#|$)`)
 )
 
-// remove takes out Yett's table and those within it, each with the line end before
-// it. The blank lines and comments that follow a table belong to the next.
 func (codexFormat) remove(content string, _ Extent) (rest string, blank bool, err error) {
+	rest, err = removeTables(content, serverName)
+	return rest, rest == "", err
+}
+
+// removeTables takes out a server's table and those within it, each with the line end before
+// it. The blank lines and comments that follow a table belong to the next.
+func removeTables(content, server string) (rest string, err error) {
+	ourHeader := regexp.MustCompile(`^\s*\[mcp_servers\.["']?` + regexp.QuoteMeta(server) + `["']?[.\]]`)
 	var ours bool
 	var following string
 	lineEnd := withLineEndsOf(content, "\n")
@@ -105,5 +110,5 @@ func (codexFormat) remove(content string, _ Extent) (rest string, blank bool, er
 	}
 	rest += following
 	_, err = parseCodex(rest)
-	return rest, rest == "", err
+	return rest, err
 }

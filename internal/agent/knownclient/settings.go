@@ -28,6 +28,9 @@ type format interface {
 	add(content string, command []string) (string, Extent, error)
 	// remove also reports whether what is left says nothing.
 	remove(content string, made Extent) (rest string, blank bool, err error)
+	// servers gives each server's entry, by its project, which is "" for all, and its name.
+	servers(content string) map[string]object
+	removeServer(content string, s Server) (string, error)
 }
 
 // A Change is one to a client's settings that has not been made yet.
