@@ -154,7 +154,7 @@ export const settings = () =>
     ),
     async () => ({ slots: await call('slots', {}), person: me(), sensor: overview().sensor }),
     ({ slots, person, sensor }) => [
-      sensorView(sensor),
+      !person.auditor && sensorView(sensor),
       passphraseView(),
       section(
         'Your passkeys',
