@@ -86,7 +86,8 @@ func TestRefusalPagesAreForTheAppsUsers(t *testing.T) {
 	} {
 		html := g.send(line, with, header("Accept", "text/html"), header("Referer", appURL+"//form")).raw.Body.String()
 		if strings.Contains(html, "gateway") || strings.Contains(html, "credential") || !strings.Contains(html, `href="/form">Go back`) {
-			t.Errorf("%s: %s", line, html[strings.Index(html, "<h1>"):])
+			_, shown, _ := strings.Cut(html, "<h1>")
+			t.Errorf("%s: %s", line, shown)
 		}
 	}
 }

@@ -35,12 +35,15 @@ func (c *ClockWatch) read(now time.Time, open bool) {
 	}
 }
 
+// Owed says how far the clock has been set back and not yet made up for, in all and
+// while the vault was open.
 func (c *ClockWatch) Owed() (back, whileOpen time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.back, c.whileOpen
 }
 
+// MadeUp notes that end times have been brought forward by back.
 func (c *ClockWatch) MadeUp(back time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

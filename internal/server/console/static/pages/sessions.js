@@ -51,7 +51,7 @@ const revokeGrant = ({ grant_id: name = '', words }) =>
   );
 
 /** @param {wire.Session} session @param {(grant: wire.Grant) => Child} actionOn */
-export function sessionView(session, actionOn = revokeGrant) {
+export function sessionView(session, actionOn = revokeGrant, ungranted = 'It holds no grant.') {
   const { process, session_id: id } = session;
   const alive = session.state === 'live';
   return h(
@@ -99,7 +99,7 @@ export function sessionView(session, actionOn = revokeGrant) {
     ),
     session.grants?.length
       ? session.grants.map((grant) => grantView(grant, actionOn(grant)))
-      : alive && h('p', 'aside', 'It holds no grant.'),
+      : alive && h('p', 'aside', ungranted),
     session.running &&
       facts(['Running now', session.running.map((line) => h('div', '', code(line)))]),
   );

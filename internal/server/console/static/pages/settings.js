@@ -141,6 +141,10 @@ const teamPages = () =>
     ),
   );
 
+/** @param {wire.Approver} person */
+const roleOf = ({ name, admin, auditor }) =>
+  admin && name !== 'admin' ? ', an admin' : auditor ? ', an auditor' : '';
+
 /** The tabs forget the token even if the gateway cannot be told. */
 const signOut = () => call('sign-out', {}).finally(() => dropToken());
 
@@ -149,7 +153,7 @@ export const settings = () =>
     'Settings',
     heading(
       'Settings',
-      `You are signed in as ${me().name}${me().admin ? ', an admin' : me().auditor ? ', an auditor' : ''}.`,
+      `You are signed in as ${me().name}${roleOf(me())}.`,
       button('Sign out', signOut),
     ),
     async () => ({ slots: await call('slots', {}), person: me(), sensor: overview().sensor }),

@@ -194,7 +194,9 @@ function sessionsView(shift) {
     shift.next?.map(warning),
     h('h3', '', 'Live sessions'),
     shift.sessions?.length
-      ? shift.sessions.map((session) => sessionView(session, adoption(session)))
+      ? shift.sessions.map((session) =>
+          sessionView(session, adoption(session), 'It holds no grant to this service.'),
+        )
       : h('p', 'none', 'No session is using this service.'),
   ];
 }
