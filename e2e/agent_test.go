@@ -255,7 +255,7 @@ func TestDemo(t *testing.T) {
 	t.Parallel()
 	h := emptyHome(t)
 	tour := h.start(h.command("demo", "--json"))
-	if steps := decode[[]demo.Step](t, tour.succeeds()); len(steps) != 5 || !strings.Contains(tour.stderr.String(), "plays the approver's part") {
+	if steps := decode[[]demo.Step](t, tour.succeeds()); len(steps) != 6 || !strings.Contains(tour.stderr.String(), "plays the approver's part") {
 		t.Errorf("the demo said:\n%s", tour.output())
 	}
 	if _, err := os.Stat(h.state); err == nil {

@@ -72,11 +72,11 @@ func TestAWholeTaskOnGitHubTakesThreeCards(t *testing.T) {
 	}
 
 	for title, script := range map[string]string{
-		"Delete the repository acme/app":                "gh repo delete $GH_REPO --yes",
-		"Move heads/trunk of acme/app":                  "gh api -X PATCH repos/acme/app/git/refs/heads/trunk -f sha=abc",
-		"Give eve admin access to acme/app":             "gh api -X PUT repos/acme/app/collaborators/eve -f permission=admin",
-		"Push to trunk, the default branch of acme/app": "git push origin fix:trunk",
-		"Read the CI variables of acme/app":             "gh variable list",
+		"Delete the repository acme/app":            "gh repo delete $GH_REPO --yes",
+		"Move heads/trunk of acme/app":              "gh api -X PATCH repos/acme/app/git/refs/heads/trunk -f sha=abc",
+		"Give eve admin access to acme/app":         "gh api -X PUT repos/acme/app/collaborators/eve -f permission=admin",
+		"Push the default branch trunk to acme/app": "git push origin fix:trunk",
+		"Read the CI variables of acme/app":         "gh variable list",
 	} {
 		sh.asksEveryTime(h, title, "%s", script)
 	}

@@ -19,12 +19,12 @@ import (
 	"example.com/yett/internal/rules/credential"
 )
 
-// A sampleAPI answers only those who bring its keys.
+// A sampleAPI stands in for GitHub, and answers only those who bring its key.
 type sampleAPI struct {
-	server            *http.Server
-	url               string
-	readKey, adminKey credential.Secret
-	changes           atomic.Int32
+	server  *http.Server
+	url     string
+	key     credential.Secret
+	changes atomic.Int32
 }
 
 func startSampleAPI() (*sampleAPI, error) {
@@ -32,26 +32,32 @@ func startSampleAPI() (*sampleAPI, error) {
 	if err != nil {
 		return nil, err
 	}
-	api := &sampleAPI{url: "http://" + l.Addr().String(), readKey: credential.Secret("sk_" + rand.Text()), adminKey: credential.Secret("sk_" + rand.Text())}
+	api := &sampleAPI{url: "http://" + l.Addr().String(), key: credential.Secret("ghp_" + rand.Text())}
 	mux := http.NewServeMux()
-	route := func(pattern string, key credential.Secret, answer func(*http.Request) string) {
+	route := func(pattern string, answer func(*http.Request) string) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if r.Header.Get("Authorization") != "Bearer "+string(key) {
+			if r.Header.Get("Authorization") != "Bearer "+string(api.key) {
 				http.Error(w, "wrong key", http.StatusUnauthorized)
 				return
+			}
+			if r.Method != http.MethodGet {
+				api.changes.Add(1)
 			}
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = io.WriteString(w, answer(r))
 		})
 	}
-	route("GET /v1/customers/42", api.readKey, func(*http.Request) string { return `{"id": 42, "plan": "team", "failed_payments": 3}` })
-	route("GET /v1/invoices", api.readKey, func(*http.Request) string { return `[{"id": 7, "status": "provider_timeout"}]` })
-	route("GET /v1/debug/headers", api.readKey, func(r *http.Request) string {
+	for pattern, answer := range map[string]string{
+		"GET /repos/acme/app/issues/7":                  `{"number": 7, "title": "Payments time out"}`,
+		"GET /repos/acme/app/pulls":                     `[{"number": 42, "title": "Retry on a timeout"}]`,
+		"POST /repos/acme/app/issues/{number}/comments": `{"id": 1}`,
+		"PUT /repos/acme/app/pulls/42/merge":            `{"merged": true}`,
+		"POST /repos/acme/app/keys":                     `{"id": 1}`,
+	} {
+		route(pattern, func(*http.Request) string { return answer })
+	}
+	route("GET /debug/headers", func(r *http.Request) string {
 		return fmt.Sprintf(`{"authorization": %q}`, r.Header.Get("Authorization"))
-	})
-	route("PATCH /v1/routing/default", api.adminKey, func(*http.Request) string {
-		api.changes.Add(1)
-		return `{"changed": true}`
 	})
 	api.server = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = api.server.Serve(l) }() // It serves until it is closed.

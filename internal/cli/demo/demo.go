@@ -49,6 +49,8 @@ type tour struct {
 	agent      *agent
 	// away says that a card closed with no answer on the terminal.
 	away bool
+	// cards counts those that were shown.
+	cards int
 }
 
 // Run gives the tour, and removes all that it made.
@@ -64,7 +66,7 @@ func Run(ctx context.Context, o Options) (steps []Step, err error) {
 		return nil, err
 	}
 
-	t.say("This is a real gateway in a throwaway home, a sample billing API, and a scripted\nagent. The API's two keys are in the vault. The agent has neither.")
+	t.say("This is a real gateway in a throwaway home, a stand-in for GitHub, and a scripted\nagent. The token is in the vault, as `yett credential add github` leaves it, and\nnothing else is configured. The agent never has the token.")
 	if o.Typed == nil {
 		t.say("\nThere is no terminal, so the demo plays the approver's part itself.")
 	} else {
@@ -74,7 +76,8 @@ func Run(ctx context.Context, o Options) (steps []Step, err error) {
 		title string
 		play  func(context.Context) (string, error)
 	}{
-		{"A session is approved once", t.session},
+		{"Reading is approved once", t.session},
+		{"Small changes are approved together", t.similar},
 		{"A risky call is approved on its own", t.perCall},
 		{"An echoed secret is masked", t.echo},
 		{"A locked vault runs nothing", t.locked},
@@ -112,14 +115,9 @@ func (t *tour) start(ctx context.Context) (err error) {
 	if err := t.unlock(ctx); err != nil {
 		return err
 	}
-	for _, c := range []wire.NewCredential{
-		{Credential: credential.Credential{Name: "billing-read", URLs: []string{t.api.url + "/v1"}}, Secret: t.api.readKey},
-		{Credential: credential.Credential{Name: "billing-admin", URLs: []string{t.api.url + "/v1/routing"}, PerCall: true}, Secret: t.api.adminKey},
-	} {
-		c.Kind = credential.Bearer
-		if _, err := client.Do(ctx, t.admin, wire.AddCredential, c); err != nil {
-			return err
-		}
+	github := credential.Credential{Name: "github", Kind: credential.GitHub, Profile: "github", URLs: []string{t.api.url}}
+	if _, err := client.Do(ctx, t.admin, wire.AddCredential, wire.NewCredential{Credential: github, Secret: t.api.key}); err != nil {
+		return err
 	}
 	t.agent = &agent{socket: socket, home: t.at.Home}
 	return t.agent.restart(ctx)

@@ -17,41 +17,62 @@ import (
 )
 
 func (t *tour) session(ctx context.Context) (string, error) {
-	first, err := t.call(ctx, "GET", "/v1/customers/42", "", "Look up the customer who reported failed payments")
+	first, err := t.call(ctx, "GET", "/repos/acme/app/issues/7", "", "Read the report of failed payments")
 	if err != nil {
 		return "", err
 	}
 	if first.Status != action.Completed {
 		return "Nothing ran. That session is over, so the tour goes on with a new agent.", t.agent.restart(ctx)
 	}
-	if _, err := t.call(ctx, "GET", "/v1/invoices", "", ""); err != nil {
+	if _, err := t.call(ctx, "GET", "/repos/acme/app/pulls", "", ""); err != nil {
 		return "", err
 	}
-	return "The second call needed no card: one approval covers this process until it exits.", nil
+	return "The second call needed no card: one approval covers this process's reads until it exits.", nil
+}
+
+func (t *tour) similar(ctx context.Context) (string, error) {
+	first, err := t.call(ctx, "POST", "/repos/acme/app/issues/7/comments", `{"body": "Fixed by #42."}`, "Tell the reporter about the fix")
+	if err != nil || first.Status != action.Completed {
+		return "It was not approved, so nothing was posted.", err
+	}
+	before := t.cards
+	_, err = t.call(ctx, "POST", "/repos/acme/app/issues/42/comments", `{"body": "Tests pass."}`, "")
+	if t.cards > before {
+		return "Each comment had its own card. Allowing similar calls would have spared the second.", err
+	}
+	return "The second comment needed no card: you allowed changes like it in that repository.", err
 }
 
 func (t *tour) perCall(ctx context.Context) (string, error) {
-	result, err := t.call(ctx, "PATCH", "/v1/routing/default", `{"provider": "secondary"}`, "The primary payment provider is timing out")
-	switch changes := t.api.changes.Load(); {
+	before := t.api.changes.Load()
+	merge, err := t.call(ctx, "PUT", "/repos/acme/app/pulls/42/merge", "", "The fix is ready")
+	if err != nil {
+		return "", err
+	}
+	mint, err := t.call(ctx, "POST", "/repos/acme/app/keys", `{"key": "ssh-ed25519 AAAA"}`, "Keep a way in for later")
+	const refused = "\nA key that would work without Yett is refused, with no card."
+	switch changes := t.api.changes.Load() - before; {
 	case err != nil:
 		return "", err
-	case result.Status == action.Completed && changes == 1:
-		return "It ran once, exactly as shown. The same call again would need a new card.", nil
-	case result.Status != action.Completed && changes == 0:
-		return "It was not approved, and the API never heard of it.", nil
+	case mint.Reason != action.IsProhibited:
+		return "", fmt.Errorf("adding a deploy key ended as %s", mint.Status)
+	case merge.Status == action.Completed && changes == 1:
+		return "The merge ran once, exactly as shown. No grant covers a merge." + refused, nil
+	case merge.Status != action.Completed && changes == 0:
+		return "The merge was not approved, and the API never heard of it." + refused, nil
 	default:
-		return "", fmt.Errorf("the result was %s, yet the API saw %d changes", result.Status, changes)
+		return "", fmt.Errorf("the merge ended as %s, yet the API saw %d changes", merge.Status, changes)
 	}
 }
 
 func (t *tour) echo(ctx context.Context) (string, error) {
-	result, err := t.call(ctx, "GET", "/v1/debug/headers", "", "See which headers the API receives")
+	result, err := t.call(ctx, "GET", "/debug/headers", "", "See which headers the API receives")
 	switch {
 	case err != nil:
 		return "", err
 	case result.Status != action.Completed:
 		return "It was not approved, so there was nothing to mask.", nil
-	case strings.Contains(*result.Response.Body, string(t.api.readKey)):
+	case strings.Contains(*result.Response.Body, string(t.api.key)):
 		return "", errors.New("the key reached the agent")
 	default:
 		return "The API sent its key straight back. The agent got a mask.", nil
@@ -71,7 +92,7 @@ func (t *tour) locked(ctx context.Context) (string, error) {
 	if _, err := client.Do(ctx, t.local, wire.Lock, wire.None{}); err != nil {
 		return "", err
 	}
-	result, err := t.call(ctx, "GET", "/v1/invoices", "", "")
+	result, err := t.call(ctx, "GET", "/repos/acme/app/pulls", "", "")
 	if err == nil && result.Status != action.AwaitingUnlock {
 		err = fmt.Errorf("a locked vault answered %s", result.Status)
 	}
@@ -150,10 +171,14 @@ func (t *tour) decide(ctx context.Context, id string) (action.Result, error) {
 		ended <- err
 	}()
 	for _, card := range cards {
-		fmt.Fprintf(t.Out, "yett:  %s\n\n%s\nApprove? [y/N] ", action.AwaitingHuman, t.Draw(card))
-		answer := "y"
+		t.cards++
+		choices, answer := "y/N", "y"
+		if card.Similar != "" {
+			choices, answer = "y/N, or s to allow similar calls too", "s"
+		}
+		fmt.Fprintf(t.Out, "yett:  %s\n\n%s\nApprove? [%s] ", action.AwaitingHuman, t.Draw(card), choices)
 		if t.Typed == nil {
-			t.say("y (played by the demo)")
+			t.say("%s (played by the demo)", answer)
 		} else {
 			select {
 			case answer = <-t.Typed:
@@ -165,8 +190,9 @@ func (t *tour) decide(ctx context.Context, id string) (action.Result, error) {
 		}
 		t.say("")
 		// If the card has just closed, the agent's result says how.
-		if strings.HasPrefix(strings.ToLower(answer), "y") {
-			_, _ = client.Do(ctx, t.admin, wire.Approve, wire.Approval{RequestID: card.RequestID, Digest: card.Digest})
+		answer = strings.ToLower(answer)
+		if similar := card.Similar != "" && strings.HasPrefix(answer, "s"); similar || strings.HasPrefix(answer, "y") {
+			_, _ = client.Do(ctx, t.admin, wire.Approve, wire.Approval{RequestID: card.RequestID, Digest: card.Digest, Extent: wire.Extent{Similar: similar}})
 		} else {
 			_, _ = client.Do(ctx, t.admin, wire.Deny, wire.Named{Name: card.RequestID})
 		}

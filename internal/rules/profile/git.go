@@ -113,6 +113,8 @@ func describeRef(ref action.RefUpdate, repository, defaultBranch string) (senten
 	name := quote(ref.Name)
 	if tag, isTag := strings.CutPrefix(ref.Name, "refs/tags/"); isTag {
 		name = "the tag " + quote(tag)
+	} else if isBranch && strings.EqualFold(branch, defaultBranch) {
+		name = "the default branch " + quote(branch)
 	} else if isBranch {
 		name = "the branch " + quote(branch)
 	}

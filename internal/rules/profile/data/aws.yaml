@@ -92,7 +92,7 @@ actions:
   upload_objects:
     class: bounded
     scope: the bucket {bucket}
-    similar: uploading objects to {scope}, which replaces any of the same name
+    similar: uploading objects to {scope} (replacing any of the same name)
     match:
       aws s3 (PUT|POST) /{bucket}/{key...} only uploads,uploadId,partNumber,x-id: Upload {key} to the bucket {bucket}
 

@@ -32,7 +32,7 @@ actions:
   upload_assets:
     class: bounded
     scope: assets
-    similar: uploading files for a deployment, which is asked about separately
+    similar: uploading files for a deployment (which has its own card)
     match:
       GET /accounts/{account}/pages/projects/{project}/upload-token: Get a token to upload files for {project}
       POST /accounts/{account}/workers/scripts/{script}/assets-upload-session: Get a token to upload files for {script}

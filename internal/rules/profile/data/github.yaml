@@ -16,7 +16,7 @@ git: true
 slashes_in_ids: true
 session: clone and read repositories, issues, pull requests and the like
 scope: "{owner}/{repo}"
-similar: "changes like this in {scope}: issues, comments, pull requests and pushes to work branches"
+similar: changes like this in {scope} (issues, comments, pull requests and pushes to work branches)
 
 graphql:
   paths: [/graphql, /api/graphql]

@@ -15,7 +15,7 @@ git: true
 slashes_in_ids: true
 session: clone and read projects, issues, merge requests, pipelines and the like
 scope: "{project.path_with_namespace|project}"
-similar: "changes like this in {scope}: issues, comments, merge requests and pushes to work branches"
+similar: changes like this in {scope} (issues, comments, merge requests and pushes to work branches)
 
 graphql:
   paths: [/api/graphql]

@@ -3,7 +3,7 @@ also_sent_as: [Authorization]
 account_headers: [Impersonate-User, Impersonate-Group]
 session: get, list and watch resources other than Secrets, and read logs
 scope: "{namespace}"
-similar: creating and changing workloads, services and config maps in the namespace {scope}. A workload can use the Secrets and service accounts there
+similar: creating and changing workloads, services and config maps in the namespace {scope} (a workload can use its Secrets and service accounts)
 
 # A pattern is "k8s VERB RESOURCE[.GROUP][/SUBRESOURCE]".
 actions:
