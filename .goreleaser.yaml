@@ -28,7 +28,7 @@ archives:
     files:
       - {src: "*.md", info: *owner}
       - {src: dist/manuals/NOTICES, dst: NOTICES, info: *owner}
-      - {src: "docs/*", info: *owner}
+      - {src: docs, info: *owner}
       - {src: "dist/manuals/man1/*", dst: man1, info: *owner}
       - {src: "dist/manuals/completions/*", dst: completions, info: *owner}
 

@@ -80,7 +80,7 @@ func (tm *team) hit(path string) int {
 	return tm.hits[path]
 }
 
-// newCluster starts two locked nodes on PostgreSQL, behind nginx as docs/team.md
+// newCluster starts two locked nodes on PostgreSQL, behind nginx as docs/reference/serving.md
 // sets it up. Edits are pairs of old and new text for that configuration, in
 // which NODE0 and NODE1 stand for the nodes' addresses.
 func newCluster(t *testing.T, edits ...string) *team {
@@ -97,7 +97,7 @@ func newCluster(t *testing.T, edits ...string) *team {
 		}
 		tm.serveNode(i)
 	}
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "team.md"))
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "reference", "serving.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

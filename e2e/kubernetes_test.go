@@ -62,6 +62,12 @@ func TestKubernetes(t *testing.T) {
 		omits(t, sh.ok("kubectl get configmaps"), "settings")
 	})
 
+	t.Run("the guide", func(t *testing.T) {
+		r := reader{h: newHome(t)}
+		r.h.write(".kube/config", string(original))
+		r.follow("docs/guides/cluster.md")
+	})
+
 	t.Run("the profile holds to discovery", func(t *testing.T) {
 		holdToDiscovery(t, cluster)
 	})

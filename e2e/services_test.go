@@ -15,7 +15,7 @@ import (
 	"example.com/yett/internal/testenv"
 )
 
-// servicesPrelude plays the reader of docs/services.md, who types a passphrase
+// servicesPrelude plays the reader of docs/reference/services.md, who types a passphrase
 // when asked, and copies each id from the listing before.
 const servicesPrelude = `set -e
 yett() { command yett --passphrase-file passphrase "$@"; }
@@ -30,7 +30,7 @@ func TestTheServicesGuideWorksAsWritten(t *testing.T) {
 	t.Parallel()
 	curl(t)
 	h, target, slack := newHome(t), newTally(t), newTally(t)
-	guide, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "services.md"))
+	guide, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "reference", "services.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

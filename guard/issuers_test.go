@@ -17,7 +17,7 @@ import (
 
 // recipe applies the manual's settings for an issuer, but for its addresses.
 func recipe(name string) func(*Config) {
-	manual := must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "guard-issuers.md")))
+	manual := must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "reference", "guard-issuers.md")))
 	var file struct {
 		OAuth struct {
 			Untyped      bool

@@ -77,7 +77,7 @@ func TestTheManualsFileLoads(t *testing.T) {
 	dir := t.TempDir()
 	write(dir, "client-secret", "\ufefffrom a file\r\n")
 	t.Setenv("GUARD_WEBHOOK_KEY", "from the environment, and long")
-	f, err := Load(write(dir, "guard.yaml", manual("guard-reference.md", "yaml")[0]))
+	f, err := Load(write(dir, "guard.yaml", manual("reference/guard.md", "yaml")[0]))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,7 +92,7 @@ func TestTheGuidesFilesLoad(t *testing.T) {
 	write(dir, "client-secret", "from a file")
 	t.Setenv("GUARD_WEBHOOK_KEY", "from the environment, and long")
 	t.Setenv("GUARD_CLIENT_SECRET", "from the environment")
-	for _, block := range append(manual("guard.md", "yaml"), manual("guard-issuers.md", "yaml")...) {
+	for _, block := range append(manual("guides/guarded-app.md", "yaml"), manual("reference/guard-issuers.md", "yaml")...) {
 		must(0, yaml.Unmarshal([]byte(block), &file))
 		if _, err := Load(write(dir, "guard.yaml", string(must(yaml.Marshal(file))))); err != nil {
 			t.Errorf("%s: %v", block, err)

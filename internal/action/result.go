@@ -10,7 +10,7 @@ import (
 // Status is where a request stands.
 type Status string
 
-// The statuses. docs/agents.md says what an agent does about each.
+// The statuses. docs/reference/agents.md says what an agent does about each.
 const (
 	Completed       Status = "completed"
 	Running         Status = "running"

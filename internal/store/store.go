@@ -4,7 +4,7 @@
 // the committer, takes the head's lock, catches up with other nodes, runs each
 // waiting function in turn, and writes their rows, their records and a new signed
 // head in one SQL transaction. Only then does anyone see the new state. The
-// database is trusted with nothing: docs/audit.md says what is checked, and when.
+// database is trusted with nothing: docs/reference/audit.md says what is checked, and when.
 package store
 
 import (

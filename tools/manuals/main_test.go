@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,4 +43,11 @@ func TestEveryPageSaysWhatHelpSays(t *testing.T) {
 		}
 	}
 	check(cli.Command())
+}
+
+func TestTheCommandReferenceIsCurrent(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(testenv.Root(), referencePage))
+	if err != nil || !bytes.Equal(page, reference(cli.Command())) {
+		t.Errorf("run `go run ./tools/manuals reference`, since %s is out of date (%v)", referencePage, err)
+	}
 }

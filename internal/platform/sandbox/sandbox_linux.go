@@ -223,7 +223,7 @@ func cure(cause error, read func(path string) string) string {
 		return "This container forbids namespaces. Start it with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined " +
 			"--security-opt systempaths=unconfined`, or let the container be the sandbox, with the gateway outside it."
 	case read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
-		return "AppArmor allows namespaces only to programs with a profile. Yett's .deb installs one, and docs/sandbox.md has it for a binary kept elsewhere."
+		return "AppArmor allows namespaces only to programs with a profile. Yett's .deb installs one, and docs/reference/sandbox.md has it for a binary kept elsewhere."
 	default:
 		return "A system-call filter or a security module forbids namespaces to this process: try from a plain login shell."
 	}

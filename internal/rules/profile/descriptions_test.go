@@ -56,7 +56,7 @@ func (t *tally) check(call, name string, changes bool) Verdict {
 	return v
 }
 
-// atLeast logs the share of operations that are named, which docs/profiles.md states.
+// atLeast logs the share of operations that are named, which docs/reference/profiles.md states.
 func (t *tally) atLeast(percent int) {
 	t.Logf("names %d of %d operations (%d%%), and %d of the %d that change something", t.named, t.total, 100*t.named/max(t.total, 1), t.namedChanges, t.changes)
 	if t.total == 0 || 100*t.named < percent*t.total {

@@ -1,7 +1,7 @@
 // Package profile knows the providers that people commonly give an agent: where
 // their keys go, and which of their calls are dangerous.
 //
-// A profile is one YAML file in data, which docs/profiles.md describes. For finds
+// A profile is one YAML file in data, which docs/reference/profiles.md describes. For finds
 // the one that applies to a URL, and Site.Classify gives a call its class, a
 // sentence for its card, and the scope of a grant for similar calls. The package
 // does no I/O, and holds no secret.

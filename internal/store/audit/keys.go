@@ -1,6 +1,6 @@
 // Package audit defines the audit log: its entries, how they are sealed and
 // chained, the signed head, exports and checkpoints, and how all of it is
-// verified. docs/audit.md describes the format.
+// verified. docs/reference/audit.md describes the format.
 package audit
 
 import (
