@@ -245,22 +245,37 @@ declare namespace wire {
     prf?: Bytes;
   }
 
+  /** A credential has further members, which only its form names. */
   interface Credential {
     name: string;
     kind: string;
+    profile?: string;
     urls?: string[];
-    ca?: string;
-    field?: string;
-    token_url?: string;
-    scopes?: string[];
-    aws_region?: string;
-    aws_service?: string;
-    sign?: boolean;
-    ssh?: { user: string; host: string; port: number; public_key?: string };
     per_call: boolean;
+    writes?: 'session' | 'refuse';
     confirm: string;
-    env?: string[];
-    service?: string;
+  }
+  interface ListedCredential extends Credential {
+    service: string;
+    leads_to?: string[];
+  }
+  interface CredentialForm {
+    label: string;
+    preset: Credential;
+    settings: Input[];
+    secret: Input[];
+  }
+  interface Input {
+    name: string;
+    label: string;
+    type?: 'words' | 'lines' | 'area' | 'number' | 'tick' | 'choice' | 'output';
+    hint?: string;
+    placeholder?: string;
+    choices?: [string, string][];
+    optional?: boolean;
+    folded?: boolean;
+    after?: string;
+    public?: boolean;
   }
 
   interface Duty {
@@ -547,8 +562,14 @@ declare namespace wire {
     'requests/fate': [Named, Fate];
     'requests/ask-again': [Named, None];
     'sessions/revoke': [Named, { warning?: string }];
-    credentials: [None, Credential[]];
-    'credentials/add': [Omit<Credential, 'service'> & { secret: string }, Credential];
+    credentials: [None, ListedCredential[]];
+    'credentials/forms': [None, CredentialForm[]];
+    'credentials/check': [
+      Credential & { secret?: string },
+      { credential: Credential; notes?: string[] },
+    ];
+    'credentials/edit': [Credential, Credential];
+    'credentials/add': [Credential & { secret: string }, Credential];
     'credentials/rotate': [{ name: string; secret: string }, Credential];
     'credentials/remove': [Named, None];
     services: [None, Service[]];
