@@ -50,7 +50,6 @@ func (ch *Channel) Perform(ctx context.Context, call *channel.Call) error {
 	}
 	call.Lifetime.Unbounded.Store(true)
 	if j.Protocol == pgcall.Connect {
-		go ch.parser.Start()
 		call.Lifetime.Endless.Store(true)
 		why, err := cs.hold(ctx, j, dialer, func(greeting []byte) error {
 			return errors.Join(call.Unmasked.Write(wire.DataFrame, []byte(call.Mask.String(string(greeting)))), call.Unmasked.Flush())

@@ -51,5 +51,5 @@ func check(ctx context.Context, c *credential.Credential, _ credential.Secret) (
 	key, fingerprint, err := ScanHostKey(ctx, host)
 	kind, _, _ := strings.Cut(key, " ")
 	c.SSH.HostKeys = []string{key}
-	return []string{fmt.Sprintf("%s shows the %s key %s. Go on only if that is the server’s own: `ssh-keygen -lf` prints it there.", host.Addr(), kind, fingerprint)}, err
+	return []string{fmt.Sprintf("%s shows the %s key `%s`. Go on only if that is the server’s own: `ssh-keygen -lf` prints it there.", host.Addr(), kind, fingerprint)}, err
 }

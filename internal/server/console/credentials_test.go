@@ -104,7 +104,8 @@ func TestAWantedCredentialCoversTheAgentsNextCall(t *testing.T) {
 	for url, want := range map[string]string{"https://api.example.com/v1/orders/17?page=2": "example.com", "https://api.stripe.com/v1/charges": "stripe"} {
 		asked := client.Call{Ask: wire.Ask{Action: action.Action{Channel: action.Provide, Target: url}, Purpose: "to read an order"}}
 		call := r.send(asked)
-		tab.Go("credentials/" + r.CardOf(call).RequestID)
+		tab.Go("inbox")
+		tab.PressIn(consoletest.Card(call.ID), "Add the credential")
 		tab.See("An agent chose this address")
 		tab.Fill("Token", secret)
 		tab.Press("Add")

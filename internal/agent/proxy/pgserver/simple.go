@@ -5,6 +5,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -13,10 +14,14 @@ import (
 
 // These only choose how a query is put to the gateway, which parses it properly.
 var (
-	copyIn     = regexp.MustCompile(`(?is)^(?:\s|--[^\n]*\n|/\*.*?\*/)*COPY\s.*\bFROM\s+STDIN\b(.*)`)
-	binaryCopy = regexp.MustCompile(`(?i)\bBINARY\b`)
-	deallocate = regexp.MustCompile(`(?i)^\s*DEALLOCATE\s+(?:PREPARE\s+)?"?(\w+)"?\s*;?\s*$`)
+	copyIn     = lazily(`(?is)^(?:\s|--[^\n]*\n|/\*.*?\*/)*COPY\s.*\bFROM\s+STDIN\b(.*)`)
+	binaryCopy = lazily(`(?i)\bBINARY\b`)
+	deallocate = lazily(`(?i)^\s*DEALLOCATE\s+(?:PREPARE\s+)?"?(\w+)"?\s*;?\s*$`)
 )
+
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // query answers a message of the simple protocol.
 func (c *session) query(sql string) {
@@ -26,14 +31,14 @@ func (c *session) query(sql string) {
 	if c.skipping {
 		return
 	}
-	if name := deallocate.FindStringSubmatch(sql); name != nil && c.statements[name[1]] != nil {
+	if name := deallocate().FindStringSubmatch(sql); name != nil && c.statements[name[1]] != nil {
 		delete(c.statements, name[1])
 		c.send(&pgproto3.CommandComplete{CommandTag: []byte("DEALLOCATE")})
 		c.ready()
 		return
 	}
-	if options := copyIn.FindStringSubmatch(sql); options != nil {
-		c.copyIn(sql, binaryCopy.MatchString(options[1]))
+	if options := copyIn().FindStringSubmatch(sql); options != nil {
+		c.copyIn(sql, binaryCopy().MatchString(options[1]))
 	} else {
 		c.do(pgcall.Request{SQL: sql}, nil)
 	}

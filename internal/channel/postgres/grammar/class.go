@@ -25,8 +25,8 @@ func classify(sql string) []Statement {
 			Length int `json:"stmt_len"`
 		}
 	}
-	if json.Unmarshal([]byte(text), &tree) != nil {
-		return unparsed(sql, "it is nested too deeply")
+	if err := json.Unmarshal([]byte(text), &tree); err != nil {
+		panic(err) // Such nesting may have overrun the parser's stack, so this helper must not answer again.
 	}
 	var statements []Statement
 	for _, raw := range tree.Stmts {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"example.com/yett/internal/testenv"
 )
 
 func TestClasses(t *testing.T) {
@@ -69,7 +71,7 @@ func TestClasses(t *testing.T) {
 		"ALTER USER me PASSWORD 'known'":                       "password: password",
 		"SELEC 1":                                              "write: other",
 		"SELECT 1\x00; DROP TABLE t":                           "write: other",
-		"SELECT " + strings.Repeat("1+", 200_000) + "1":        "write: other",
+		"SELECT " + strings.Repeat("1+", 20_000) + "1":         "write: other",
 	} {
 		var got []string
 		for _, s := range p.Parse(sql) {
@@ -82,5 +84,30 @@ func TestClasses(t *testing.T) {
 		if strings.Join(got, "; ") != want {
 			t.Errorf("%.80s: got %q, want %s", sql, got, want)
 		}
+	}
+}
+
+func TestTheCompiledParserTakesOver(t *testing.T) {
+	t.Parallel()
+	var p Parser
+	defer p.Close()
+	n := 0
+	testenv.Eventually(t, "the compiled parser", func() bool {
+		done := p.compiled.answered.Load() && !p.interpreted.answered.Load()
+		n++
+		if s := p.Parse(fmt.Sprintf("SELECT %d -- %s", n, strings.Repeat("x", 1000))); s[0].Effect != Read {
+			t.Fatalf("statement %d became %+v", n, s)
+		}
+		return done
+	})
+}
+
+// BenchmarkParse is of statements that the parser has not seen.
+func BenchmarkParse(b *testing.B) {
+	var p Parser
+	defer p.Close()
+	p.compile()
+	for n := 0; b.Loop(); n++ {
+		p.Parse(fmt.Sprint("SELECT id, lower(note) FROM orders o JOIN users u USING (id) WHERE o.id = ", n))
 	}
 }

@@ -1,29 +1,32 @@
 package grammar
 
 import (
-	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// The parser is WebAssembly that takes 280 MiB to compile, and that deep nesting
-// can crash. So it runs in a helper: this same program, started under helperName.
-const helperName = "yett-sql-parser"
-
+// The parser is WebAssembly that takes much memory, and that deep nesting can
+// crash. So it runs in a helper: this same program, started under helperName.
 const (
-	// patience bounds one parse, the first of which includes compiling the parser.
+	helperName = "yett-sql-parser"
+	// interpretFlag is the argument of a helper that is not to compile the parser.
+	interpretFlag = "--interpret"
+	// patience bounds one parse, the first of which includes starting the parser.
 	patience = time.Minute
-	// maxCached bounds the bytes of SQL whose statements are remembered.
-	maxCached = 4 << 20
 )
 
 func init() {
-	if len(os.Args) == 1 && os.Args[0] == helperName {
+	if len(os.Args) > 0 && os.Args[0] == helperName {
+		if os.Args[len(os.Args)-1] == interpretFlag {
+			forbidCompiling()
+		}
 		serve()
 		os.Exit(0)
 	}
@@ -33,7 +36,7 @@ func init() {
 func serve() {
 	classify("")
 	debug.FreeOSMemory()
-	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
+	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	for {
 		var sql string
 		if in.Decode(&sql) != nil || out.Encode(classify(sql)) != nil {
@@ -42,111 +45,73 @@ func serve() {
 	}
 }
 
-// A Parser starts its helper when first used. The zero value is ready, and it is
-// safe for concurrent use.
-type Parser struct {
-	// cacheMu is apart from mu so that a slow parse delays no known statement.
-	cacheMu sync.Mutex
-	cache   map[string][]Statement
-	cached  int
+// A helper starts its process when it is asked, and again after a failure.
+type helper struct {
+	// answered is set while the process is known to be past its start.
+	answered atomic.Bool
+	process  atomic.Pointer[os.Process]
 
-	mu     sync.Mutex
-	helper *exec.Cmd
-	in     *gob.Encoder
-	out    *gob.Decoder
+	mu  sync.Mutex
+	cmd *exec.Cmd
+	in  *json.Encoder
+	out *json.Decoder
 }
 
-// Parse gives a script's statements, of which there is at least one. Whatever
-// goes wrong, the answer is a Write. The caller must not change the result.
-func (p *Parser) Parse(sql string) []Statement {
-	p.cacheMu.Lock()
-	statements := p.cache[sql]
-	p.cacheMu.Unlock()
-	if statements != nil {
-		return statements
-	}
-	statements, err := p.ask(sql)
-	if err != nil {
-		return unparsed(sql, "the parser failed")
-	}
-	p.cacheMu.Lock()
-	defer p.cacheMu.Unlock()
-	if p.cache == nil || p.cached > maxCached {
-		p.cache, p.cached = map[string][]Statement{}, 0
-	}
-	const overhead = 200
-	p.cache[sql] = statements
-	p.cached += len(sql) + overhead*len(statements)
-	return statements
-}
-
-// ParseAll is Parse for each of several scripts.
-func (p *Parser) ParseAll(scripts []string) [][]Statement {
-	all := make([][]Statement, len(scripts))
-	for i, sql := range scripts {
-		all[i] = p.Parse(sql)
-	}
-	return all
-}
-
-// Start gets the helper going ahead of need, since it takes a second or two.
-func (p *Parser) Start() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.helper == nil {
-		_ = p.start() // Parse tries again.
-	}
-}
-
-func (p *Parser) ask(sql string) (statements []Statement, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.helper == nil {
-		if err := p.start(); err != nil {
+func (h *helper) ask(sql string, args ...string) (statements []Statement, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.cmd == nil {
+		if err := h.start(args); err != nil {
 			return nil, err
 		}
 	}
-	process := p.helper.Process
-	timer := time.AfterFunc(patience, func() { _ = process.Kill() })
-	defer timer.Stop()
-	if err = p.in.Encode(sql); err == nil {
-		err = p.out.Decode(&statements)
+	defer time.AfterFunc(patience, h.kill).Stop()
+	if err = h.in.Encode(sql); err == nil {
+		err = h.out.Decode(&statements)
 	}
-	if err != nil {
-		p.stop()
+	if h.answered.Store(err == nil); err != nil {
+		h.stop()
 	}
 	return statements, err
 }
 
-func (p *Parser) start() error {
+func (h *helper) start(args []string) error {
 	self := "/proc/self/exe" // This still works once an upgrade has replaced the file.
 	if runtime.GOOS != "linux" {
 		self, _ = os.Executable() // Start reports an empty path.
 	}
-	helper := &exec.Cmd{Path: self, Args: []string{helperName}, Env: []string{}}
-	in, inErr := helper.StdinPipe()
-	out, outErr := helper.StdoutPipe()
+	cmd := &exec.Cmd{Path: self, Args: append([]string{helperName}, args...), Env: []string{}}
+	in, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
 		return err
 	}
-	if err := helper.Start(); err != nil {
+	if err := cmd.Start(); err != nil {
 		return err
 	}
-	p.helper, p.in, p.out = helper, gob.NewEncoder(in), gob.NewDecoder(out)
+	h.cmd, h.in, h.out = cmd, json.NewEncoder(in), json.NewDecoder(out)
+	h.process.Store(cmd.Process)
 	return nil
 }
 
-func (p *Parser) stop() {
-	if p.helper != nil {
-		_ = p.helper.Process.Kill()
-		_ = p.helper.Wait() // It reports the kill.
-		p.helper = nil
+func (h *helper) kill() {
+	if process := h.process.Load(); process != nil {
+		_ = process.Kill() // It may have ended.
 	}
 }
 
-// Close stops the helper.
-func (p *Parser) Close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.stop()
+// stop needs h.mu.
+func (h *helper) stop() {
+	if h.answered.Store(false); h.cmd != nil {
+		h.kill()
+		_ = h.cmd.Wait() // It reports the kill.
+		h.cmd = nil
+	}
+}
+
+// retire stops the process once it has given any answer that it owes.
+func (h *helper) retire() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.stop()
 }

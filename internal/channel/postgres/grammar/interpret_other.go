@@ -1,0 +1,7 @@
+//go:build !linux
+
+package grammar
+
+const canInterpret = false
+
+func forbidCompiling() {}
