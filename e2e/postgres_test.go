@@ -116,6 +116,9 @@ COMMIT;
 		mentions(t, call("sql_query", map[string]any{"database": db.User, "sql": "UPDATE notes SET n = $1 WHERE client = 'psql' AND n = 1 RETURNING client, n", "params": []int{5}}),
 			`"columns":["client","n"],"rows":[["psql",5]],"rows_affected":1`, "rows_affected: 1", "[\"client\",\"n\"]\n[\"psql\",5]")
 	})
+	t.Run("explain", func(t *testing.T) {
+		mentions(t, h.ok("service", "explain", "sql", db.User, "INSERT INTO notes VALUES ('a')"), "per_call", "any plain INSERT into notes")
+	})
 	t.Run("add warns of a superuser", func(t *testing.T) {
 		add := func(name, password string) string {
 			cmd := h.person("credential", "add", name, "--postgres", db.URL)

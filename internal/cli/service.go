@@ -17,6 +17,7 @@ import (
 	"example.com/yett/internal/cli/termcard"
 	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/wire"
+	"example.com/yett/internal/wire/pgcall"
 )
 
 // askBriefly bounds a question to a gateway that the command can do without.
@@ -247,7 +248,7 @@ func explainCommand(a *app) *cobra.Command {
 	var body string
 	var headers []string
 	cmd := &cobra.Command{
-		Use: "explain (METHOD URL | ssh HOST COMMAND... | mcp NAME TOOL)", Short: "Say which rule a call meets, and who would be asked", Args: cobra.MinimumNArgs(2),
+		Use: "explain (METHOD URL | ssh HOST COMMAND... | mcp NAME TOOL | sql NAME STATEMENT)", Short: "Say which rule a call meets, and who would be asked", Args: cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			asked, err := actionOf(args)
 			if err != nil {
@@ -276,9 +277,12 @@ func actionOf(args []string) (action.Action, error) {
 		return action.Action{Channel: action.SSH, Target: args[1], Operation: strings.Join(args[2:], " ")}, nil
 	case strings.EqualFold(args[0], "mcp") && len(args) == 3:
 		return action.Action{Channel: action.MCP, Target: args[1], Operation: args[2]}, nil
+	case strings.EqualFold(args[0], "sql") && len(args) > 2:
+		asked, _ := pgcall.Query(strings.Join(args[2:], " "), nil).Action(args[1])
+		return asked, nil
 	case !overSSH && len(args) == 2:
 		return action.Action{Channel: action.HTTP, Operation: strings.ToUpper(args[0]), Target: args[1]}, nil
 	default:
-		return action.Action{}, errors.New("give METHOD URL, mcp NAME TOOL, or ssh HOST COMMAND (in quotes, if it has options)")
+		return action.Action{}, errors.New("give METHOD URL, mcp NAME TOOL, sql NAME STATEMENT, or ssh HOST COMMAND (in quotes, if it has options)")
 	}
 }

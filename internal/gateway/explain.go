@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
@@ -77,13 +78,20 @@ func (g *Gateway) advertise(b channel.Bound) (named []service.Rule, otherwise ac
 }
 
 // Explain says which rule an action meets, and who would be asked.
-func (g *Gateway) Explain(_ context.Context, _ state.Caller, in wire.Trial) (wire.Explanation, error) {
+func (g *Gateway) Explain(ctx context.Context, _ state.Caller, in wire.Trial) (wire.Explanation, error) {
 	snap := g.View()
 	if !snap.Unlocked() {
 		return wire.Explanation{}, state.ErrLocked
 	}
 	in.Body = action.BodyOf([]byte(in.Content))
-	p := g.makePlan(snap, channel.Request{Action: in.Action, Body: []byte(in.Content)})
+	r := channel.Request{Action: in.Action, Body: []byte(in.Content)}
+	p := g.makePlan(snap, r)
+	if p.incomplete() && p.Inspect != nil {
+		if found, err := p.Inspect(ctx, strings.NewReader(in.Content)); err == nil {
+			r.Findings, _ = json.Marshal(found) // A call's are stored in that way.
+			p = g.makePlan(snap, r)
+		}
+	}
 	line := action.Visible(p.Line)
 	if p.invalid != nil {
 		return wire.Explanation{Sentence: fmt.Sprintf("%s would be refused: %v.", line, p.invalid)}, nil //nolint:nilerr // The refusal is the answer.

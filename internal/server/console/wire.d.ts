@@ -271,7 +271,7 @@ declare namespace wire {
     type?: 'words' | 'lines' | 'area' | 'number' | 'tick' | 'choice' | 'output';
     hint?: string;
     placeholder?: string;
-    choices?: [string, string][];
+    choices?: string[][];
     optional?: boolean;
     folded?: boolean;
     after?: string;

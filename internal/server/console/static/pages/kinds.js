@@ -44,7 +44,7 @@ function control(input, name, value, make) {
   const { label, type, hint, placeholder, optional } = input;
   if (type === 'tick') return tick(name, label, Boolean(value));
   if (type === 'choice') {
-    const chosen = choice(name, label, input.choices ?? [], hint);
+    const chosen = choice(name, label, /** @type {[string, string][]} */ (input.choices), hint);
     if (value) /** @type {HTMLSelectElement} */ (chosen.querySelector('select')).value = value;
     return chosen;
   }
