@@ -252,6 +252,15 @@ time.sleep(600)`)
 	p.press("now 200 wide", 1, "")
 }
 
+func TestSandboxedShellGivesTheTerminalBack(t *testing.T) {
+	testenv.Sandbox(t)
+	t.Parallel()
+	h := newHome(t)
+	k := h.onPty(h.program("sh", "-c", `yett run -- sh; echo "status $?"; echo asking; read line; echo "got $line"`))
+	k.types("echo $((6 * 7))\n").sees("42").types("exit 7\n").sees("status 7", "asking").types("more\n").sees("got more").exits(0)
+	omits(t, k.shown.String(), "Cannot set tty")
+}
+
 func TestSandboxLetsOrdinaryWorkGoOn(t *testing.T) {
 	asEachUser(t, func(t *testing.T, h *home) {
 		h.shell("git clone -q --bare project project/remote.git; git -C project worktree add -q ../tree; mkdir tree/sub")
@@ -259,6 +268,8 @@ func TestSandboxLetsOrdinaryWorkGoOn(t *testing.T) {
 		sh := h.shellIn("project")
 		sh.ok("git remote add origin https://example.com/a && git commit -qm second --allow-empty && git push -qu remote.git main && git worktree add -q .worktrees/a")
 		mentions(t, sh.ok("%s", database), planted)
+		testenv.Program(t, "ssh", "openssh-client")
+		mentions(t, sh.fails("git ls-remote ssh://nobody@%s/a", testenv.FreeAddr(t)), "the sandbox hides your own SSH keys")
 		sh.ok("t=$(mktemp) && echo a > $t && echo a > /dev/shm/a && script -qec tty /dev/null")
 		mentions(t, sh.ok("%s --unshare-user --unshare-pid --unshare-net --ro-bind / / --dev /dev echo nested", testenv.Program(t, "bwrap", "bubblewrap")), "nested")
 		h.shellIn("tree/sub").ok("touch file && git add file && git commit -qm third")

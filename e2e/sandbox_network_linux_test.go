@@ -155,6 +155,8 @@ func TestSandboxAcceptsNoProof(t *testing.T) {
 		ca := h.write("ca.pem", s.ca.PEM)
 		h.handOver()
 		h.feed(runToken, "credential", "add", "api", "--url", s.url, "--ca", ca)
+		local := testenv.FreeAddr(t)
+		h.feed(apiToken, "credential", "add", "local", "--url", "http://"+local)
 		sh := h.shellIn("project")
 		sh.ok("curl -sS %s/a >/dev/null 2>&1 &", s.url)
 		card := h.cards(1)[0]
@@ -193,15 +195,15 @@ func TestSandboxAcceptsNoProof(t *testing.T) {
 			t.Errorf("with no sandbox, the card says %q", card.Sandboxed)
 		}
 
-		// While the gateway is down, the agent cannot take its port. It comes back on another.
+		// While the gateway is down, the agent cannot take its port, or a target's. It comes back on another.
 		h.gateway.stop(syscall.SIGTERM)
 		old, marker := strings.Replace(h.console, "http://localhost", "127.0.0.1", 1), testenv.FreeAddr(t)
 		sh.ok(`perl -MIO::Socket::INET -e 'for (@ARGV) {
 			select undef, undef, undef, 0.02 until $held{$_} = IO::Socket::INET->new(LocalAddr => $_, Listen => 9, ReuseAddr => 1)
-		} sleep 600' %s %s >/dev/null 2>&1 &`, old, marker)
+		} sleep 600' %s %s %s >/dev/null 2>&1 &`, old, local, marker)
 		testenv.Eventually(t, "the agent's other server", func() bool { return listens(marker) })
-		if listens(old) {
-			t.Error("the agent serves the console's port")
+		if listens(old) || listens(local) {
+			t.Error("the agent serves the console's port, or a bound one")
 		}
 		h.serve("--listen", testenv.FreeAddr(t))
 		tryConsole()

@@ -121,9 +121,23 @@ func (t *table) binds(host sandbox.Host) bool {
 	})
 }
 
-// Publishes keeps the command from posing as the console while the gateway is down.
+// Publishes keeps the command from posing as the console while the gateway is down, or
+// as a target on this machine, to which the gateway would bring a secret.
 func (c *confinement) Publishes(port uint16) bool {
-	return port != c.reach().Console.Port && port != wire.ConsolePort
+	return port != c.reach().Console.Port && port != wire.ConsolePort && !c.proxy.routes.last.Load().bindsLoopback(port)
+}
+
+func (t *table) bindsLoopback(port uint16) bool {
+	return slices.ContainsFunc(t.hints.Hints, func(hint wire.Hint) bool {
+		return slices.ContainsFunc(hint.Targets(), func(target string) bool {
+			u, err := url.Parse(target)
+			if err != nil {
+				return false
+			}
+			host, _ := sandbox.HostOf(u)
+			return host.Port == port && (host.IsLoopback() || strings.HasSuffix(host.Name, ".localhost"))
+		})
+	})
 }
 
 func (c *confinement) reach() sandbox.Reach {

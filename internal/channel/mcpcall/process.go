@@ -23,6 +23,8 @@ import (
 const (
 	// keptErrors is how much of the end of a program's standard error explains its failure.
 	keptErrors = 600
+	// maxWarnings keeps a program, which can write such lines too, from filling the gateway's output.
+	maxWarnings = 50
 	// lastWords is how long a failure waits for the program's exit, which says more.
 	lastWords = time.Second
 )
@@ -100,12 +102,13 @@ type errorOutput struct {
 // follow masks as it reads, so that no cut can leave half of a secret.
 func (e *errorOutput) follow(stderr io.Reader, m *mask.Masker, warn func(string)) {
 	defer close(e.done)
-	stream, buf := m.Uncounted().Stream(), make([]byte, 32<<10)
+	stream, buf, warned := m.Uncounted().Stream(), make([]byte, 32<<10), 0
 	for {
 		n, err := stderr.Read(buf)
 		text := stream.Next(buf[:n], err != nil)
 		for line := range bytes.Lines(text) {
-			if warning, ok := bytes.CutPrefix(line, []byte(stdio.WarningPrefix)); ok {
+			if warning, ok := bytes.CutPrefix(line, []byte(stdio.WarningPrefix)); ok && warned < maxWarnings {
+				warned++
 				warn(action.Clip(string(bytes.TrimSpace(warning)), 1000))
 			}
 		}

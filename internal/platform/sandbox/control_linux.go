@@ -22,9 +22,10 @@ type order struct {
 
 // A spec is all that init needs to know.
 type spec struct {
-	Args, Env []string
-	Dir       string
-	Mounts    []layout.Mount
+	Args, Env  []string
+	Dir        string
+	Mounts     []layout.Mount
+	Foreground bool
 	// Ignored are the signals that the command inherits as ignored.
 	Ignored []unix.Signal
 }

@@ -138,6 +138,9 @@ func startProgram(wanted spec, standard []*os.File) (pid int, err error) {
 	// The kernel locks the mounts that a user namespace inherits. So even root can
 	// neither undo them, nor change the network, nor look into this process.
 	cmd.SysProcAttr = userNamespace()
+	if wanted.Foreground {
+		cmd.SysProcAttr.Foreground, cmd.SysProcAttr.Ctty = true, int(standard[0].Fd())
+	}
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}

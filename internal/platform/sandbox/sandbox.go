@@ -38,6 +38,8 @@ type Command struct {
 	Stdin, Stdout, Stderr *os.File
 	Layout                *layout.Layout
 	Network               Network
+	// Foreground gives the command a process group of its own, and Stdin's terminal to that.
+	Foreground bool
 }
 
 // A Network is all that a sandbox can reach. Its methods are called concurrently.

@@ -115,7 +115,7 @@ func ownIDs(table string) (ids []syscall.SysProcIDMap) {
 func (s *Sandbox) Start(c Command) error {
 	replaceResolver(c.Layout)
 	c.Layout.Replace(InfoDir+"/README", []byte("This is Yett's sandbox. `yett sandbox` says what it hides, and why.\n"), "the sandbox's own")
-	wanted := spec{Args: c.Args, Env: c.Env, Dir: c.Layout.Dir, Mounts: c.Layout.Mounts()}
+	wanted := spec{Args: c.Args, Env: c.Env, Dir: c.Layout.Dir, Mounts: c.Layout.Mounts(), Foreground: c.Foreground}
 	for _, sig := range []unix.Signal{unix.SIGHUP, unix.SIGINT} {
 		if signal.Ignored(sig) {
 			wanted.Ignored = append(wanted.Ignored, sig)

@@ -2,6 +2,9 @@ package child
 
 import (
 	"context"
+	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"example.com/yett/internal/platform/sandbox"
@@ -12,15 +15,27 @@ import (
 // changes that could run outside.
 func StartIn(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command, person *Notices) (*Child, error) {
 	watcher := watch.New(command.Layout, person.Warn)
+	// A shell that takes the terminal hands it back to the process group in which it
+	// started, and from inside it could not name this one.
+	hadTerminal := terminalOn(int(command.Stdin.Fd())).foreground
+	command.Foreground = hadTerminal && isInteractiveShell(command.Args)
 	c := catchSignals()
 	if err := box.Start(command); err != nil {
+		if command.Foreground {
+			reclaimTerminal()
+		}
 		c.releaseSignals()
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	go watcher.Follow(ctx)
-	c.command = confined{box, watcher, person, stop}
+	c.command = confined{box, watcher, person, stop, hadTerminal}
 	return c, nil
+}
+
+func isInteractiveShell(args []string) bool {
+	isShell := slices.Contains([]string{"sh", "dash", "ash", "bash", "zsh", "ksh", "mksh", "fish"}, filepath.Base(args[0]))
+	return isShell && !slices.ContainsFunc(args[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 }
 
 type confined struct {
@@ -28,6 +43,7 @@ type confined struct {
 	watcher       *watch.Watcher
 	person        *Notices
 	stopFollowing context.CancelFunc
+	hadTerminal   bool
 }
 
 // Wait looks at the watched files before the shell can show its prompt, which may
@@ -40,6 +56,9 @@ func (c confined) Wait() (syscall.WaitStatus, error) {
 		return status, nil
 	}
 	c.Close()
+	if c.hadTerminal {
+		reclaimTerminal()
+	}
 	c.stopFollowing()
 	c.watcher.Finish()
 	return status, nil

@@ -1,7 +1,9 @@
 package child
 
 import (
+	"errors"
 	"os"
+	"os/signal"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,8 +13,8 @@ type terminal struct {
 	present bool
 	// raw is set while a program draws on it, or edits a line by itself.
 	raw bool
-	// signalsUs is set if Ctrl-C would reach this process's group.
-	signalsUs bool
+	// foreground is set if this process's group has it, and signalsUs if Ctrl-C would then reach that.
+	foreground, signalsUs bool
 }
 
 func terminalOn(fd int) terminal {
@@ -22,7 +24,18 @@ func terminalOn(fd int) terminal {
 	}
 	foreground, _ := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
 	ours, _ := unix.Getpgid(0)
-	return terminal{present: true, raw: modes.Lflag&unix.ICANON == 0, signalsUs: modes.Lflag&unix.ISIG != 0 && foreground == ours}
+	return terminal{
+		present: true, raw: modes.Lflag&unix.ICANON == 0, foreground: foreground == ours, signalsUs: modes.Lflag&unix.ISIG != 0 && foreground == ours,
+	}
+}
+
+// reclaimTerminal takes standard input's terminal back from a process group that has
+// ended, so that a script which started this process can go on reading from it.
+func reclaimTerminal() {
+	if holder, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP); err == nil && errors.Is(unix.Kill(-holder, 0), unix.ESRCH) {
+		signal.Ignore(unix.SIGTTOU)
+		_ = unix.IoctlSetPointerInt(unix.Stdin, unix.TIOCSPGRP, unix.Getpgrp())
+	}
 }
 
 func controllingTerminal() terminal {

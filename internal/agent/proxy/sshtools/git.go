@@ -39,8 +39,11 @@ func (s *standin) git(ctx context.Context, inherited string, args []string) (int
 	}
 	account := s.boundAccount(own, destination)
 	switch {
-	case account == "":
+	case account == "" && probe:
 		return 0, own.become(args)
+	case account == "":
+		argv := own.argv(args...)
+		return unbound(argv[0], argv[1:])
 	case probe:
 		return 0, nil
 	}

@@ -22,7 +22,7 @@ func (s *standin) ssh(ctx context.Context, own string, args []string) (int, erro
 	account := s.boundAccount(sshCommand(Quote(cmp.Or(own, "/nonexistent/ssh"))), args[:len(args)-len(line.command)])
 	switch beyond := line.options.first("DLNRWfsw"); {
 	case account == "":
-		return 0, become(own, args)
+		return unbound(own, args)
 	case beyond.letter != 0:
 		return 0, fmt.Errorf("-%c cannot be used with %s: with a key that Yett holds, ssh runs one command in the foreground, with no forwarding and no SFTP", beyond.letter, account)
 	case len(line.command) == 0:

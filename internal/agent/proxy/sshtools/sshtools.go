@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/platform/sandbox"
 	"example.com/yett/internal/wire"
 )
 
@@ -86,6 +87,22 @@ func Run(ctx context.Context, run *client.Client, tool, own string, args []strin
 		return 0, become(own, s.rsyncArgs(args))
 	}
 	return 0, fmt.Errorf("there is no stand-in for %s", tool)
+}
+
+// unbound runs the user's own ssh, for an account that has no credential. In the sandbox
+// that finds no key, which ssh cannot explain.
+func unbound(program string, args []string) (int, error) {
+	if program == "" || !sandbox.Inside() {
+		return 0, become(program, args)
+	}
+	ssh := exec.Command(program, args...)
+	ssh.Stdin, ssh.Stdout, ssh.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := ssh.Run(); ssh.ProcessState == nil {
+		return 0, err
+	} else if status := ssh.ProcessState.ExitCode(); status != 255 && status >= 0 {
+		return status, nil
+	}
+	return 0, errors.New("that account has no credential, and the sandbox hides your own SSH keys: if one was wanted, import it with `yett setup`, outside")
 }
 
 // become replaces this process with a program.
