@@ -1,5 +1,5 @@
 // Package admin changes the configuration, locks and unlocks the vault, and archives and
-// restores the log. It may touch the vault's key, and seals the secrets that people give it.
+// restores the log. It passes the vault's key from a slot to the store, and seals the secrets that people give it.
 package admin
 
 import (

@@ -16,11 +16,8 @@ import (
 func read[In, Out any](
 	ctx context.Context, adm *Admin, c state.Caller, in In, ask func(activity.Reader, context.Context, In) (Out, error),
 ) (none Out, _ error) {
-	snap, key := adm.View(), adm.Store.Key()
-	if key == nil {
-		return none, state.ErrLocked
-	}
-	reader := activity.Reader{Log: adm.Store.Log(), Key: key, Size: snap.State.Size()}
+	snap := adm.View()
+	reader := activity.Reader{Log: adm.Store.Log(), Size: snap.State.Size()}
 	if !c.ReadsAll() {
 		theirs := map[string]bool{}
 		for name := range state.Services.All(snap.State) {
@@ -32,7 +29,7 @@ func read[In, Out any](
 	out, err := ask(reader, ctx, in)
 	if !adm.View().Unlocked() {
 		return none, state.ErrLocked
-	} else if adm.Store.Key() != key {
+	} else if reader.Log.KeyIsGone() {
 		return read(ctx, adm, c, in, ask)
 	}
 	return out, err

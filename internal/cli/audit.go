@@ -58,7 +58,7 @@ func (a *app) readLog(ctx context.Context, slot slotFlags, use func(logReader) e
 			return err
 		}
 		defer key.Wipe()
-		return use(logReader{app: a, direct: &activity.Reader{Log: log, Key: key}})
+		return use(logReader{app: a, direct: &activity.Reader{Log: log.WithKey(key)}})
 	})
 	if errors.Is(err, store.ErrNoVault) && closed != nil && !errors.Is(closed, client.ErrNoGateway) {
 		return closed

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 
-	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
 )
@@ -146,9 +145,12 @@ func (s *Store) dropIndex(ctx context.Context, through uint64) error {
 
 // ArchiveEnd returns the last record, at or before through, at which an archive
 // can end: that of a commit, with no later record referring to it or before it.
-func (l *Log) ArchiveEnd(ctx context.Context, key *vault.Key, through uint64) (end uint64, err error) {
+func (l *Log) ArchiveEnd(ctx context.Context, through uint64) (end uint64, err error) {
+	if l.key == nil {
+		return 0, ErrLocked
+	}
 	err = l.snapshot(ctx, func(s snapshot) error {
-		end, err = s.archiveEnd(ctx, audit.NewKeys(key), through)
+		end, err = s.archiveEnd(ctx, audit.NewKeys(l.key), through)
 		return err
 	})
 	return end, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store/audit"
 )
 
@@ -42,7 +41,7 @@ func (b *segmentBuilder) countCall(e *audit.Entry) {
 // CountCalls is Read for the action.started records from the start of a CallPeriod on,
 // without reading most of them. It passes count like records as one entry, which has
 // only the service, the people, and a time within their CallPeriod.
-func (l *Log) CountCalls(ctx context.Context, key *vault.Key, since time.Time, each func(e audit.Entry, count int)) error {
+func (l *Log) CountCalls(ctx context.Context, since time.Time, each func(e audit.Entry, count int)) error {
 	q := Query{Filter: audit.Filter{Event: audit.ActionStarted, Since: since}}
 	q.summed = func(s *summary) {
 		for _, c := range s.Calls {
@@ -55,7 +54,7 @@ func (l *Log) CountCalls(ctx context.Context, key *vault.Key, since time.Time, e
 			}
 		}
 	}
-	return l.Read(ctx, key, q, func(e audit.Entry) bool {
+	return l.Read(ctx, q, func(e audit.Entry) bool {
 		if e.Event == audit.ActionStarted {
 			each(e, 1)
 		}

@@ -170,7 +170,7 @@ func (f *fixture) sql(statements ...string) {
 
 func (f *fixture) read(q store.Query) (entries []audit.Entry) {
 	f.t.Helper()
-	must(f.t, f.Log().Read(f.t.Context(), f.key, q, func(e audit.Entry) bool { entries = append(entries, e); return true }))
+	must(f.t, f.Log().WithKey(f.key).Read(f.t.Context(), q, func(e audit.Entry) bool { entries = append(entries, e); return true }))
 	return entries
 }
 

@@ -237,7 +237,7 @@ func (s *Store) indexOldRecords(ctx context.Context) error {
 		if gap.how != unindexed {
 			continue
 		}
-		readErr := s.Log().Read(ctx, x.key, Query{Range: gap.Range}, func(e audit.Entry) bool {
+		readErr := s.Log().WithKey(x.key).Read(ctx, Query{Range: gap.Range}, func(e audit.Entry) bool {
 			if number := audit.SegmentOf(e.Index); b == nil || b.Number != number {
 				save()
 				b = newSegmentBuilder(number)

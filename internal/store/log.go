@@ -18,6 +18,8 @@ type Log struct {
 	db    database.DB
 	store *Store // nil if the Log was opened by itself
 	known knownHead
+	// key is nil in a Log that can verify and copy records, and not open them.
+	key *vault.Key
 	// loaded is the stored index, where no open store has a live one.
 	loaded atomic.Pointer[index]
 }
@@ -33,6 +35,24 @@ func OpenLog(ctx context.Context, loc Location) (*Log, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return &Log{db: db, known: known}, nil
+}
+
+// WithKey returns l for someone who has opened a slot themselves. It is closed with l.
+func (l *Log) WithKey(key *vault.Key) *Log {
+	return &Log{db: l.db, store: l.store, known: l.known, key: key}
+}
+
+// KeyIsGone reports whether the store has dropped or replaced the key with which l
+// opens records. Whatever l has read is then void.
+func (l *Log) KeyIsGone() bool { return l.store != nil && l.store.key() != l.key }
+
+// Attest signs text as audit.Attest does.
+func (l *Log) Attest(text string) (signedNote, verifierKey string, err error) {
+	if l.key == nil {
+		return "", "", ErrLocked
+	}
+	signedNote, verifierKey = audit.Attest(l.key, text)
+	return signedNote, verifierKey, nil
 }
 
 // Close releases a Log from OpenLog. It does nothing to a Store's.

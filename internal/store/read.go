@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/store/database"
 )
@@ -33,11 +32,11 @@ const (
 // Read passes each entry that q picks to each, until that returns false. A record
 // that the index lists and that cannot be read is passed as a stand-in, whatever
 // the filter. No database transaction is open while each runs.
-func (l *Log) Read(ctx context.Context, key *vault.Key, q Query, each func(audit.Entry) bool) error {
-	if key == nil {
+func (l *Log) Read(ctx context.Context, q Query, each func(audit.Entry) bool) error {
+	if l.key == nil {
 		return ErrLocked
 	}
-	keys := audit.NewKeys(key)
+	keys := audit.NewKeys(l.key)
 	r := newReader(ctx, keys, q)
 	var within audit.Range
 	err := l.snapshot(ctx, func(s snapshot) (err error) {
@@ -47,7 +46,7 @@ func (l *Log) Read(ctx context.Context, key *vault.Key, q Query, each func(audit
 			return errors.New("the log is not under this vault's key, or the vault was just locked")
 		}
 		if q.Filter != (audit.Filter{}) {
-			if r.index, err = l.index(ctx, s, key, signed); err != nil {
+			if r.index, err = l.index(ctx, s, signed); err != nil {
 				return err
 			}
 		}
@@ -87,19 +86,19 @@ func (l *Log) Read(ctx context.Context, key *vault.Key, q Query, each func(audit
 	return nil
 }
 
-// Read is Log.Read with the store's own key. After ErrLocked, what each was given
+// Read is Log.Read, checked for a lock or a rekey meanwhile. After ErrLocked, what each was given
 // is void.
 func (s *Store) Read(ctx context.Context, q Query, each func(audit.Entry) bool) error {
-	key := s.Key()
-	err := s.Log().Read(ctx, key, q, each)
-	if s.Key() != key {
+	log := s.Log()
+	err := log.Read(ctx, q, each)
+	if log.KeyIsGone() {
 		return ErrLocked
 	}
 	return err
 }
 
 // index returns the running store's index, or else reads the stored part of it.
-func (l *Log) index(ctx context.Context, s snapshot, key *vault.Key, signed audit.Head) (*index, error) {
+func (l *Log) index(ctx context.Context, s snapshot, signed audit.Head) (*index, error) {
 	x := l.loaded.Load()
 	if l.store != nil {
 		x = cmp.Or(l.store.now.Load().index, x)
@@ -107,7 +106,7 @@ func (l *Log) index(ctx context.Context, s snapshot, key *vault.Key, signed audi
 	if x != nil && x.history == historyOf(signed) {
 		return x, nil
 	}
-	x, err := loadIndex(ctx, s, key, signed)
+	x, err := loadIndex(ctx, s, l.key, signed)
 	if err == nil {
 		l.loaded.Store(x)
 	}

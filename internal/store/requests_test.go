@@ -184,7 +184,7 @@ func TestTheIndexFindsWhatAScanFinds(t *testing.T) {
 				}
 			}
 			counted := map[int64]int{}
-			must(t, f.Log().CountCalls(t.Context(), f.key, since, func(e audit.Entry, n int) { counted[e.Time.Truncate(store.CallPeriod).Unix()] += n }))
+			must(t, f.Log().WithKey(f.key).CountCalls(t.Context(), since, func(e audit.Entry, n int) { counted[e.Time.Truncate(store.CallPeriod).Unix()] += n }))
 			if len(calls) < 2 || !maps.Equal(counted, calls) {
 				t.Errorf("%s: counted the calls %v, want %v", state, counted, calls)
 			}
@@ -215,7 +215,7 @@ func TestAnArchiveLeavesNoRecordWithoutThoseItRefersTo(t *testing.T) {
 	f.update(begin("b"), finish("b"), begin("c"), finish("c"))
 	_, err := f.archive(hour + 3)
 	equal(t, "cutting a record off from its model fails", err != nil, true)
-	end, err := f.Log().ArchiveEnd(t.Context(), f.key, hour+3)
+	end, err := f.Log().WithKey(f.key).ArchiveEnd(t.Context(), hour+3)
 	must(t, err)
 	equal(t, "end", end, hour)
 	before := f.read(store.Query{})

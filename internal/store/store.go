@@ -236,14 +236,14 @@ func (s *Store) View() *State { return s.now.Load().state }
 // nothing, call it before View.
 func (s *Store) Changed() <-chan struct{} { return s.now.Load().changed }
 
-// Key returns the store's own copy of the vault key, or nil while locked. Lock
-// wipes that copy.
-func (s *Store) Key() *vault.Key { return s.now.Load().key }
+// key returns the store's own copy of the vault key, or nil while locked. It never
+// leaves this package. Lock and Rekey wipe it.
+func (s *Store) key() *vault.Key { return s.now.Load().key }
 
 // TicketKey returns a key for what a node hands out and takes back, such as a
 // challenge, or nil while locked. It opens nothing that is stored.
 func (s *Store) TicketKey() *vault.Key {
-	if key := s.Key(); key != nil {
+	if key := s.key(); key != nil {
 		return key.Subkey("tickets")
 	}
 	return nil
@@ -252,7 +252,7 @@ func (s *Store) TicketKey() *vault.Key {
 // SigningSeed returns the seed of the key with which the gateway signs its calls,
 // or nil while locked. It outlasts a Rekey, since sites may have pinned the public half.
 func (s *Store) SigningSeed() []byte {
-	if key := s.Key(); key != nil {
+	if key := s.key(); key != nil {
 		return key.Generations()[0].Derive("web bot auth key")
 	}
 	return nil
@@ -268,8 +268,12 @@ func (s *Store) Healthy() error {
 	return p.err
 }
 
-// Log returns the store's log. It is closed with the store.
-func (s *Store) Log() *Log { return &Log{db: s.db, store: s, known: s.now.Load().known} }
+// Log returns the store's log, which opens records until the key that the store has
+// now is dropped or replaced. It is closed with the store.
+func (s *Store) Log() *Log {
+	now := s.now.Load()
+	return &Log{db: s.db, store: s, known: now.known, key: now.key}
+}
 
 // Close commits what is waiting, drops the key and releases the home.
 func (s *Store) Close() (err error) {

@@ -209,8 +209,8 @@ func TestRead(t *testing.T) {
 			equal(t, fmt.Sprint(c.q), fmt.Sprint(len(got), got[0].Index, got[len(got)-1].Index), c.want)
 		}
 		none := func(audit.Entry) bool { return false }
-		wantErr(t, f.Log().Read(t.Context(), nil, store.Query{}, none), store.ErrLocked)
-		equal(t, "another key fails", f.Log().Read(t.Context(), vault.NewKey(), store.Query{}, none) != nil, true)
+		wantErr(t, f.Log().WithKey(nil).Read(t.Context(), store.Query{}, none), store.ErrLocked)
+		equal(t, "another key fails", f.Log().WithKey(vault.NewKey()).Read(t.Context(), store.Query{}, none) != nil, true)
 	})
 }
 

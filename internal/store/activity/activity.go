@@ -1,6 +1,6 @@
 // Package activity answers questions from the audit log: pages of it, what a
-// session did, trends, the story of one request, and its receipt. It needs the
-// vault's key, but no gateway.
+// session did, trends, the story of one request, and its receipt. It needs a
+// Log that opens records, but no gateway.
 package activity
 
 import (
@@ -21,7 +21,6 @@ const maxPage = 1000
 // A Reader reads one log. If Allow is set, it sees only the entries allowed.
 type Reader struct {
 	Log   *store.Log
-	Key   *vault.Key
 	Allow func(audit.Entry) bool
 	// Size is the log's, if known, before anything is read. Answers repeat it.
 	Size uint64
@@ -30,7 +29,7 @@ type Reader struct {
 // read passes on the entries that q picks and r allows, each naming its agent.
 func (r Reader) read(ctx context.Context, q store.Query, each func(audit.Entry) bool) error {
 	old := newFormat1(q.Risk != "", func(f audit.Filter) audit.Entry { return r.first(ctx, store.Query{Filter: f}) })
-	return r.Log.Read(ctx, r.Key, q, func(e audit.Entry) bool {
+	return r.Log.Read(ctx, q, func(e audit.Entry) bool {
 		if r.Allow != nil && !r.Allow(e) {
 			return true
 		}
@@ -41,7 +40,7 @@ func (r Reader) read(ctx context.Context, q store.Query, each func(audit.Entry) 
 
 // first gives the first entry that q picks, allowed or not, or the zero Entry.
 func (r Reader) first(ctx context.Context, q store.Query) (found audit.Entry) {
-	_ = r.Log.Read(ctx, r.Key, q, func(e audit.Entry) bool { // It only adds to an answer.
+	_ = r.Log.Read(ctx, q, func(e audit.Entry) bool { // It only adds to an answer.
 		found = e
 		return false
 	})
@@ -109,7 +108,7 @@ func ReadExport(file io.Reader, key *vault.Key, q wire.LogQuery, each func(audit
 // LastBefore gives the last record before a time at which an archive can end, or 0.
 func (r Reader) LastBefore(ctx context.Context, t time.Time) (last uint64, err error) {
 	var first uint64
-	err = r.Log.Read(ctx, r.Key, store.Query{}, func(e audit.Entry) bool {
+	err = r.Log.Read(ctx, store.Query{}, func(e audit.Entry) bool {
 		first = cmp.Or(first, e.Index)
 		// Anyone can put any time into a record that was written unsigned.
 		if !e.Unsigned && !e.Time.IsZero() {
@@ -121,7 +120,7 @@ func (r Reader) LastBefore(ctx context.Context, t time.Time) (last uint64, err e
 		return true
 	})
 	if err == nil && last != 0 {
-		last, err = r.Log.ArchiveEnd(ctx, r.Key, last)
+		last, err = r.Log.ArchiveEnd(ctx, last)
 	}
 	if last < first {
 		return 0, err

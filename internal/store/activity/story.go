@@ -20,7 +20,7 @@ import (
 // that has no others: one that was refused while the vault was locked.
 func (r Reader) timeline(ctx context.Context, id string) ([]audit.Entry, error) {
 	var entries, unsigned []audit.Entry
-	err := r.Log.Read(ctx, r.Key, store.Query{Filter: audit.Filter{Request: id}}, func(e audit.Entry) bool {
+	err := r.Log.Read(ctx, store.Query{Filter: audit.Filter{Request: id}}, func(e audit.Entry) bool {
 		switch {
 		case !e.Unsigned:
 			entries = append(entries, e)
@@ -79,7 +79,7 @@ func (r Reader) Story(ctx context.Context, id string) (s wire.Story, err error) 
 		}
 	}
 	barred := store.Query{Range: audit.Range{First: created.SessionRecord}, Filter: audit.Filter{Session: created.SessionID, NoRequests: true}}
-	if err := r.Log.Read(ctx, r.Key, barred, func(e audit.Entry) bool {
+	if err := r.Log.Read(ctx, barred, func(e audit.Entry) bool {
 		if e.SessionID != created.SessionID {
 			return true
 		}
@@ -172,6 +172,6 @@ func (r Reader) Receipt(ctx context.Context, id string) (approver.ReceiptFile, e
 	if err := json.Unmarshal(granted.Receipt, &file.Receipt); err != nil {
 		return file, err
 	}
-	file.Attestation, file.LogKey = audit.Attest(r.Key, file.Statement())
-	return file, nil
+	file.Attestation, file.LogKey, err = r.Log.Attest(file.Statement())
+	return file, err
 }

@@ -43,7 +43,7 @@ func (r Reader) Trends(ctx context.Context, q wire.TrendQuery) (wire.Trends, err
 			return wire.Trends{}, err
 		}
 	}
-	err := r.Log.CountCalls(ctx, r.Key, q.Starts[0], func(e audit.Entry, count int) {
+	err := r.Log.CountCalls(ctx, q.Starts[0], func(e audit.Entry, count int) {
 		if (q.Service == "" || q.Service == e.Service) && (r.Allow == nil || r.Allow(e)) {
 			t.periodAt(e.Time).Calls += count
 		}
