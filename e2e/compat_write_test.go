@@ -231,7 +231,7 @@ func (m *maker) act() {
 	card := m.Cards(1)[0]
 	gatewaytest.Must(m.t, m.Admin, wire.Approve, wire.Approval{RequestID: id, Digest: card.Digest, Assertion: m.assert(wire.ForApproval, id)})
 	m.want(result, action.Completed)
-	m.saveJSON("receipt.json", gatewaytest.Must(m.t, m.Admin, wire.Receipt, wire.Named{Name: id}))
+	m.saveJSON("receipt.json", gatewaytest.Must(m.t, m.Admin, wire.Receipt, wire.ReceiptQuery{Name: id}))
 
 	_, result = agent.ask("POST", "/billing/keys", "")
 	m.want(result, action.Denied)

@@ -74,8 +74,8 @@ func (adm *Admin) TellStory(ctx context.Context, c state.Caller, in wire.Named) 
 }
 
 // Receipt gives the proof that a passkey approved a request.
-func (adm *Admin) Receipt(ctx context.Context, c state.Caller, in wire.Named) (approver.ReceiptFile, error) {
-	return read(ctx, adm, c, in.Name, activity.Reader.Receipt)
+func (adm *Admin) Receipt(ctx context.Context, c state.Caller, q wire.ReceiptQuery) (approver.ReceiptFile, error) {
+	return read(ctx, adm, c, q, activity.Reader.Receipt)
 }
 
 // Verify verifies the whole log.

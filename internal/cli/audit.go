@@ -140,23 +140,20 @@ func exportCommand(a *app) *cobra.Command {
 
 func receiptCommand(a *app) *cobra.Command {
 	var slot slotFlags
-	var path string
+	var path, whose string
 	cmd := &cobra.Command{
 		Use: "receipt ID", Short: "Write the proof that a passkey approved a request", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			return a.readLog(ctx, slot, func(r logReader) (err error) {
-				var receipt any
-				if r.direct != nil {
-					receipt, err = r.direct.Receipt(ctx, args[0])
-				} else {
-					receipt, err = call(ctx, a, wire.Receipt, wire.Named{Name: args[0]})
-				}
+			return a.readLog(ctx, slot, func(r logReader) error {
+				receipt, err := askLog(ctx, r, wire.Receipt, activity.Reader.Receipt, wire.ReceiptQuery{Name: args[0], Approver: whose})
 				switch {
 				case err != nil:
 					return err
 				case path == "-":
 					return writeJSON(a.stdout, receipt)
+				case path == "" && whose != "":
+					path = args[0] + "." + whose + ".receipt.json"
 				case path == "":
 					path = args[0] + ".receipt.json"
 				}
@@ -169,6 +166,7 @@ func receiptCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVarP(&path, "output", "o", "", "write to `FILE`, or - for standard output (default ID.receipt.json)")
+	cmd.Flags().StringVar(&whose, "approver", "", "where two people approved, the `NAME` of the one whose proof to write")
 	slot.add(cmd)
 	return cmd
 }

@@ -179,7 +179,12 @@ func tell(w io.Writer, story wire.Story) {
 			approved += ", by an earlier grant to the session"
 		}
 	}
-	s.Row("Approved by", approved)
+	if first := story.FirstApproval; first != nil {
+		s.Row("Approved by", fmt.Sprintf("%s as %s, with a %s", first.Approver, first.Role, first.Confirm))
+		s.Row("And by", approved)
+	} else {
+		s.Row("Approved by", approved)
+	}
 	s.Row("Grant", story.Grant)
 	s.Row("Session", story.SessionID)
 	s.Row("Incident", story.Incident)

@@ -222,7 +222,7 @@ func TestPasskeyCard(t *testing.T) {
 	must(r, r.Admin, wire.Approve, approval)
 	r.want(call, action.Completed, "")
 
-	receipt := must(r, r.Admin, wire.Receipt, wire.Named{Name: call.ID})
+	receipt := must(r, r.Admin, wire.Receipt, wire.ReceiptQuery{Name: call.ID})
 	statement, _, attestErr := audit.CheckAttestation(receipt.Attestation, receipt.LogKey)
 	if _, err := receipt.Verify(); err != nil || attestErr != nil || statement != receipt.Statement() || string(receipt.Content) != "body" {
 		t.Errorf("the receipt does not verify: %v, %v", err, attestErr)

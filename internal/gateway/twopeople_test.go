@@ -49,6 +49,9 @@ func TestTwoDifferentPeopleApproveOneCall(t *testing.T) {
 	denied := m.ask("DELETE /api/y")
 	must(m.rig, m.escalation, wire.Deny, wire.Named{Name: m.approve(m.one).RequestID})
 	m.want(denied, action.Denied, action.Rejected)
+	if story := must(m.rig, m.Admin, wire.TellStory, wire.Named{Name: denied.ID}); story.Approver != "" || story.FirstApproval.Approver != "sre-one" {
+		t.Errorf("a call that only one approved has the story %+v", story)
+	}
 
 	orphaned := m.ask("DELETE /api/z")
 	m.approve(m.backup)

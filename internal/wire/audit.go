@@ -15,7 +15,7 @@ import (
 var (
 	ReadLog   = Route[LogQuery, LogPage]{"audit/log", Auditors}
 	TellStory = Route[Named, Story]{"audit/story", Auditors}
-	Receipt   = Route[Named, approver.ReceiptFile]{"audit/receipt", Auditors}
+	Receipt   = Route[ReceiptQuery, approver.ReceiptFile]{"audit/receipt", Auditors}
 	Verify    = Route[None, audit.Report]{"audit/verify", Auditors}
 	// Checkpoint holds no secret, and works while locked.
 	Checkpoint = Route[None, audit.Checkpoint]{"audit/checkpoint", Agents}
@@ -71,6 +71,12 @@ type LogPage struct {
 	Size uint64 `json:"size"`
 }
 
+// A ReceiptQuery names a request. Approver picks one of two who approved it.
+type ReceiptQuery struct {
+	Name     string `json:"name"`
+	Approver string `json:"approver,omitempty"`
+}
+
 // A Story answers the questions asked after the fact about one request.
 type Story struct {
 	RequestID        string          `json:"request_id"`
@@ -92,6 +98,8 @@ type Story struct {
 	Process          *action.Process `json:"process,omitempty"`
 	Credential       string          `json:"credential,omitempty"`
 	Target           string          `json:"target,omitempty"`
+	// FirstApproval is the earlier of two. It has no Approver beside it if no second came.
+	FirstApproval *Approving `json:"first_approval,omitempty"`
 	// Outcome is a sentence on what came of the request.
 	Outcome string `json:"outcome"`
 	// Entries are the request's records, and its session's revocation if any.
@@ -131,4 +139,11 @@ type GuardRecord struct {
 	Service string          `json:"service"`
 	Action  string          `json:"action"`
 	Data    json.RawMessage `json:"data"`
+}
+
+// Approving says who approved, in what role, and with what proof.
+type Approving struct {
+	Approver string         `json:"approver"`
+	Role     string         `json:"role"`
+	Confirm  action.Confirm `json:"confirm"`
 }

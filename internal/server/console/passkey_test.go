@@ -73,7 +73,7 @@ func wantReceipt(t *testing.T, r *rig, tab *consoletest.Tab, id string) {
 	dir := t.TempDir()
 	consoletest.Call(tab, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir})
 	tab.Press("Download the receipt")
-	want := gatewaytest.Must(t, r.Admin, wire.Receipt, wire.Named{Name: id})
+	want := gatewaytest.Must(t, r.Admin, wire.Receipt, wire.ReceiptQuery{Name: id})
 	var got approver.ReceiptFile
 	testenv.Eventually(t, "the receipt", func() bool {
 		file, err := os.ReadFile(filepath.Join(dir, id+".receipt.json"))

@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"slices"
 	"testing"
 
 	"example.com/yett/internal/action"
@@ -9,7 +8,6 @@ import (
 	"example.com/yett/internal/rules/service"
 	"example.com/yett/internal/server/console/consoletest"
 	"example.com/yett/internal/server/gatewaytest"
-	"example.com/yett/internal/store/audit"
 	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
@@ -88,13 +86,12 @@ func TestTwoPeopleFromTheIssuerApproveOneCall(t *testing.T) {
 	r.want(call, action.Completed, "")
 	r.wantSeen("POST /api/refunds")
 
-	var proved []string
-	for _, e := range r.Log(wire.LogQuery{}) {
-		if e.Event == audit.ApprovalGranted && e.Receipt != nil {
-			proved = append(proved, e.Approver)
+	for _, name := range []string{"sre-one", "sre-two"} {
+		receipt := gatewaytest.Must(t, r.Admin, wire.Receipt, wire.ReceiptQuery{Name: call.ID, Approver: name})
+		if _, err := receipt.Verify(); err != nil || receipt.Receipt.Challenge.Approver != name {
+			t.Errorf("the receipt of %s is %+v: %v", name, receipt.Receipt.Challenge, err)
 		}
 	}
-	if !slices.Equal(proved, []string{"sre-one", "sre-two"}) {
-		t.Errorf("the log has the passkeys' proofs of %q", proved)
-	}
+	second.Go("activity/" + call.ID)
+	look(t, second, "two-people-story", "And by", "First of two approvals", "Download sre-one’s receipt")
 }

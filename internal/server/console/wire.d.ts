@@ -469,6 +469,7 @@ declare namespace wire {
     not_proved: string[] | null;
   }
   interface Story {
+    first_approval?: { approver: string; role: string; confirm: Confirm };
     request_id: string;
     session_id: string;
     agent?: string;
@@ -592,7 +593,7 @@ declare namespace wire {
     'audit/session': [Named, SessionReport];
     'audit/trends': [{ starts: Time[]; service?: string }, Trends];
     'audit/story': [Named, Story];
-    'audit/receipt': [Named, object];
+    'audit/receipt': [{ name: string; approver?: string }, object];
     'audit/verify': [None, Report];
   }
 }

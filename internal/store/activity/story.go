@@ -74,7 +74,9 @@ func (r Reader) Story(ctx context.Context, id string) (s wire.Story, err error) 
 		if s.Approver == "" {
 			s.Owner, s.RequesterIsOwner, s.Incident = e.Owner, e.RequesterIsOwner, e.Incident
 		}
-		if e.Event == audit.ApprovalGranted || e.Event == audit.ActionStarted && s.Approver == "" {
+		if e.FirstOfTwo {
+			s.FirstApproval = &wire.Approving{Approver: e.Approver, Role: e.Role, Confirm: e.Confirm}
+		} else if e.Event == audit.ApprovalGranted || e.Event == audit.ActionStarted && s.Approver == "" {
 			s.Approver, s.Role, s.Confirm, s.Exception = e.Approver, e.Role, e.Confirm, e.Exception
 		}
 	}
@@ -150,18 +152,23 @@ func masked(last audit.Entry) string {
 }
 
 // Receipt gives the file that proves a request's passkey approval.
-func (r Reader) Receipt(ctx context.Context, id string) (approver.ReceiptFile, error) {
-	entries, err := r.timeline(ctx, id)
+func (r Reader) Receipt(ctx context.Context, q wire.ReceiptQuery) (approver.ReceiptFile, error) {
+	entries, err := r.timeline(ctx, q.Name)
 	if err != nil {
 		return approver.ReceiptFile{}, err
 	}
-	i := slices.IndexFunc(entries, func(e audit.Entry) bool {
-		return e.Event == audit.ApprovalGranted && e.Receipt != nil && e.Exact != nil
+	proofs := slices.DeleteFunc(slices.Clone(entries), func(e audit.Entry) bool {
+		return e.Event != audit.ApprovalGranted || e.Receipt == nil || e.Exact == nil || q.Approver != "" && !strings.EqualFold(e.Approver, q.Approver)
 	})
-	if i < 0 {
-		return approver.ReceiptFile{}, wire.Errorf(wire.NotFound, "%s was not approved with a passkey, so it has no receipt", id)
+	switch {
+	case len(proofs) == 0 && q.Approver != "":
+		return approver.ReceiptFile{}, wire.Errorf(wire.NotFound, "%s did not approve %s with a passkey", action.Visible(q.Approver), q.Name)
+	case len(proofs) == 0:
+		return approver.ReceiptFile{}, wire.Errorf(wire.NotFound, "%s was not approved with a passkey, so it has no receipt", q.Name)
+	case len(proofs) > 1:
+		return approver.ReceiptFile{}, wire.Errorf(wire.Invalid, "%s has two receipts: add --approver %s or --approver %s", q.Name, proofs[0].Approver, proofs[1].Approver)
 	}
-	granted := entries[i]
+	granted := proofs[0]
 	file := approver.ReceiptFile{
 		Format: approver.ReceiptFormat, Version: approver.ReceiptVersion, Action: *granted.Exact,
 		Session: granted.SessionID, Credential: granted.Credential, CredentialVersion: granted.CredentialVersion,

@@ -46,6 +46,8 @@ func show(e *audit.Entry) audit.Shown {
 	switch {
 	case e.Status == action.AwaitingUnlock:
 		shown = audit.Shown{Label: "Vault locked", Tone: warn}
+	case e.FirstOfTwo:
+		shown.Label = "First of two approvals"
 	case e.Event == audit.ActionFinished && e.StatusCode != 0:
 		shown.Label = fmt.Sprint("Answered ", e.StatusCode)
 	case e.Event == audit.ActionFinished && e.ExitCode != nil:

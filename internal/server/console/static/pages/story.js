@@ -50,10 +50,13 @@ export function verdict(report, title) {
   );
 }
 
-/** @param {string} id */
-async function downloadReceipt(id) {
-  const receipt = await call('audit/receipt', { name: id });
-  download(`${id}.receipt.json`, 'application/json', [JSON.stringify(receipt, null, 2), '\n']);
+/** @param {string} id @param {string} [approver] one of two */
+async function downloadReceipt(id, approver) {
+  const receipt = await call('audit/receipt', { name: id, approver });
+  download(`${approver ? `${id}.${approver}` : id}.receipt.json`, 'application/json', [
+    JSON.stringify(receipt, null, 2),
+    '\n',
+  ]);
 }
 
 /** @param {string} name @param {string} [text] */
@@ -85,9 +88,14 @@ const step = (entry) =>
 
 /** @param {wire.Story} told */
 function answers(told) {
-  const receipt =
-    told.entries.some((entry) => entry.receipt) &&
-    button('Download the receipt', () => downloadReceipt(told.request_id));
+  const { request_id: id, first_approval: first } = told;
+  const receipt = told.entries
+    .filter((entry) => entry.receipt)
+    .map(({ approver }) =>
+      first
+        ? button(`Download ${approver}’s receipt`, () => downloadReceipt(id, approver))
+        : button('Download the receipt', () => downloadReceipt(id)),
+    );
   const approver = told.approver
     ? [
         told.approver,
@@ -105,7 +113,11 @@ function answers(told) {
       facts(
         ...parties(told),
         ['Agent', told.session_id && link(sessionRoute(told.session_id), agentOn(told))],
-        ['Approved by', approver],
+        [
+          'Approved by',
+          first ? [first.approver, aside(` as ${first.role}, by ${first.confirm}`)] : approver,
+        ],
+        ['And by', first && approver],
         ['Credential', told.credential],
         ['Service', told.service],
         ['Incident', told.incident],
