@@ -128,7 +128,7 @@ func (s *session) run(ctx context.Context, call Call) (int, error) {
 		case <-time.After(killGrace):
 		}
 	}
-	// OpenSSH ignores signals for a forced command, and before 9.8 for root. Hanging up
+	// OpenSSH ignores signals for a forced command, and 9.2 does for root. Hanging up
 	// then ends the command only when it next reads or writes. To send `kill` as a second
 	// command would run a forced command twice, and nothing shows that there is one.
 	// Other calls may keep the connection open, so the channel is closed for itself.

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/iotest"
 
@@ -194,6 +195,24 @@ func TestCancellingEndsTheCommand(t *testing.T) {
 		t.Errorf("a call cancelled beforehand gave %+v", got)
 	}
 	testenv.Eventually(t, "the command to stop", func() bool { return !shell.Alive() })
+}
+
+// Which of the two happens depends on the server's version, and on who runs the test.
+func TestASilentCommandStopsOrIsSaidToRunOn(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	_, hear, done := start(t).converse(ctx, "echo $$; sleep 600; touch never")
+	var pid int
+	_, err := fmt.Fscanln(hear, &pid)
+	must(t, err)
+	shell, err := process.Find(pid)
+	must(t, err)
+	cancel()
+	if err := <-done; strings.Contains(err.Error(), "may still be running") {
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+	} else if shell.Alive() {
+		t.Errorf("the command runs on, and the call says only: %v", err)
+	}
 }
 
 func TestBrokenInputOrOutputFailsTheCall(t *testing.T) {
