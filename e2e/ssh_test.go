@@ -173,7 +173,7 @@ func TestAPushOverSSHAsksByItsBranch(t *testing.T) {
 	h.ok("approve", "--similar", h.cards(1)[0].RequestID)
 	sh.expect(true, wait)
 	sh.ok(push, "topic")
-	_, card := sh.decides(h, true, push, "trunk")
+	_, card := sh.decides(h, true, "git reset -q --hard origin/trunk && "+push, "trunk")
 	mentions(t, card, "the default branch")
 	omits(t, card, "may be the default", "Similar")
 }

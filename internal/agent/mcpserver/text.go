@@ -56,6 +56,9 @@ func resultText(r action.Result) string {
 	for _, name := range slices.Sorted(maps.Keys(response.Headers)) {
 		field(name, response.Headers[name], true)
 	}
+	for _, name := range slices.Sorted(maps.Keys(response.Trailers)) {
+		field(name, response.Trailers[name], true)
+	}
 	for i, part := range []*string{response.Body, response.Stdout, response.Stderr} {
 		if part != nil && *part != "" {
 			fmt.Fprintf(&text, "\n--- %s ---\n%s", []string{"body", "stdout", "stderr"}[i], *part)

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,7 +23,7 @@ func readAheadGRPC(r *http.Request) {
 		return
 	}
 	// Reflection is a two-way stream, and comes before each of grpcurl's calls.
-	if strings.HasPrefix(r.URL.Path, "/grpc.reflection.") {
+	if grpcwire.IsReflection(grpcwire.Method(r.URL.Path)) {
 		r.Header.Set(grpcwire.OpenStreamHeader, "true")
 		return
 	}

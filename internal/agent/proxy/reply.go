@@ -75,9 +75,7 @@ func (a *reply) sendTrailers(response *action.Response) {
 		return
 	}
 	for name, value := range response.Trailers {
-		if name != statusHeader {
-			a.w.Header().Set(http.TrailerPrefix+name, value)
-		}
+		a.w.Header().Set(http.TrailerPrefix+name, value)
 	}
 }
 

@@ -4,8 +4,11 @@ package grpcwire
 
 import (
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
+
+	"example.com/yett/internal/action"
 )
 
 // OpenStreamHeader is added by `yett run` to a call whose client has paused with its
@@ -33,3 +36,14 @@ func Method(requestURI string) string {
 	}
 	return ""
 }
+
+// MethodOf returns the SERVICE/METHOD that a calls at u, or "" if it is not gRPC.
+func MethodOf(a action.Action, u *url.URL) string {
+	if a.Operation != http.MethodPost || !Is(a.Header) {
+		return ""
+	}
+	return Method(u.RequestURI())
+}
+
+// IsReflection reports whether a method is the one by which a client asks for a schema.
+func IsReflection(method string) bool { return strings.HasPrefix(method, "grpc.reflection.") }

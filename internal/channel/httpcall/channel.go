@@ -13,6 +13,7 @@ import (
 	"example.com/yett/internal/card"
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/channel/gitcall"
+	"example.com/yett/internal/channel/grpcwire"
 	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/match"
@@ -23,7 +24,7 @@ import (
 var Definition = channel.Definition{
 	Name:     action.HTTP,
 	Kinds:    credential.HTTPKinds(),
-	Patterns: []match.Syntax{kubeSyntax},
+	Patterns: []match.Syntax{kubeSyntax, grpcSyntax},
 	Tools:    []wire.Tool{requestTool},
 	Forms:    forms,
 	Check:    complete,
@@ -38,11 +39,18 @@ const promptBody = 32 << 10
 
 // Describe shows the method, the URL, the body and every header.
 func (*Client) Describe(p channel.Plan, agent string) card.Action {
-	a, host := p.Action, p.Detail.(*detail).subject.URL.Host
-	blocks := append([]card.Block{card.Exact(card.Address(a.Operation, a.Target), "")}, gitcall.Blocks(p, "Body")...)
+	a, sub := p.Action, p.Detail.(*detail).subject
+	var body []card.Block
+	if grpcwire.MethodOf(a, sub.URL) != "" {
+		body = grpcBlocks(p, sub.Body)
+	}
+	if body == nil {
+		body = gitcall.Blocks(p, "Body")
+	}
+	blocks := append([]card.Block{card.Exact(card.Address(a.Operation, a.Target), "")}, body...)
 	return card.Action{
 		Title: "Let " + agent + " make this call?", Blocks: append(blocks, card.Headers(a.Header)),
-		Gist: cmp.Or(p.Terms.Name, "one "+a.Operation) + " on " + host,
+		Gist: cmp.Or(p.Terms.Name, "one "+a.Operation) + " on " + sub.URL.Host,
 	}
 }
 
@@ -68,7 +76,7 @@ func (c *Client) Perform(ctx context.Context, call *channel.Call) error {
 	}
 	defer resp.Body.Close()
 	call.Response = &action.Response{StatusCode: resp.StatusCode}
-	call.Lifetime.Endless.Store(resp.StatusCode == http.StatusSwitchingProtocols || strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"))
+	call.Lifetime.Endless.Store(call.Conversation || resp.StatusCode == http.StatusSwitchingProtocols || strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"))
 	call.Lifetime.Unbounded.Store(resp.Length < 0)
 	notice := strayPlaceholder(call.Credential, call.Action, d.subject.Body)
 	if d.replaced != "" {
@@ -81,8 +89,28 @@ func (c *Client) Perform(ctx context.Context, call *channel.Call) error {
 	if call.Tail, err = relay(call.Unmasked, resp); err != nil {
 		return err
 	}
+	call.Response.Trailers = resp.trailers()
+	if status := cmp.Or(call.Response.Trailers["Grpc-Status"], resp.Header.Get("Grpc-Status")); status != "" {
+		call.Note = strings.TrimSpace(call.Note + " The gRPC status was " + status + ".")
+	}
 	call.Recovery = strings.TrimSpace(botauth.Explain(resp.StatusCode, resp.Header) + " " + notice)
 	return nil
+}
+
+// trailers joins the values of each trailer, and leaves out any that would pass for Yett's.
+func (r *Response) trailers() (joined map[string]string) {
+	if r.Trailer == nil {
+		return nil
+	}
+	for name, values := range r.Trailer() {
+		if !strings.HasPrefix(name, "Yett-") {
+			if joined == nil {
+				joined = map[string]string{}
+			}
+			joined[name] = strings.Join(values, ", ")
+		}
+	}
+	return joined
 }
 
 // relay passes on a masked response, all but its last piece, which it returns.

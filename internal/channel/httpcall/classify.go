@@ -7,6 +7,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/channel/grpcwire"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/rules/service"
@@ -26,6 +27,8 @@ func classify(p *channel.Plan, d *detail, u *url.URL, body []byte, facts profile
 	}
 	if v.Kube != nil {
 		d.subject.Words, d.subject.Spellings = kubeWords(v.Kube, p.Action.Header)
+	} else if p.Rules != nil {
+		d.subject.Words, d.subject.Spellings = grpcWords(p.Action, u)
 	}
 	p.Classify(d.subject, site.Profile, v)
 
@@ -37,6 +40,8 @@ func classify(p *channel.Plan, d *detail, u *url.URL, body []byte, facts profile
 	}
 	perCall := p.Terms.Rule == action.PerCall || p.Terms.Rule == action.Session && p.Credential.PerCall
 	switch p.Conversation = IsUpgrade(p.Action); {
+	case grpcwire.MethodOf(p.Action, u) != "" && !v.NeedsBody:
+		return planGRPC(p, grpcwire.MethodOf(p.Action, u), perCall)
 	case !p.Conversation:
 		p.NeedsBody = p.NeedsBody || v.NeedsBody && site.Profile != nil
 	case perCall && v.Kube == nil: // The card of an exec names its command.

@@ -8,6 +8,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/channel/grpcwire"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/match"
 	"example.com/yett/internal/rules/service"
@@ -95,5 +96,34 @@ func TestAToolsOwnKeyIsNotReplacedInSilence(t *testing.T) {
 		if p, err := planOf(b, "GET https://x.test/\nAuthorization: "+sent); err != nil || p.Detail.(*detail).replaced != want {
 			t.Errorf("%s: got %+v, %v", sent, p.Detail, err)
 		}
+	}
+}
+
+func TestGRPCIsClassedByItsMethod(t *testing.T) {
+	const open = "\n" + grpcwire.OpenStreamHeader + ": true"
+	b := channel.Bound{Credential: credential.Credential{Name: "api", Kind: credential.Bearer, URLs: []string{"https://x.test"}}}
+	plan := func(method, more string) (channel.Plan, error) {
+		return planOf(b, "POST https://x.test/"+method+"\nContent-Type: application/grpc"+more)
+	}
+	for risk, methods := range map[action.Risk]string{
+		action.Routine:    "a.B/Get a.B/ListOrders a.B/GetKeyboard grpc.health.v1.Health/Check grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
+		action.Bounded:    "a.B/Create a.B/GetOrCreateUser a.B/Listen a.B/Getaway a.B/GetOrder?x=1 v1/a.B/GetOrder",
+		action.HighImpact: "a.B/DeleteOrder a.B/BatchDelete a.B/GetAPIKey a.B/ListSecrets a.B/drop_table",
+	} {
+		for method := range strings.FieldsSeq(methods) {
+			if p, err := plan(method, ""); err != nil || p.Terms.Risk != risk {
+				t.Errorf("%s: got %s, %v", method, p.Terms.Risk, err)
+			}
+		}
+	}
+	if p, err := plan("a.B/Chat", open); err != nil || !p.Conversation {
+		t.Errorf("an open stream gave %v", err)
+	}
+	if _, err := plan("a.B/DeleteMany", open); err == nil {
+		t.Error("a deletion could be approved unseen")
+	}
+	b.Credential.PerCall = true
+	if _, err := plan("a.B/Chat", open); err == nil {
+		t.Error("a per-call credential's stream could be approved unseen")
 	}
 }

@@ -45,6 +45,9 @@ func (x *exchange) receive(ctx context.Context, answer *http.Response) (*Respons
 		return nil, err
 	}
 	out.Trailer = func() http.Header {
+		if len(answer.Trailer) == 0 {
+			return nil
+		}
 		trailer := maskHeader(x.masker, answer.Trailer)
 		if unpacked {
 			dropChecksums(trailer)

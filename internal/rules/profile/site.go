@@ -153,7 +153,7 @@ func (p *Profile) site(name string, bases []string) *Site {
 func (s *Site) Covers() string {
 	switch p := s.Profile; {
 	case p == nil || p.Session == "":
-		return "make GET, HEAD and OPTIONS requests. Yett does not know what these reveal"
+		return "make GET, HEAD and OPTIONS requests, and gRPC reads. Yett does not know what these reveal"
 	case p.UnnamedReadsAsk || p.Model:
 		return p.Session
 	default:

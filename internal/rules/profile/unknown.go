@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/yett/internal/channel/grpcwire"
 )
 
 // unknownHost classes a call on a host with no profile, by its method.
@@ -18,6 +20,8 @@ func (c *classing) unknownHost() {
 		c.add(unnamedDanger, "", Scope{})
 	case request.Irregular || request.Variants() > 1 || c.hidesMethod():
 		c.add(unnamedChange, "", Scope{})
+	case grpcwire.MethodOf(c.Call.Action, c.URL) != "":
+		c.grpc(grpcwire.MethodOf(c.Call.Action, c.URL))
 	default:
 		c.add(unnamedChange, "", c.samePath())
 	}
