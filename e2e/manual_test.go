@@ -56,6 +56,14 @@ func TestTheDatabaseGuide(t *testing.T) {
 	r.follow("docs/guides/database.md")
 }
 
+func TestTheMCPServerGuide(t *testing.T) {
+	t.Parallel()
+	testenv.Sandbox(t)
+	h := newHome(t)
+	r := reader{h: h, secret: serverKey, standIns: []string{"npx -y @modelcontextprotocol/server-everything", testenv.Node(t) + " " + h.installed("everything")}}
+	r.follow("docs/guides/mcp-server.md")
+}
+
 func TestTheTeamGuide(t *testing.T) {
 	t.Parallel()
 	curl(t)

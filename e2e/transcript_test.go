@@ -37,7 +37,7 @@ var (
 	decision    = regexp.MustCompile(`^# You (approve|allow similar calls|deny): (.*)$`)
 	escapes     = regexp.MustCompile("\x1b\\[[0-9;?]*[a-zA-Z]|\r|\a")
 	anyID       = regexp.MustCompile(`\b(req|ses|grt)_…`)
-	wantsSecret = regexp.MustCompile(`(?i)(passphrase|again|recovery key|token|password|secret|invite|value)[^\n]*: $`)
+	wantsSecret = regexp.MustCompile(`(?i)(passphrase|again|recovery key|token|password|secret|invite|value|API_KEY)[^\n]*: $`)
 	wantsYes    = regexp.MustCompile(`\[[yY]/[nN][^\n]*\] $`)
 	wantsEnter  = regexp.MustCompile(`(?i)(enter|skip)[^\n]*[:)] $`)
 	recoveryKey = regexp.MustCompile(`\b(?:[A-Z0-9]{4,5}-){5,}[A-Z0-9]+\b`)
