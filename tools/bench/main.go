@@ -18,11 +18,12 @@ import (
 )
 
 var (
-	yettAt = flag.String("yett", "", "measure this binary, and do not build one")
-	only   = flag.String("only", "", "measure only the rows that contain this text, as for a profile")
-	rounds = flag.Int("rounds", 5, "the least number of turns that each side takes")
-	length = flag.Duration("length", time.Second, "how long a turn under load lasts")
-	cpu    = flag.Bool("cpu", false, "also print the CPU time of the gateway and of `yett run`")
+	yettAt  = flag.String("yett", "", "measure this binary, and do not build one")
+	only    = flag.String("only", "", "measure only the rows that contain this text, as for a profile")
+	rounds  = flag.Int("rounds", 5, "the least number of turns that each side takes")
+	length  = flag.Duration("length", time.Second, "how long a turn under load lasts")
+	logSize = flag.Int("records", 1_000_000, "how large the log grows")
+	cpu     = flag.Bool("cpu", false, "also print the CPU time of the gateway and of `yett run`")
 )
 
 type group struct {

@@ -104,7 +104,7 @@ func (n *node) approveAll() (stop func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	n.r.Cleanup(stop)
 	go func() {
-		for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 			// A card that is not approved expires, and fails its row.
 			cards, _ := client.Do(ctx, n.admin, wire.Pending, wire.None{})
 			for _, card := range cards {

@@ -46,7 +46,7 @@ func store(r *rig) {
 		return func() { do(n.admin, wire.ReadLog, query) }
 	}
 	var made, keys int
-	for _, records := range []int{100_000, 1_000_000} {
+	for _, records := range []int{*logSize / 10, *logSize} {
 		n.addKeys(keys, records/1000)
 		keys = records / 1000
 		made += n.fill(records/recordsPerCall - made)
@@ -55,14 +55,14 @@ func store(r *rig) {
 		measure("Activity: a search that finds nothing", "", read(wire.LogQuery{Search: "needle"}))
 		measure("A request's story", "50 ms", func() { do(n.admin, wire.TellStory, wire.Named{Name: request}) })
 		measure("The inbox", "", func() { do(n.admin, wire.Live, wire.Named{}) })
-		measure("The list of credentials, 100 and 1,000", "", func() { do(n.admin, wire.ListCredentials, wire.None{}) })
+		measure("The list of credentials, one for 1,000 records", "", func() { do(n.admin, wire.ListCredentials, wire.None{}) })
 		n.serving.stop()
 		note("On disk, for each call", "500 bytes", fmt.Sprint(must(os.Stat(filepath.Join(n.dir, database.FileName))).Size()/int64(made), " bytes"))
 		note("`yett audit verify`", "", n.verify(records))
 		note("Start, unlock and sign in", "", duration(timed(func() { n = n.serve() })()))
 		r.watched = nil
 	}
-	heading("", "100,000 records", "1,000,000", "Target")
+	heading("", fmt.Sprint(*logSize/10, " records"), fmt.Sprint(*logSize, " records"), "Target")
 	for i, name := range names {
 		row(name, figures[name][0], figures[name][1], targets[i])
 	}

@@ -86,7 +86,7 @@ func ssh(r *rig) {
 	r.writeJSON("large.json", 200e6)
 	p := n.pair()
 	compare := func(name, target, command string) {
-		r.compare(name, target, p.without.turn(plain+" "+url+" "+command), p.with.turn("./yett ssh host "+command))
+		r.compare(name, target, p.without.turn(plain+" "+url+" "+command), p.with.turn("ssh -F none "+url+" "+command))
 	}
 	compare("SSH: `true`", "", "true")
 	compare("SSH: 200 MB of output", "1.5", "cat "+filepath.Join(r.work, "large.json"))
