@@ -1,6 +1,11 @@
 package action
 
-import "path"
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
 
 // Basis says how the gateway knows what it says of a process.
 type Basis string
@@ -36,10 +41,19 @@ func (p Process) Program() string {
 	return p.Executable
 }
 
-// Name is the last part of Program, by which people know an agent.
+// namesNothing matches the parts of a path that many programs share.
+var namesNothing = regexp.MustCompile(`^(v?\d+(\.\d+)+\S*|versions|bin|dist|build|bundle|lib|src|(index|cli|main|__main__)\.([cm]?js|py))$`)
+
+// Name is what people know an agent by: the last part of Program that tells programs
+// apart, such as claude for .../claude/versions/2.1.0.
 func (p Process) Name() string {
 	if p.Program() == "" {
 		return "unknown"
+	}
+	for _, part := range slices.Backward(strings.Split(p.Program(), "/")) {
+		if part != "" && !namesNothing.MatchString(part) {
+			return part
+		}
 	}
 	return path.Base(p.Program())
 }

@@ -117,17 +117,23 @@ func (account sessionAccount) show(w io.Writer) {
 	s.Text("Session " + account.SessionID)
 	s.Row("Agent", action.Visible(account.Agent+" on "+account.Machine+", started by "+account.Requester))
 	s.Row("Started", clock(account.Started))
-	if !account.Ended.IsZero() {
-		s.Row("Ended", action.Visible(clock(account.Ended)+", "+account.State+": "+account.Why))
+	if label := map[string]string{"ended": "Ended", "revoked": "Revoked", "denied": "Denied"}[account.State]; label != "" {
+		s.Row(label, action.Visible(clock(account.Ended)+": "+account.Why))
 	}
-	s.Row("Did", fmt.Sprintf("%s and %s; %d did not run", plural(account.Changes, "change"), plural(account.Reads, "read"), account.Refusals))
+	s.Row("Made", plural(account.Changes, "change")+" and "+plural(account.Reads, "read"))
+	if account.Refusals > 0 {
+		s.Row("Not run", plural(account.Refusals, "request"))
+	}
 	s.Row("Credentials", listed(tallies(account.Credentials)))
 	s.Row("Hosts", listed(tallies(account.Hosts)))
 	var approvals []string
 	for _, a := range account.Approvals {
 		line := a.Approver + " allowed once: " + a.What
 		if a.Grant != "" {
-			line = fmt.Sprintf("%s gave %s, for %s: %s", a.Approver, a.Grant, plural(a.Calls, "call"), a.What)
+			line = a.Approver + " gave " + a.Grant + ": " + a.What
+		}
+		if a.Calls > 0 { // Calls of format 1 do not name their grant.
+			line += " (" + plural(a.Calls, "call") + ")"
 		}
 		approvals = append(approvals, action.Visible(line))
 	}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -340,10 +339,7 @@ func showSession(s *termcard.Sheet, session wire.Session) {
 
 // program names a process in a few words.
 func program(p action.Process) string {
-	name := "unknown"
-	if p.Program() != "" {
-		name = path.Base(p.Program())
-	}
+	name := p.Name()
 	if p.Basis == action.Declared {
 		return fmt.Sprintf("%s (pid %d, declared)", name, p.PID)
 	}

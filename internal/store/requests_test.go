@@ -158,7 +158,7 @@ func TestTheIndexFindsWhatAScanFinds(t *testing.T) {
 			for _, filter := range []audit.Filter{
 				{Request: early.RequestID}, {Request: all[len(all)-5].RequestID}, {Session: "ses_11"}, {Session: "ses_00", Outcomes: true},
 				{Person: "kim", Session: "ses_21"}, {Credential: "api", Since: late.Time, Until: late.Time}, {Until: early.Time}, {NoRequests: true},
-				{Agent: "Agent-ses_11", Outcomes: true}, {Risk: action.Bounded, Session: "ses_21"}, {Kind: audit.Change, Outcome: audit.Succeeded},
+				{Agent: "Agent-ses_11", Outcomes: true}, {Agent: "agent", Session: "ses_21"}, {Risk: action.Bounded, Session: "ses_21"}, {Kind: audit.Change, Outcome: audit.Succeeded},
 			} {
 				q := store.Query{Filter: filter, Backwards: random.IntN(2) == 0, Range: audit.Range{First: 500, Last: uint64(len(all) - 2)}}
 				var want, got []uint64

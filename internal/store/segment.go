@@ -45,7 +45,7 @@ func labelsOf(f *audit.Filter, each func(l label, lax bool)) {
 		}
 	}
 	if f.Agent != "" {
-		each(labelOf(agentField, strings.ToLower(f.Agent)), true)
+		each(labelOf(agentField, strings.ToLower(audit.AgentStem(f.Agent))), true)
 	}
 	if f.Risk != "" {
 		each(labelOf(riskField, string(f.Risk)), true)

@@ -191,6 +191,8 @@ type Nudge struct {
 // A Session is one run of one process that has asked for something.
 type Session struct {
 	Asker
+	// Agent is the process's Name, as the log has it.
+	Agent string `json:"agent"`
 	// State is "live", "denied" or "revoked".
 	State   string    `json:"state"`
 	Started time.Time `json:"started_at"`

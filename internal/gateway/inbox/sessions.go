@@ -27,6 +27,7 @@ func (box *Inbox) sessionList(snap state.Snapshot, c state.Caller, svc string) [
 	list := []wire.Session{}
 	for _, s := range state.Sessions.All(snap.State) {
 		view := wire.Session{Asker: visibleAsker(s.Asker), State: box.gateway.Withdrawals.StateOf(s), Started: s.Started, Grants: []wire.Grant{}, Running: running[s.SessionID]}
+		view.Agent = view.Process.Name()
 		for _, grant := range s.Grants {
 			if view.State == state.SessionLive && (svc == "" || grant.Service == svc) {
 				view.Grants = append(view.Grants, grant.Grant)

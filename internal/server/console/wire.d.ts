@@ -126,6 +126,7 @@ declare namespace wire {
     can_pass: boolean;
   }
   interface Session extends Asker {
+    agent: string;
     state: 'live' | 'denied' | 'revoked';
     started_at: Time;
     grants: Grant[] | null;

@@ -15,8 +15,8 @@ type Filter struct {
 	// Person is an entry's requester, owner or approver.
 	Person string
 	Event  Event
-	// Agent, in either letter case, and Risk also pick every entry that LacksAgent,
-	// since only other records can tell.
+	// Agent is a name or its AgentStem, in either letter case. It and Risk also pick
+	// every entry that LacksAgent, since only other records can tell.
 	Agent string
 	Risk  action.Risk
 	// Outcome and Kind pick only terminal entries.
@@ -43,7 +43,15 @@ func (f *Filter) Picks(e *Entry) bool {
 
 // HasAgentAndRisk reports whether e names the agent and the risk that f asks for.
 func (f *Filter) HasAgentAndRisk(e *Entry) bool {
-	return (f.Agent == "" || strings.EqualFold(f.Agent, e.Agent)) && is(f.Risk, e.Risk)
+	return (f.Agent == "" || strings.EqualFold(f.Agent, e.Agent) || strings.EqualFold(f.Agent, AgentStem(e.Agent))) && is(f.Risk, e.Risk)
+}
+
+// AgentStem is the first word of an agent's name, such as codex for codex.js.
+func AgentStem(name string) string {
+	if i := strings.IndexAny(name, ".- "); i > 0 {
+		return name[:i]
+	}
+	return name
 }
 
 // LacksAgent reports whether e is of a session and does not name its agent, as in

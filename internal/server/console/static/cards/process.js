@@ -3,7 +3,7 @@ import { h } from '../lib/dom.js';
 import { aside, code, tag } from '../lib/parts.js';
 
 /** @param {wire.Process} process */
-export const program = (process) =>
+const program = (process) =>
   (process.script || process.executable || '').split('/').pop() || `process ${process.pid}`;
 
 /** Verified is not green: it says which program this is, and not that it is good. @param {wire.Process} process */

@@ -1,5 +1,5 @@
 // The processes that have asked for something, and what they hold.
-import { basis, chain, program } from '../cards/process.js';
+import { basis, chain } from '../cards/process.js';
 import { call } from '../lib/api.js';
 import { when } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
@@ -63,15 +63,7 @@ export function sessionView(session, actionOn = revokeGrant, ungranted = 'It hol
       h(
         'div',
         '',
-        h(
-          'h2',
-          '',
-          program(process),
-          ' ',
-          basis(process),
-          ' ',
-          !alive && tag(session.state, 'bad'),
-        ),
+        h('h2', '', session.agent, ' ', basis(process), ' ', !alive && tag(session.state, 'bad')),
         h(
           'p',
           '',
@@ -91,7 +83,7 @@ export function sessionView(session, actionOn = revokeGrant, ungranted = 'It hol
           !me().auditor &&
           undoing(
             'Revoke',
-            `the session of ${program(process)}`,
+            `the session of ${session.agent}`,
             'Its grants, cards and open streams end now, though a command may run on at its host. This process cannot ask again.',
             () => call('sessions/revoke', { name: id }),
           ),

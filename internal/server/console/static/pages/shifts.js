@@ -1,5 +1,4 @@
 // Handing a service over.
-import { program } from '../cards/process.js';
 import { call } from '../lib/api.js';
 import { inHours, when } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
@@ -66,7 +65,7 @@ function offer({ service, next, duty }, all) {
 const adopt = (session, grant) =>
   ask(
     {
-      title: `Adopt the grant to ${program(session.process)}?`,
+      title: `Adopt the grant to ${session.agent}?`,
       text: 'It will go on after the handover as a decision of your own, and last no longer than it would have.',
       fields: grantView(grant),
       submit: 'Adopt',
@@ -179,7 +178,7 @@ function sessionsView(shift) {
       'actions',
       button('Adopt', () => adopt(session, grant), {
         look: 'primary',
-        about: program(session.process),
+        about: session.agent,
       }),
     );
   const warning = (/** @type {wire.IncomingOwner} */ { name }) => {
