@@ -150,7 +150,7 @@ func TestTourWithATeam(t *testing.T) {
 	tab.Go("inbox")
 	r.askOneOfEachKind()
 	look(t, tab, "cards", "111111111111 → 222222222222", "possibly forced", "deleted", "None is stated",
-		"agent · assistant", "export:bulk", "1 similar past request", `{"format":"csv","name":"\U000e0041"}`, "Remove the credential forge?", "asks for a credential")
+		"agent · assistant", "export:bulk", "user-17 · agent · assistant · allowed", `{"format":"csv","name":"\U000e0041"}`, "Remove the credential forge?", "asks for a credential")
 }
 
 func (r *rig) askOneOfEachKind() {
