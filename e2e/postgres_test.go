@@ -47,7 +47,7 @@ func TestPostgresClientsConnectWithNoPassword(t *testing.T) {
 	if err := os.CopyFS(h.dir, os.DirFS(filepath.Join("testdata", "postgres"))); err != nil {
 		t.Fatal(err)
 	}
-	h.env = []string{"ANOTHER_URL=" + withPassword}
+	h.env = []string{"ANOTHER_URL=" + withPassword + "?sslmode=require&keepalives=1"}
 	sh := h.agentShell()
 	h.env = nil
 	omits(t, sh.ok("env"), db.Password)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"os"
@@ -37,6 +38,7 @@ func databasesOf(hints []wire.Hint) (all []database) {
 // databaseAt returns the one of all that a PostgreSQL URL leads to.
 func databaseAt(all []database, text string) (database, bool) {
 	rest, _ := credential.CutPassword(text)
+	rest, _, _ = strings.Cut(rest, "?")
 	account, err := credential.ParseDatabase(rest)
 	i := slices.IndexFunc(all, func(d database) bool { return err == nil && d.account.String() == account.String() })
 	if i < 0 {
@@ -61,17 +63,21 @@ func withoutPasswords(env []string, hints []wire.Hint) (_ []string, hadReal bool
 // name is the credential's, which tells apart two databases of one name.
 func (p *Proxy) databaseEnviron() (env []string) {
 	all, at := databasesOf(p.routes.last.Load().hints.Hints), p.sql.Addr().String()
-	link := func(d database) string {
-		return (&url.URL{Scheme: "postgresql", User: url.User(d.Name), Host: at, Path: "/" + d.account.Name, RawQuery: "sslmode=disable"}).String()
+	link := func(d database, query string) string {
+		options, _ := url.ParseQuery(query) // What cannot be read is left out.
+		maps.DeleteFunc(options, func(name string, _ []string) bool { return strings.HasPrefix(name, "ssl") || name == "channel_binding" })
+		options.Set("sslmode", "disable")
+		return (&url.URL{Scheme: "postgresql", User: url.User(d.Name), Host: at, Path: "/" + d.account.Name, RawQuery: options.Encode()}).String()
 	}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
 		if d, bound := databaseAt(all, value); bound {
-			env = append(env, name+"="+link(d))
+			_, query, _ := strings.Cut(value, "?")
+			env = append(env, name+"="+link(d, query))
 		}
 	}
 	for _, d := range all {
-		env = append(env, credential.DatabaseVariable(d.Name)+"="+link(d))
+		env = append(env, credential.DatabaseVariable(d.Name)+"="+link(d, ""))
 		for _, name := range d.Env {
 			switch name {
 			case "PGPASSWORD": // It keeps its placeholder.
@@ -79,7 +85,7 @@ func (p *Proxy) databaseEnviron() (env []string) {
 				host, port, _ := net.SplitHostPort(at)
 				env = append(env, "PGHOST="+host, "PGPORT="+port, "PGUSER="+d.Name, "PGDATABASE="+d.account.Name, "PGSSLMODE=disable")
 			default:
-				env = append(env, name+"="+link(d))
+				env = append(env, name+"="+link(d, ""))
 			}
 		}
 	}

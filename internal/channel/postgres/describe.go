@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"example.com/yett/internal/action"
 	"example.com/yett/internal/card"
 	"example.com/yett/internal/channel"
 	"example.com/yett/internal/channel/postgres/grammar"
@@ -84,7 +85,7 @@ func (j *job) warnings() (warnings []string) {
 			warnings = append(warnings, "It has no WHERE, so it applies to every row.")
 		}
 		if r.Doubt != "" {
-			warnings = append(warnings, "It may do more than it seems to: "+strings.ReplaceAll(r.Doubt, "`", "'")+".")
+			warnings = append(warnings, "It may do more than it seems to: "+strings.ReplaceAll(action.Clip(r.Doubt, 140), "`", "'")+".")
 		}
 	}
 	slices.Sort(warnings)

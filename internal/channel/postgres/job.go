@@ -137,6 +137,9 @@ func (j *job) readSteps() error {
 		if step.Op != pgcall.Bind {
 			continue
 		}
+		if s.Effect == grammar.Control && len(step.Params) > 0 { // It runs unguarded, and a parameter's domain can call a function.
+			return errors.New("that statement takes no parameters")
+		}
 		// Otherwise an approved write could be kept for a time of the agent's choosing.
 		if s.Effect != grammar.Read && !executedAtOnce(step.Portal, j.Steps[i+1:]) {
 			return errors.New("only a read may be bound now and executed later")

@@ -178,13 +178,27 @@ func (p *pipeline) simple(step pgcall.Step) {
 func (p *pipeline) steps(j *job) {
 	// bound is the statement whose Execute is to come next, unless it is a read.
 	var bound *grammar.Statement
+	runs := map[string]bool{}
+	for _, r := range j.runs {
+		runs[r.bind.SQL] = true
+	}
+	// Parsing reads constants, whose domains can call functions. So a write that is only
+	// prepared, for which nobody was asked, is guarded as a read is.
+	prepareToParse := func(sql string) {
+		if s := j.bySQL[sql][0]; s.Effect > grammar.Read && !runs[sql] {
+			p.startGuard()
+		} else {
+			p.prepareFor(s) // Doing so only at Bind would cost a second Parse.
+		}
+	}
 	for i := range j.Steps {
 		step := &j.Steps[i]
 		switch step.Op {
 		case pgcall.Parse:
-			p.prepareFor(j.bySQL[step.SQL][0]) // Doing so only at Bind would cost a second Parse.
+			prepareToParse(step.SQL)
 			p.parse(step, shown)
 		case pgcall.DescribeStatement:
+			prepareToParse(step.SQL)
 			p.parse(step, hidden)
 			p.send(&pgproto3.Describe{ObjectType: 'S'}, shown)
 		case pgcall.Bind:

@@ -140,7 +140,7 @@ func classify(p *channel.Plan, j *job) {
 	switch {
 	case effect == grammar.Control: // No pattern names these, and every client needs them.
 		p.Preliminary = "connect, and begin or end transactions"
-		p.Terms = action.Terms{Rule: action.Session, Risk: action.Routine, Confirm: action.Click, Timeout: p.Terms.Timeout}
+		p.Terms = action.Terms{Rule: action.Session, Risk: action.Routine, Confirm: action.Click, Timeout: p.Terms.Timeout, Reads: true}
 	case effect == grammar.Password && (p.Terms.Name == "" || p.Terms.Rule != action.PerCall):
 		p.Terms = classes[effect].Terms()
 	}

@@ -68,6 +68,9 @@ func serverHoldsReads(t *testing.T, node *gatewaytest.Node) {
 
 	db := r.connect()
 	r.failed(r.begin(db, "SELECT * FROM innocent")(), "25006", "read-only")
+	r.Exec(t, "CREATE DOMAIN sly AS int CHECK (adds_a_row() > 0)")
+	_, err := db.Prepare(t.Context(), "", "DELETE FROM orders WHERE id = ANY ('{1}'::sly[])")
+	r.failed(err, "25006", "read-only")
 	r.must(r.begin(db, "BEGIN READ WRITE; SELECT * FROM orders")())
 	r.approved(db, "INSERT INTO notes VALUES ($1)", "seen")
 	r.must(r.begin(db, "SAVEPOINT mine")())
