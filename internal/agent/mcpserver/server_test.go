@@ -222,7 +222,7 @@ func TestToolsWorkThroughAStoppedOrLockedGateway(t *testing.T) {
 	before := a.want(action.AwaitingHuman, "http_request", a.post("/pay"))
 	a.Stop()
 	a.want(action.Cancelled, "request_wait", args{"request_id": before.RequestID})
-	if tools, err := a.client.ListTools(t.Context(), nil); err != nil || len(tools.Tools) != 6 {
+	if tools, err := a.client.ListTools(t.Context(), nil); err != nil || len(tools.Tools) != 3+len(builtin.Tools()) {
 		t.Fatalf("listed %v, %v", tools, err)
 	}
 	if down := a.want(action.Denied, "http_request", a.post("/pay")); down.Reason != action.GatewayUnavailable || !strings.Contains(down.Recovery, "yett serve") {

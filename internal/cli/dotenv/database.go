@@ -2,19 +2,19 @@ package dotenv
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"example.com/yett/internal/platform/lazyregexp"
 	"example.com/yett/internal/rules/credential"
 )
 
 // databaseURL matches as far as the end of a password, whatever odd characters that has.
-var databaseURL = regexp.MustCompile(`^(postgres(?:ql)?://[^:/]*:)(.*)@`)
+var databaseURL = lazyregexp.New(`^(postgres(?:ql)?://[^:/]*:)(.*)@`)
 
 // passwordIn gives the password of a PostgreSQL URL as it is written, and for any other text "".
 func passwordIn(value string) string {
-	if parts := databaseURL.FindStringSubmatch(value); parts != nil {
+	if parts := databaseURL().FindStringSubmatch(value); parts != nil {
 		return parts[2]
 	}
 	return ""
@@ -22,10 +22,10 @@ func passwordIn(value string) string {
 
 // WithoutPassword returns a PostgreSQL URL with a placeholder for its password.
 func WithoutPassword(value string) string {
-	return databaseURL.ReplaceAllString(value, "${1}"+credential.Placeholder+"@")
+	return databaseURL().ReplaceAllString(value, "${1}"+credential.Placeholder+"@")
 }
 
-var notInNames = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+var notInNames = lazyregexp.New(`[^A-Za-z0-9_-]+`)
 
 // proposeDatabase reads a PostgreSQL URL. A stock password on this machine is a
 // developer's own database, which would only be harder to use through Yett.
@@ -35,7 +35,7 @@ func proposeDatabase(name, value string) (_ Proposal, ok bool, err error) {
 	if err != nil || d.Cleartext && password.Guessable(credential.Postgres) {
 		return Proposal{}, false, err
 	}
-	c := credential.Credential{Name: strings.Trim(notInNames.ReplaceAllString(d.Name, "-"), "-_"), Kind: credential.Postgres, Target: rest, Env: []string{name}}
+	c := credential.Credential{Name: strings.Trim(notInNames().ReplaceAllString(d.Name, "-"), "-_"), Kind: credential.Postgres, Target: rest, Env: []string{name}}
 	if err := c.Normalize(); err != nil {
 		return Proposal{}, false, err
 	}

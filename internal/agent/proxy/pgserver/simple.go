@@ -3,25 +3,20 @@ package pgserver
 import (
 	"errors"
 	"io"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"example.com/yett/internal/platform/lazyregexp"
 	"example.com/yett/internal/wire/pgcall"
 )
 
 // These only choose how a query is put to the gateway, which parses it properly.
 var (
-	copyIn     = lazily(`(?is)^(?:\s|--[^\n]*\n|/\*.*?\*/)*COPY\s.*\bFROM\s+STDIN\b(.*)`)
-	binaryCopy = lazily(`(?i)\bBINARY\b`)
-	deallocate = lazily(`(?i)^\s*DEALLOCATE\s+(?:PREPARE\s+)?"?(\w+)"?\s*;?\s*$`)
+	copyIn     = lazyregexp.New(`(?is)^(?:\s|--[^\n]*\n|/\*.*?\*/)*COPY\s.*\bFROM\s+STDIN\b(.*)`)
+	binaryCopy = lazyregexp.New(`(?i)\bBINARY\b`)
+	deallocate = lazyregexp.New(`(?i)^\s*DEALLOCATE\s+(?:PREPARE\s+)?"?(\w+)"?\s*;?\s*$`)
 )
-
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // query answers a message of the simple protocol.
 func (c *session) query(sql string) {
