@@ -177,9 +177,6 @@ func describeCredential(c credential.Credential) string {
 	if c.Target != "" {
 		words = append(words, c.Target)
 	}
-	if c.Target != "" {
-		words = append(words, c.Target)
-	}
 	if len(c.Tools) > 0 {
 		words = append(words, describeTools(c.Tools))
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
 
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/agent/proxy"
@@ -89,8 +90,15 @@ var gatewaySettings = []string{"YETT_SOCKET", "YETT_DATABASE"}
 
 // startConfined starts a command in box, with p as its network.
 func (f *sandboxFlags) startConfined(ctx context.Context, box *sandbox.Sandbox, p *proxy.Proxy, notices *child.Notices, args, env []string) (*child.Child, error) {
-	files, err := f.layout(args[0])
-	if err != nil {
+	// Each takes some milliseconds.
+	var files *layout.Layout
+	var laying errgroup.Group
+	laying.Go(func() (err error) {
+		files, err = f.layout(args[0])
+		return err
+	})
+	network, more, err := p.Confine(box, f.only)
+	if err := errors.Join(laying.Wait(), err); err != nil {
 		return nil, err
 	}
 	info, _ := json.Marshal(sandboxInfo{files.Rules, f.egress}) // Rules are plain data.
@@ -99,10 +107,6 @@ func (f *sandboxFlags) startConfined(ctx context.Context, box *sandbox.Sandbox, 
 	// Yett's commands find this one even with an empty environment.
 	files.Show(p.Socket(), client.SystemSocket, "the socket of this `yett run`")
 
-	network, more, err := p.Confine(box, f.only)
-	if err != nil {
-		return nil, err
-	}
 	env = slices.DeleteFunc(slices.Concat(env, more, []string{"YETT_SANDBOX=on"}), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(gatewaySettings, name)

@@ -104,7 +104,7 @@ func hiddenOfHTTP(s credential.Secret) []string {
 	return slices.DeleteFunc(append(words, string(s)), func(part string) bool { return len(part) < credential.MinSecret })
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func normalizeStdio(c *credential.Credential) error {
 	if err := normalizeCommon(c, SecretsOption, EnvOption, AllowOption, PathOption, SandboxOption, installationOption); err != nil {

@@ -81,7 +81,7 @@ func (*Channel) Describe(p channel.Plan, agent string) card.Action {
 	blocks := []card.Block{
 		card.Exact(card.Line{card.Aside.Of("mcp " + a.Target + " "), card.Strong.Of(a.Operation)}, ""),
 		card.Body("Arguments", a.Body, card.ShowStart),
-		card.Quote("Described as", action.Clip(cmp.Or(tool.Description, tool.Title), 300)),
+		card.Quote("Description", action.Clip(cmp.Or(tool.Description, tool.Title), 300)),
 		card.Fact("Server", p.Credential.Target),
 	}
 	if p.Credential.Options[SandboxOption] == "off" {

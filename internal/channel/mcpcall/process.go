@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -21,8 +22,9 @@ import (
 )
 
 const (
-	// keptErrors is how much of the end of a program's standard error explains its failure.
-	keptErrors = 600
+	// keptErrors is how much of the end of a program's standard error is kept, and
+	// quotedErrors how much of that explains its failure.
+	keptErrors, quotedErrors = 8 << 10, 600
 	// maxWarnings keeps a program, which can write such lines too, from filling the gateway's output.
 	maxWarnings = 50
 	// lastWords is how long a failure waits for the program's exit, which says more.
@@ -122,11 +124,15 @@ func (e *errorOutput) follow(stderr io.Reader, m *mask.Masker, warn func(string)
 	}
 }
 
+// stackFrame is a line of Node's or Java's trace, which comes after the cause and would crowd it out.
+var stackFrame = regexp.MustCompile(`(?m)^\s+at .*$`)
+
 func (e *errorOutput) quote() string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if text := strings.Join(strings.Fields(strings.ToValidUTF8(string(e.last), "")), " "); text != "" {
-		return ", saying: " + text
+	text := bytes.Join(bytes.Fields(stackFrame.ReplaceAll(e.last, nil)), []byte(" "))
+	if len(text) == 0 {
+		return ""
 	}
-	return ""
+	return ", saying: " + strings.ToValidUTF8(string(text[max(0, len(text)-quotedErrors):]), "")
 }

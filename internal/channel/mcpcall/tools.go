@@ -29,7 +29,7 @@ const (
 var (
 	errTooManyTools = fmt.Errorf("it has over %d tools, or their definitions are over %d KiB: have it offer fewer", maxTools, maxToolBytes>>10)
 
-	toolName = regexp.MustCompile(`^[!-~]{1,128}$`)
+	toolName = regexp.MustCompile(`^[!-~]+$`)
 	// irreversible names ask every time, whatever the server says of them.
 	irreversible = regexp.MustCompile(`(?i)(^|[^a-z])(delete|remove|drop|destroy|purge|truncate|erase|wipe|terminate|revoke|merge|refund|cancel)([^a-z]|$)`)
 	wordStart    = regexp.MustCompile(`([a-z])([A-Z])`)
@@ -47,7 +47,7 @@ func checkTools(tools []credential.Tool) error {
 	for i, t := range tools {
 		var schema struct{ Type any }
 		switch {
-		case !toolName.MatchString(t.Name) || slices.ContainsFunc(tools[:i], named(t.Name)):
+		case !toolName.MatchString(t.Name) || len(t.Name) > 128 || slices.ContainsFunc(tools[:i], named(t.Name)):
 			return fmt.Errorf("the tool name %.200q is used twice, or is not 1 to 128 printable characters", t.Name)
 		case json.Unmarshal(t.InputSchema, &schema) != nil || schema.Type != "object":
 			return fmt.Errorf("the input of the tool %s is not an object", t.Name)

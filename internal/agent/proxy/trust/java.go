@@ -23,10 +23,11 @@ func (s Settings) ExtendJava(a *Authority, dir string) (env []string, err error)
 	if _, err := exec.LookPath("java"); err != nil && os.Getenv("JAVA_HOME") == "" || strings.Contains(own, option) {
 		return nil, nil
 	}
-	store := keystore.New()
+	store, count := keystore.New(), 0
 	add := func(der []byte) {
+		count++
 		entry := keystore.TrustedCertificateEntry{CreationTime: a.root.Leaf.NotBefore, Certificate: keystore.Certificate{Type: "X.509", Content: der}}
-		err = errors.Join(err, store.SetTrustedCertificateEntry(strconv.Itoa(len(store.Aliases())), entry))
+		err = errors.Join(err, store.SetTrustedCertificateEntry(strconv.Itoa(count), entry))
 	}
 	add(a.root.Leaf.Raw)
 	for block, rest := pem.Decode(certificatesIn(s[shared[0]])); block != nil; block, rest = pem.Decode(rest) {
