@@ -51,7 +51,7 @@ func TestKubernetes(t *testing.T) {
 		sh.ok("until grep -q settings watched; do sleep 0.1; done; kill $watcher")
 
 		sh.asksEveryTime(h, "Read the Secrets in the namespace default", "kubectl get secrets")
-		sh.asksEveryTime(h, "Change access by create clusterrolebindings", "kubectl create clusterrolebinding all --clusterrole cluster-admin --user eve")
+		sh.asksEveryTime(h, "Change access by create clusterrolebindings.rbac.authorization.k8s.io/all", "kubectl create clusterrolebinding all --clusterrole cluster-admin --user eve")
 		sh.asksEveryTime(h, "on the account eve", "kubectl get --raw /api/v1/pods --as eve")
 		output = sh.asksEveryTime(h, `Run "sh -c 'rm -r /data'" in the pod web`, "kubectl exec web -- sh -c 'rm -r /data'")
 		mentions(t, output, "not approved")

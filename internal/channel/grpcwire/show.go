@@ -33,6 +33,9 @@ func Show(body []byte) (lines []string) {
 	return lines
 }
 
+// ShowMessage is Show for one message with no prefix.
+func ShowMessage(message []byte) (_ string, ok bool) { return showMessage(message, 0) }
+
 func showMessage(message []byte, depth int) (_ string, ok bool) {
 	var fields []string
 	for len(message) > 0 {

@@ -1,11 +1,14 @@
 package profile
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // Kubernetes is the name of the profile whose calls are read as an API server reads them.
@@ -105,6 +108,9 @@ func (c *classing) kubernetes() {
 		"verb": k.Verb, "resource": k.qualified(), "subresource": k.Subresource, "namespace": k.Namespace, "name": k.Name,
 		"command": shellWords(query["command"]), "container": query.Get("container"), "input": "",
 	}
+	if object := KubeObject(c.Body); object != nil {
+		v.given["metadata.name"] = string(protobufField(protobufField(object, 1), 1))
+	}
 	if query.Has("stdin") && query.Get("stdin") != "false" {
 		v.given["input"] = "input"
 	}
@@ -128,6 +134,30 @@ var (
 	unnamedKube = parseTemplate("{verb} {resource}[/{name}][/{subresource}][ in the namespace {namespace}]")
 	dryRun      = parseTemplate("Try to {verb} {resource}[/{name}][ in the namespace {namespace}], and save nothing")
 )
+
+// KubeObject returns the object in a body that is in Kubernetes' protobuf form, or else nil.
+func KubeObject(body []byte) []byte {
+	if envelope, ok := bytes.CutPrefix(body, []byte("k8s\x00")); ok {
+		return protobufField(envelope, 2)
+	}
+	return nil
+}
+
+// protobufField returns a message's string or inner message of that number, if it has just one.
+func protobufField(message []byte, number protowire.Number) (value []byte) {
+	for len(message) > 0 {
+		n, kind, size := protowire.ConsumeField(message)
+		if size < 0 || n == number && (value != nil || kind != protowire.BytesType) {
+			return nil
+		}
+		if n == number {
+			_, _, tag := protowire.ConsumeTag(message)
+			value, _ = protowire.ConsumeBytes(message[tag:size])
+		}
+		message = message[size:]
+	}
+	return value
+}
 
 // shellWords joins a command's arguments, so that one can see where each ends.
 func shellWords(args []string) string {

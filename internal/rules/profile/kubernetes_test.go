@@ -31,6 +31,7 @@ func TestKubernetes(t *testing.T) {
 		{"GET " + prod + "/pods/../secrets", Prohibited, "", ""},
 		{"POST " + apps + "/deployments" + json + `{"metadata": {"name": "web"}}`, Bounded, "Create deployments.apps/web in the namespace prod", scope},
 		{"POST " + apps + "/deployments" + protobuf, Bounded, "Create deployments.apps in the namespace prod", scope},
+		{"POST " + prod + "/configmaps\n\nk8s\x00\x12\x09\n\x07\n\x05flags", Bounded, "Create configmaps/flags in the namespace prod", scope},
 		{"PATCH " + apps + "/deployments/web/scale" + json + `{"spec": {"replicas": 3}}`, Bounded, "Scale deployments.apps/web to 3 in the namespace prod", scope},
 		{"PATCH " + apps + "/deployments/web?dryRun=All" + json + "{}", Routine, "", ""},
 		{"PATCH " + prod + "/secrets/db?dryRun=All" + json + "{}", HighImpact, "", ""},

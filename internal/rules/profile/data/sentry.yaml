@@ -9,7 +9,7 @@ import:
   server: api_path
 session: read issues, events, releases and projects
 scope: "{org}"
-similar: "changes like this in {scope}: triaging and commenting on issues, and recording releases"
+similar: changes like this in {scope} (triaging and commenting on issues, and recording releases)
 
 actions:
   read:

@@ -33,7 +33,7 @@ actions:
   upload:
     class: bounded
     scope: uploads
-    similar: uploading files, without sharing them
+    similar: uploading files (without sharing them)
     match:
       /files.getUploadURLExternal: Upload the file {filename}
 
