@@ -17,6 +17,7 @@ import (
 	"example.com/yett/internal/identity/botauth"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/rules/match"
+	"example.com/yett/internal/rules/profile"
 	"example.com/yett/internal/wire"
 )
 
@@ -43,6 +44,8 @@ func (*Client) Describe(p channel.Plan, agent string) card.Action {
 	var body []card.Block
 	if grpcwire.MethodOf(a, sub.URL) != "" {
 		body = grpcBlocks(p, sub.Body)
+	} else if object := profile.KubeObject(sub.Body); object != nil && p.Detail.(*detail).kubernetes {
+		body = kubeBlocks(p, object)
 	}
 	if body == nil {
 		body = gitcall.Blocks(p, "Body")

@@ -25,7 +25,7 @@ func classify(p *channel.Plan, d *detail, u *url.URL, body []byte, facts profile
 	if v.Invalid != "" {
 		return errors.New(v.Invalid)
 	}
-	if v.Kube != nil {
+	if d.kubernetes = v.Kube != nil; d.kubernetes {
 		d.subject.Words, d.subject.Spellings = kubeWords(v.Kube, p.Action.Header)
 	} else if p.Rules != nil {
 		d.subject.Words, d.subject.Spellings = grpcWords(p.Action, u)

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/yett/internal/card"
+	"example.com/yett/internal/channel"
+	"example.com/yett/internal/channel/grpcwire"
 	"example.com/yett/internal/rules/match"
 	"example.com/yett/internal/rules/profile"
 )
@@ -35,4 +38,16 @@ func kubeWords(k *profile.KubeRequest, header http.Header) (subjects, spellings 
 		}
 	}
 	return subjects, spellings
+}
+
+// kubeBlocks spells out an object that kubectl sent as protobuf, or gives nil.
+func kubeBlocks(p channel.Plan, object []byte) []card.Block {
+	if len(object) > shownMessages {
+		return nil
+	}
+	text, ok := grpcwire.ShowMessage(object)
+	if !ok {
+		return nil
+	}
+	return []card.Block{card.Quote("Object", text), card.Body("Bytes", p.Action.Body, card.ShowNone)}
 }

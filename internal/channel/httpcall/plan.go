@@ -22,6 +22,8 @@ type planner struct {
 type detail struct {
 	subject service.Subject
 	lesson  *profile.Lesson
+	// kubernetes is set for a call on a cluster's resource.
+	kubernetes bool
 	// replaced names the header in which a tool sent a key of its own, if it did.
 	replaced string
 }
