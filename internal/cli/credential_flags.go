@@ -177,6 +177,7 @@ func (f *credentialFlags) apply(ctx context.Context, a *app, c *credential.Crede
 	setIf(changed("postgres"), &c.Target, f.given.Target)
 	setIf(changed("per-call"), &c.PerCall, f.given.PerCall)
 	setIf(changed("confirm"), &c.Confirm, action.Confirm(f.confirm))
+	setIf(f.given.PerCall && c.Writes == credential.WritesSession, &c.Writes, "")
 	setIf(changed("writes"), &c.Writes, f.given.Writes)
 	setIf(changed("profile"), &c.Profile, f.given.Profile)
 	setIf(strings.EqualFold(c.Profile, "none"), &c.Profile, "")

@@ -219,7 +219,7 @@ func TestAStreamIsCutOnceItCouldNoLongerBeOpened(t *testing.T) {
 	}
 	for name, tighten := range map[string]func(*rig){
 		"removed":       func(r *rig) { must(r, r.Admin, wire.RemoveCredential, wire.Named{Name: "api"}) },
-		"made per call": edit(func(c *credential.Credential) { c.PerCall = true }),
+		"made per call": edit(func(c *credential.Credential) { c.PerCall, c.Writes = true, "" }),
 		"narrowed":      edit(func(c *credential.Credential) { c.URLs = []string{c.URLs[0] + "/narrow"} }),
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -224,7 +224,7 @@ func TestTamperedRowsFailClosed(t *testing.T) {
 			r.grant()
 			storetest.Exec(t, r.Options.Location, keep)
 			api := must(r, r.Local, wire.ListCredentials, wire.None{})[1].Credential
-			api.PerCall = true
+			api.PerCall, api.Writes = true, ""
 			must(r, r.Admin, wire.EditCredential, api)
 			must(r, r.Admin, wire.RemoveApprover, wire.Named{Name: "sre-one"})
 			must(r, r.Local, wire.Revoke, wire.Named{Name: must(r, r.Local, wire.Sessions, wire.None{})[0].SessionID})

@@ -77,6 +77,9 @@ func (j *judge) profileTerms(a *profile.Action, c credential.Credential) action.
 		}
 		terms.Timeout, terms.NeedsPurpose = j.ApprovalTimeout, j.RequirePurpose
 	}
+	if c.PerCall && terms.Risk == action.Bounded {
+		terms.Risk = action.HighImpact // as even its reads are
+	}
 	if c.Writes == credential.WritesSession && terms.Rule == action.PerCall && !a.Opaque {
 		terms.Rule, terms.Risk, terms.Impact = action.Session, action.Routine, ""
 	}

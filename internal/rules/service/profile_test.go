@@ -55,7 +55,7 @@ actions:
 	}{
 		{nil, github, "query {a}", "session routine click"},
 		{nil, github, comment, "per_call bounded click github acme/app"},
-		{nil, perCall, comment, "per_call bounded click"},
+		{nil, perCall, comment, "per_call high_impact click"},
 		{nil, github, merge, "per_call high_impact click"},
 		{nil, session, merge, "session routine click"},
 		{nil, session, mint, "prohibited high_impact click"},
