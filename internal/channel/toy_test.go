@@ -285,7 +285,7 @@ func TestAPasskeySignsHowFarItsApprovalReaches(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.want(dim, action.Completed)
-	receipt := gatewaytest.Must(t, h.Admin, wire.Receipt, wire.Named{Name: dim.ID})
+	receipt := gatewaytest.Must(t, h.Admin, wire.Receipt, wire.ReceiptQuery{Name: dim.ID})
 	if _, err := receipt.Verify(); err != nil || !strings.Contains(receipt.Action.Operation, "any dimming in the hall") {
 		t.Errorf("the receipt is for %q: %v", receipt.Action.Operation, err)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/yett/internal/platform/progress"
 	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/wire"
 )
@@ -31,7 +32,12 @@ func rekeyCommand(a *app) *cobra.Command {
 now on. Every slot goes on working, and other nodes lock. Removing a slot or its
 holder, ` + "`yett passphrase` and `yett recover`" + ` do this by themselves.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := a.signIn(cmd.Context(), true); err != nil {
+				return err
+			}
+			task := progress.Start(cmd.Context(), "Changing the vault's key", 0)
 			key, err := call(cmd.Context(), a, wire.Rekey, in)
+			task.End()
 			if err != nil {
 				return err
 			}

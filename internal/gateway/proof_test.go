@@ -262,3 +262,15 @@ func TestSlots(t *testing.T) {
 	// What opens the vault proves nothing about who is there.
 	refused(r, wire.WrongProof, r.Local, wire.SignIn, wire.SignInProof{Passphrase: recovery.RecoveryKey})
 }
+
+func TestASessionGrantHasAReceipt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	key, call := r.enrol(r.Admin), r.ask("GET /api/first")
+	approval := approvalOf(r.CardOf(call))
+	approval.Assertion = r.assertion(r.Admin, key, wire.ForApproval, call.ID)
+	must(r, r.Admin, wire.Approve, approval)
+	if _, err := must(r, r.Admin, wire.Receipt, wire.ReceiptQuery{Name: call.ID}).Verify(); err != nil {
+		t.Error(err)
+	}
+}

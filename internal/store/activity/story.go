@@ -169,12 +169,9 @@ func (r Reader) Receipt(ctx context.Context, q wire.ReceiptQuery) (approver.Rece
 		return approver.ReceiptFile{}, wire.Errorf(wire.Invalid, "%s has two receipts: add --approver %s or --approver %s", q.Name, proofs[0].Approver, proofs[1].Approver)
 	}
 	granted := proofs[0]
-	file := approver.ReceiptFile{
-		Format: approver.ReceiptFormat, Version: approver.ReceiptVersion, Action: *granted.Exact,
-		Session: granted.SessionID, Credential: granted.Credential, CredentialVersion: granted.CredentialVersion,
-	}
-	if granted.Exact.Body.Size > 0 { // What approves a grant has no body, whatever its call had.
-		file.Content = entries[0].Content
+	file := approver.ReceiptFile{Format: approver.ReceiptFormat, Version: approver.ReceiptVersion, Action: *granted.Exact, Session: granted.SessionID}
+	if granted.Exact.Channel != action.Grant { // A grant's digest covers no credential or body, whatever its call had.
+		file.Credential, file.CredentialVersion, file.Content = granted.Credential, granted.CredentialVersion, entries[0].Content
 	}
 	if err := json.Unmarshal(granted.Receipt, &file.Receipt); err != nil {
 		return file, err
