@@ -32,12 +32,12 @@ type group struct {
 }
 
 var groups = []group{
-	{"calls", calls}, {"transfers", transfers}, {"git", git}, {"ssh", ssh}, {"sql", sql}, {"kubectl", kubectl}, {"mcp", mcp},
+	{"calls", calls}, {"transfers", transfers}, {"git", git}, {"ssh", ssh}, {"sql", sql}, {"kubectl", kubectl}, {"mcp", mcp}, {"upstream", upstream},
 	{"remote", remote}, {"nodes", nodes}, {"start", starts}, {"store", store},
 }
 
 // roles are what this program is when it starts itself, each in a process of its own.
-var roles = map[string]func(args []string){"-target": serveTarget, "-floor": serveFloor, "-load": obey, "-fill": fill, "-sql": querySQL}
+var roles = map[string]func(args []string){"-target": serveTarget, "-floor": serveFloor, "-load": obey, "-fill": fill, "-sql": querySQL, "-mcp": serveMCP}
 
 func main() {
 	log.SetFlags(0)
