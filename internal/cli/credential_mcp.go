@@ -38,7 +38,8 @@ func (m *mcpFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&m.allow, "allow", nil, "let the stdio server read and change `PATH`")
 	flags.BoolVar(&m.noSandbox, "no-sandbox", false, "run the stdio server with all of the gateway's rights")
 	m.oauth.add(cmd)
-	cmd.MarkFlagsMutuallyExclusive("mcp", "mcp-stdio", "url", "ssh", "kind", "postgres", "kubeconfig")
+	cmd.MarkFlagsMutuallyExclusive("mcp", "mcp-stdio", "url", "ssh", "postgres", "kubeconfig")
+	cmd.MarkFlagsMutuallyExclusive("mcp", "mcp-stdio", "kind")
 }
 
 // given reports whether the command line is about an MCP server.
