@@ -75,7 +75,11 @@ func eachFixture(t *testing.T, test func(*testing.T, fixture)) {
 	for _, dir := range dirs {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			f := fixture{dir: dir}
-			f.manifest = decode[manifest](t, f.read(t, "manifest.json"))
+			text := f.read(t, "manifest.json")
+			if filepath.Base(dir) == "v1" { // The one intended change: a write that no rule names asks.
+				text = strings.ReplaceAll(text, `"default_rule": "session"`, `"default_rule": "per_call"`)
+			}
+			f.manifest = decode[manifest](t, text)
 			test(t, f)
 		})
 	}
@@ -205,7 +209,12 @@ func (f fixture) checkWhole(t *testing.T, h *home) {
 	}
 	checkKept(t, "log", f.Log, plain(t, log[:len(f.Log)]))
 	for id, want := range f.Crashed {
-		ends := slices.DeleteFunc(slices.Clone(log), func(e audit.Entry) bool { return e.RequestID != id || !e.Event.Terminal() })
+		var ends []audit.Entry
+		// On PostgreSQL the crashed node counts as alive until it has missed some heartbeats.
+		testenv.Eventually(t, "the end of "+id, func() bool {
+			ends = slices.DeleteFunc(h.log(), func(e audit.Entry) bool { return e.RequestID != id || !e.Event.Terminal() })
+			return len(ends) > 0
+		})
 		if len(ends) != 1 || ends[0].Event != want {
 			t.Errorf("%s ended with %+v, want one %s", id, ends, want)
 		}
