@@ -206,7 +206,7 @@ func TestAnAgentWithAShellCanGrantNothing(t *testing.T) {
 	before := h.ok("credential", "list", "--json") + h.ok("approver", "list", "--json") + h.ok("vault", "slot", "list", "--json")
 
 	// These refuse, end something, list cards for ever, or only start another program.
-	harmless := map[string]bool{"yett deny": true, "yett lock": true, "yett watch": true, "yett demo": true, "yett run": true, "yett mcp": true}
+	harmless := map[string]bool{"yett deny": true, "yett lock": true, "yett stop": true, "yett watch": true, "yett demo": true, "yett run": true, "yett mcp": true}
 	arguments := map[string][]string{
 		"yett credential add": {"mine", "--url", "https://example.com"}, "yett credential edit": {"api", "--per-call=false"},
 		"yett credential rotate": {"api"}, "yett credential remove": {"api"}, "yett approver add": {"agent", "--admin"},

@@ -34,7 +34,10 @@ func TestCredentialFlags(t *testing.T) {
 		{"--url https://e.test --token-url https://id.test/token --scope a --scope b", "id:0123456789\nrefresh-0123456789\n",
 			c{Kind: "oauth2", URLs: []string{"https://e.test"}, TokenURL: "https://id.test/token", Scopes: []string{"a", "b"}}},
 		{"--url https://f.test --region eu-west-1 --aws-service s3", "AKID:0123456789", c{Kind: "sigv4", URLs: []string{"https://f.test"}, AWSRegion: "eu-west-1", AWSService: "s3"}},
-		{"--kind github", "ghp_0123456789", c{Kind: "github", URLs: []string{"https://api.github.com", "https://github.com", "https://uploads.github.com"}}},
+		{"--kind github", "ghp_0123456789", c{
+			Kind: "github", Profile: "github", URLs: []string{"https://api.github.com", "https://github.com", "https://uploads.github.com", "https://raw.githubusercontent.com"},
+			Env: []string{"GH_TOKEN", "GITHUB_TOKEN", "GITHUB_PAT", "GITHUB_PERSONAL_ACCESS_TOKEN"},
+		}},
 		{"--kind feed", "webcal://cal.test/0123456789.ics", c{Kind: "feed"}},
 	} {
 		name := string(test.want.Kind)

@@ -110,7 +110,7 @@ func TestGRPC(t *testing.T) {
 	t.Parallel()
 	h, url, sh := notesHome(t, true, "")
 	masked := " for Bearer ***" + mask.Marker
-	output, card := sh.decides(h, true, "say first | rpc Notes/GetNote")
+	output, card := sh.decides(h, "say first | rpc Notes/GetNote")
 	mentions(t, output, "first"+masked, "x-echo: Bearer ***"+mask.Marker)
 	mentions(t, card, "gRPC")
 	mentions(t, sh.ok("say packed | rpc Notes/GetPacked"), "packed"+masked)
@@ -118,7 +118,7 @@ func TestGRPC(t *testing.T) {
 	mentions(t, sh.fails("say | rpc Notes/GetBroken"), "Code: FailedPrecondition", "outcome_unknown")
 	mentions(t, sh.ok("curl -sS %s/plain", url), "HTTP/2.0 Bearer ***")
 
-	_, card = sh.decides(h, true, "say new | rpc Notes/CreateNote")
+	_, card = sh.decides(h, "say new | rpc Notes/CreateNote")
 	mentions(t, card, "shop.Notes/CreateNote", `{1: "new"}`)
 	wait := sh.begin("say old | rpc Notes/DeleteNote")
 	id := h.cards(1)[0].RequestID
@@ -129,7 +129,7 @@ func TestGRPC(t *testing.T) {
 
 	// The second note is sent only once the first has been answered.
 	const until = "{ say one; until grep -qs '%s' heard; do sleep 0.05; done; say two; } | rpc Notes/%s >heard 2>&1; cat heard; rm heard"
-	output, card = sh.decides(h, true, until, "one for", "Chat")
+	output, card = sh.decides(h, until, "one for", "Chat")
 	mentions(t, output, "one"+masked, "two"+masked, "received 2 responses")
 	mentions(t, card, "stream")
 	h.wantNowhere(runToken, sh.stdout.String(), h.ok("audit", "log", "--json"))
@@ -148,7 +148,7 @@ actions:
   write: {match: ["grpc shop.Notes/Create*"]}
   delete: {match: ["grpc shop.Notes/Delete*"]}
 `))
-	output, _ := sh.decides(h, true, "say a | rpc Notes/CreateNote && say b | rpc Notes/CreateNote")
+	output, _ := sh.decides(h, "say a | rpc Notes/CreateNote && say b | rpc Notes/CreateNote")
 	mentions(t, output, "b for Bearer ***")
 	mentions(t, sh.fails("say | rpc Notes/DeleteNote"), "prohibited")
 	mentions(t, sh.ok("curl -sS -H 'Content-Type: application/json' -d {} %s/shop.Notes/DeleteNote", url), "prohibited")

@@ -31,6 +31,9 @@ func within(pkg string, trees ...string) bool {
 	return slices.ContainsFunc(trees, func(tree string) bool { return pkg == tree || strings.HasPrefix(pkg, tree+"/") })
 }
 
+// guardLinks is all of the project that the guard may link.
+var guardLinks = []string{"guard", "action", "identity/botauth", "identity/oidc", "platform/lazyregexp", "rules/httpmatch", "rules/httpnorm", "rules/yamlfile", "wire/webhook"}
+
 func TestAnotherModuleImportsTheGuardAlone(t *testing.T) {
 	t.Parallel()
 	h := emptyHome(t)
@@ -56,8 +59,7 @@ func TestAnotherModuleImportsTheGuardAlone(t *testing.T) {
 		t.Fatal("the app does not use the guard")
 	}
 	for _, pkg := range linked {
-		name, ours := strings.CutPrefix(pkg, module)
-		if ours && !within(name, "guard", "internal/action", "internal/identity/botauth", "internal/rules/httpnorm", "internal/wire/webhook", "internal/rules/httpmatch", "internal/rules/yamlfile", "internal/identity/oidc", "internal/platform/lazyregexp") ||
+		if strings.HasPrefix(pkg, module) && !within(short(pkg), guardLinks...) ||
 			within(pkg, "database/sql", "modernc.org", "github.com/jackc", "filippo.io/age") {
 			t.Errorf("an app that imports the guard links %s", pkg)
 		}
@@ -82,7 +84,8 @@ var layers = [][]string{
 	{"rules"},
 	{"channel/filecopy", "channel/gitwire", "channel/grpcwire", "secret/mask", "oncall/ical"},
 	{"store/audit", "rules/credential", "rules/httpmatch", "rules/yamlfile", "platform", "secret/spool", "wire/link", "wire/webhook", "identity/botauth"},
-	{"secret", "action", "rules/httpnorm", "platform/lazyregexp", "secret/strength", "testenv"},
+	{"secret", "action", "rules/httpnorm", "secret/strength", "testenv"},
+	{"platform/lazyregexp"},
 }
 
 // placeOf gives pkg's tree and its layer, which is -1 if it has none.
@@ -151,7 +154,7 @@ func mayNotLink(pkg, path string) (why string) {
 	switch ours, to := strings.HasPrefix(path, module), short(path); {
 	case ours && within(pkg, "agent", "guard") && slices.Contains([]string{"gateway", "admin", "state", "store", "channel"}, to):
 		return "the agent's side reaches the gateway only through its API"
-	case ours && within(pkg, "guard") && pkg != "guard/gatewaylink" && !within(to, "guard", "action", "identity/botauth", "rules/httpnorm", "wire/webhook", "rules/httpmatch", "rules/yamlfile", "identity/oidc"):
+	case ours && within(pkg, "guard") && pkg != "guard/gatewaylink" && !within(to, guardLinks...):
 		return "the guard links none of the gateway"
 	case pkg == "cmd/yett" && (path == "testing" || within(path, "github.com/spf13/cobra/doc") || ours && strings.HasSuffix(to, "test")):
 		return "that is not for the shipped binary"

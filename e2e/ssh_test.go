@@ -21,10 +21,10 @@ type sshHome struct {
 	remote string
 }
 
-func newSSHHome(t *testing.T, flags ...string) *sshHome {
+func newSSHHome(t *testing.T) *sshHome {
 	testenv.Program(t, "scp", "openssh-client")
 	h := &sshHome{home: newHome(t), server: testenv.SSHD(t), remote: testenv.ShortDir(t)}
-	h.bindSSHServer(h.server, flags...)
+	h.bindSSHServer(h.server)
 	user, port, _ := strings.Cut(h.server.Account, "@127.0.0.1:")
 	h.write("config", fmt.Sprintf("Host web\nHostName 127.0.0.1\nUser %s\nPort %s\n", user, port))
 	return h
@@ -43,13 +43,13 @@ func (h *sshHome) putOnServer(name, content string) {
 
 // decides runs a script that raises one card, approves that, and gives the script's
 // output and all that the card said.
-func (sh *agentShell) decides(h *home, succeeds bool, format string, args ...any) (output, card string) {
+func (sh *agentShell) decides(h *home, format string, args ...any) (output, card string) {
 	sh.t.Helper()
 	wait := sh.begin(format, args...)
 	id := h.cards(1)[0].RequestID
 	card = h.ok("pending", id)
 	h.ok("approve", id)
-	return sh.expect(succeeds, wait), card
+	return sh.expect(true, wait), card
 }
 
 // allowAnyCommand answers the first SSH command's card with a grant for similar calls.
@@ -67,7 +67,7 @@ func TestPlainSSH(t *testing.T) {
 	t.Parallel()
 	h := newSSHHome(t)
 	sh := h.agentShell()
-	output, card := sh.decides(h.home, true, "echo shout | ssh -F config -o BatchMode=yes web -T 'tr a-z A-Z; exit 3'; test $? = 3")
+	output, card := sh.decides(h.home, "echo shout | ssh -F config -o BatchMode=yes web -T 'tr a-z A-Z; exit 3'; test $? = 3")
 	mentions(t, output, "SHOUT", "ssh is waiting for approval")
 	mentions(t, card, "ssh "+h.server.Account+" tr a-z A-Z; exit 3", "shout")
 
@@ -111,12 +111,12 @@ func TestSCP(t *testing.T) {
 	h.write("site/index.html", "hello")
 	h.noise("site/large", 3<<20)
 	sh := h.agentShell()
-	_, card := sh.decides(h.home, true, "scp -F config -rp site 'web:%s/my site'", h.remote)
+	_, card := sh.decides(h.home, "scp -F config -rp site 'web:%s/my site'", h.remote)
 	mentions(t, card, "Copy 2 files to "+h.remote+"/my site", "site/index.html", "site/large")
 	if h.onServer("my site/index.html") != "hello" {
 		t.Error("the file did not arrive")
 	}
-	_, card = sh.decides(h.home, true, "mkdir back && scp -F config 'web:%s/my site/*' back && diff -r site back", h.remote)
+	_, card = sh.decides(h.home, "mkdir back && scp -F config 'web:%s/my site/*' back && diff -r site back", h.remote)
 	mentions(t, card, "Copy "+h.remote+"/my site/* from")
 
 	sh.allowAnyCommand(h)
@@ -146,12 +146,12 @@ func TestRsync(t *testing.T) {
 	h.putOnServer("stale", "old")
 	sh := h.agentShell()
 	sh.ok("export RSYNC_RSH='ssh -F config'")
-	_, card := sh.decides(h.home, true, "rsync -az --delete site/ web:%s/", h.remote)
+	_, card := sh.decides(h.home, "rsync -az --delete site/ web:%s/", h.remote)
 	mentions(t, card, "Copy files to "+h.remote+"/", "deletes", "not shown")
 	if h.onServer("index.html") != "hello" || h.onServer("stale") != "" {
 		t.Error("the folders differ")
 	}
-	_, card = sh.decides(h.home, true, "RSYNC_RSH=ssh rsync -aze 'ssh -F config' web:%s/ back && diff -r site back", h.remote)
+	_, card = sh.decides(h.home, "RSYNC_RSH=ssh rsync -aze 'ssh -F config' web:%s/ back && diff -r site back", h.remote)
 	mentions(t, card, "Copy "+h.remote+"/ from")
 
 	sh.allowAnyCommand(h)
@@ -173,7 +173,7 @@ func TestAPushOverSSHAsksByItsBranch(t *testing.T) {
 	h.ok("approve", "--similar", h.cards(1)[0].RequestID)
 	sh.expect(true, wait)
 	sh.ok(push, "topic")
-	_, card := sh.decides(h, true, "git reset -q --hard origin/trunk && "+push, "trunk")
+	_, card := sh.decides(h, "git reset -q --hard origin/trunk && "+push, "trunk")
 	mentions(t, card, "the default branch")
 	omits(t, card, "may be the default", "Similar")
 }
@@ -192,7 +192,7 @@ func TestCommitSigning(t *testing.T) {
 	h.write(".gitconfig", "[user]\nname = sre-one\nemail = sre-one@example.com\nsigningKey = ~/.ssh/id_ed25519\n"+
 		"[gpg]\nformat = ssh\n[gpg \"ssh\"]\nallowedSignersFile = ~/.ssh/allowed_signers\n[commit]\ngpgSign = true\n")
 	sh := h.agentShell()
-	output, card := sh.decides(h, true, "cd seed && git commit --allow-empty -m second && git verify-commit HEAD")
+	output, card := sh.decides(h, "cd seed && git commit --allow-empty -m second && git verify-commit HEAD")
 	mentions(t, output, `Good "git" signature for sre-one@example.com`)
 	mentions(t, card, "sign git commits")
 	sh.ok("git -c user.signingKey='key::%s' tag -sm v1 v1 && git verify-tag v1", strings.TrimSpace(string(public)))
@@ -222,7 +222,7 @@ func TestCertificatesAndAJumpHost(t *testing.T) {
 	mentions(t, h.ok("credential", "list"), inner.Account+" through forge")
 
 	sh := h.agentShell()
-	output, card := sh.decides(h.home, true, "ssh ssh://%s echo inside", inner.Account)
+	output, card := sh.decides(h.home, "ssh ssh://%s echo inside", inner.Account)
 	mentions(t, output, "inside")
 	mentions(t, card, h.server.Account)
 	mentions(t, h.server.Log.String(), "Accepted publickey")
@@ -231,7 +231,7 @@ func TestCertificatesAndAJumpHost(t *testing.T) {
 	h.ok("credential", "remove", "forge")
 	mentions(t, sh.fails("ssh ssh://%s true", inner.Account), "jump host", "--jump")
 	h.ok("credential", "edit", "db", "--jump", "")
-	sh.decides(h.home, true, "ssh ssh://%s true", inner.Account)
+	sh.decides(h.home, "ssh ssh://%s true", inner.Account)
 	if rotated := decode[wire.Credential](t, h.ok("credential", "rotate", "db", "--generate", "--json")); rotated.SSH.Certificate != "" {
 		t.Error("a new key kept the old one's certificate")
 	}

@@ -208,7 +208,7 @@ func TestAuthRequestIsForTrustedProxies(t *testing.T) {
 func behindNginx(t *testing.T, replacements ...string) *site {
 	nginx := testenv.Program(t, "nginx", "Debian's nginx")
 	s := newSite(t, testenv.FreeAddr(t))
-	locations := strings.NewReplacer(append(replacements, "127.0.0.1:8080", s.guardAddr, "127.0.0.1:3000", s.appAddr)...).Replace(manual("guard-reference.md", "nginx")[0])
+	locations := strings.NewReplacer(append(replacements, "127.0.0.1:8080", s.guardAddr, "127.0.0.1:3000", s.appAddr)...).Replace(manual("reference/guard.md", "nginx")[0])
 	conf := write(s.dir, "nginx.conf", fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
 http {
   access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;

@@ -17,7 +17,7 @@ func read[In, Out any](
 	ctx context.Context, adm *Admin, c state.Caller, in In, ask func(activity.Reader, context.Context, In) (Out, error),
 ) (none Out, _ error) {
 	snap := adm.View()
-	reader := activity.Reader{Log: adm.Store.Log(), Size: snap.State.Size()}
+	reader := activity.Reader{Log: adm.Store.Log(), Size: snap.Size()}
 	if !c.ReadsAll() {
 		theirs := map[string]bool{}
 		for name := range state.Services.All(snap.State) {

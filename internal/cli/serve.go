@@ -178,7 +178,7 @@ func mayPass(err error) bool {
 func (a *app) begin(ctx context.Context, node *server.Server, f serveFlags, attended bool, log *slog.Logger) error {
 	status := wire.VaultStatus{Vault: wire.VaultLocked, Console: node.URL}
 	if f.unlockWith != "" {
-		_, err := node.Parts.Admin.Unlock(ctx, state.Caller{Source: "--unlock-with", Local: true}, wire.UnlockProof{Identity: f.identity})
+		_, err := node.Admin.Unlock(ctx, state.Caller{Source: "--unlock-with", Local: true}, wire.UnlockProof{Identity: f.identity})
 		switch {
 		case err == nil:
 			status.Vault = wire.VaultOpen

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -179,5 +180,5 @@ func (a *app) offer(format string, args ...any) (bool, error) {
 	defer tty.Close()
 	fmt.Fprint(tty, action.VisibleLines(fmt.Sprintf(format, args...)), " [Y/n] ")
 	answer, err := bufio.NewReader(tty).ReadString('\n')
-	return err == nil && strings.HasPrefix("yes", strings.ToLower(strings.TrimSpace(answer))), nil
+	return err == nil && slices.Contains([]string{"", "y", "yes"}, strings.ToLower(strings.TrimSpace(answer))), nil
 }

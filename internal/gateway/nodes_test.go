@@ -128,7 +128,7 @@ func TestALockDoesNotWaitForAStop(t *testing.T) {
 	pending.Go(func() { _ = stopping.Close(t.Context()) })
 	testenv.Eventually(t, "the stop to begin", func() bool { return stopping.Gateway.Ready() != nil })
 
-	pending.Go(func() { _, _ = stopping.Parts.Admin.Lock(t.Context(), state.Caller{Local: true}, wire.None{}) })
+	pending.Go(func() { _, _ = stopping.Admin.Lock(t.Context(), state.Caller{Local: true}, wire.None{}) })
 	testenv.Eventually(t, "the other node to lock", func() bool { return peer.Gateway.Ready() != nil })
 	r.want(running, action.OutcomeUnknown, action.ByShutdown)
 	r.Local.Close()

@@ -34,7 +34,7 @@ func TestAnAuditorReadsAllAndDecidesNothing(t *testing.T) {
 	}
 	refused(m.rig, wire.Forbidden, auditor, wire.Approve, approvalOf(card))
 	refused(m.rig, wire.Forbidden, auditor, wire.Deny, wire.Named{Name: card.RequestID})
-	refused(m.rig, wire.Forbidden, auditor, wire.Revoke, wire.Named{Name: card.Asker.SessionID})
+	refused(m.rig, wire.Forbidden, auditor, wire.Revoke, wire.Named{Name: card.SessionID})
 	refused(m.rig, wire.Forbidden, auditor, wire.Lock, wire.None{})
 	refused(m.rig, wire.Conflict, m.backup, wire.OpenException, m.exceptionFor("sre-one"))
 }

@@ -30,7 +30,7 @@ func TestASessionKeepsWhatItsTargetIssued(t *testing.T) {
 	})
 	send := func(agent *client.Session, path, bearer string, asks bool) string {
 		call := gatewaytest.HTTP("GET", r.target.URL+path, "")
-		call.Ask.FromTool, call.Ask.Action.Header = true, http.Header{"Authorization": {"Bearer " + bearer}}
+		call.FromTool, call.Action.Header = true, http.Header{"Authorization": {"Bearer " + bearer}}
 		running := gatewaytest.Ask(t, agent, call)
 		if asks {
 			r.ApproveNext()
@@ -41,7 +41,7 @@ func TestASessionKeepsWhatItsTargetIssued(t *testing.T) {
 		return strings.Join([]string{authorization, cookie, recovery}, "|")
 	}
 	r.grant()
-	other := r.Local.Session(wire.MCP, 0)
+	other := r.Local.Session(wire.Run, 0)
 	defer other.Close()
 	for _, c := range [][2]string{
 		{send(r.agent, "/api/upload", token, false), "Bearer " + token + "|crumb=1|"},

@@ -107,15 +107,16 @@ func (dir *Directory) WithFreshProof(ctx context.Context, c state.Caller, proof 
 		}
 	}
 	return dir.Change(c, func(t *state.Txn) error {
-		if proof.Assertion != nil || len(dir.RelyingParty.Usable(t.By.Approver)) > 0 {
+		switch {
+		case proof.Assertion != nil || len(dir.RelyingParty.Usable(t.By.Approver)) > 0:
 			if _, err := VerifyAssertion(t, proof.Assertion, wire.ForEnrolment, ""); err != nil {
 				return err
 			}
-		} else if proof.Passphrase == "" && t.By.SSO.Subject != "" {
+		case proof.Passphrase == "" && t.By.SSO.Subject != "":
 			if !freshFromIssuer(t, c) {
 				return wire.Errorf(wire.WrongProof, "this needs a fresh single sign-on: sign out, sign in, and try again within five minutes")
 			}
-		} else if proof.Passphrase == "" {
+		case proof.Passphrase == "":
 			return wire.Errorf(wire.WrongProof, "this needs your passphrase again")
 		}
 		return fn(t)

@@ -64,9 +64,10 @@ func (r Request) Fill(e audit.Entry) audit.Entry {
 	e.Requester, e.Owner, e.Executor, e.RequesterIsOwner = r.Requester, r.Owner, r.Executor, r.Requester == r.Owner
 	e.Agent, e.Machine, e.Grant = r.Agent, r.Machine, r.Grant
 	e.Credential, e.Risk, e.Reads = cmp.Or(e.Credential, r.Credential), r.Terms.Risk, r.Terms.Reads
-	if e.Event == audit.RequestCreated {
+	switch e.Event {
+	case audit.RequestCreated:
 		e.Unlock = r.Period
-	} else if e.Event == audit.ApprovalPending {
+	case audit.ApprovalPending:
 		e.Name = r.Terms.Name
 	}
 	if e.Approver == "" {

@@ -40,12 +40,13 @@ func MCPOverHTTP(t testing.TB) (gate func(issuer string, admits func(token strin
 		const metadata = "/.well-known/oauth-protected-resource/mcp"
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
-			if r.URL.Path == metadata {
+			switch {
+			case r.URL.Path == metadata:
 				_ = json.NewEncoder(w).Encode(map[string]any{"resource": "http://" + r.Host + "/mcp", "authorization_servers": []string{issuer}, "scopes_supported": []string{"tools"}})
-			} else if !admits(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")) {
+			case !admits(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")):
 				w.Header().Set("WWW-Authenticate", `Bearer resource_metadata="http://`+r.Host+metadata+`"`)
 				w.WriteHeader(http.StatusUnauthorized)
-			} else {
+			default:
 				w.Header().Del("Content-Type")
 				behind.ServeHTTP(w, r)
 			}

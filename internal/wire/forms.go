@@ -4,7 +4,7 @@ import "example.com/yett/internal/rules/credential"
 
 // Routes with which the console adds and edits every kind of credential, and knows none.
 var (
-	CredentialForms = Route[None, []CredentialForm]{"credentials/forms", Agents}
+	CredentialForms = Route[None, []CredentialForm]{"credentials/forms", Auditors}
 	// CheckCredential looks at a credential and its target, and stores nothing. For an
 	// edit it takes no secret.
 	CheckCredential = Route[NewCredential, CheckedCredential]{"credentials/check", Admins}

@@ -30,7 +30,11 @@ func TestEveryPageSaysWhatHelpSays(t *testing.T) {
 			t.Fatalf("%s: %v", cmd.CommandPath(), err)
 		}
 		texts := []string{"Yett 1.2.3", cmd.Use, cmd.Short, cmd.Long, cmd.Example}
-		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) { texts = append(texts, "--"+f.Name, f.Usage) })
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			if !f.Hidden {
+				texts = append(texts, "--"+f.Name, f.Usage)
+			}
+		})
 		for _, text := range texts {
 			if !strings.Contains(squeeze(string(page)), squeeze(text)) {
 				t.Errorf("the page of %s lacks %q", cmd.CommandPath(), text)

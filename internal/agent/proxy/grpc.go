@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -38,7 +39,7 @@ func readAheadGRPC(r *http.Request) {
 		}()
 		select {
 		case err := <-read:
-			if start.Write(piece); err == io.EOF {
+			if start.Write(piece); errors.Is(err, io.EOF) {
 				r.ContentLength = int64(start.Len())
 			}
 			if err != nil {

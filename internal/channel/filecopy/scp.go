@@ -79,9 +79,9 @@ func (t Transfer) Run() error {
 			return err
 		}
 		var line []byte
-		if line, err = source.ReadSlice('\n'); err == io.EOF && len(line) == 0 {
+		if line, err = source.ReadSlice('\n'); errors.Is(err, io.EOF) && len(line) == 0 {
 			return nil
-		} else if err != nil && err != io.EOF && !errors.Is(err, bufio.ErrBufferFull) {
+		} else if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
 		fields := record().FindStringSubmatch(string(line))

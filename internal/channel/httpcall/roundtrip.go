@@ -116,7 +116,8 @@ func (t *roundTrip) readHead() (*http.Response, error) {
 func (t *roundTrip) Read(p []byte) (int, error) {
 	n, err := t.body.Read(p)
 	if err != nil {
-		if t.finish(err == io.EOF); err != io.EOF {
+		whole := errors.Is(err, io.EOF)
+		if t.finish(whole); !whole {
 			err = cmp.Or(context.Cause(t.request.Context()), err)
 		}
 	}

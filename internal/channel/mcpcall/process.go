@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -84,7 +85,7 @@ func messagesIn(output io.Reader, fail func(error)) io.ReadCloser {
 				return 0, io.EOF
 			}
 			if line := bytes.TrimSpace(lines.Bytes()); bytes.Contains(line, []byte(`"jsonrpc"`)) && isObject(line) {
-				rest = append(line[:len(line):len(line)], '\n')
+				rest = slices.Concat(line, []byte("\n"))
 			}
 		}
 		n := copy(p, rest)

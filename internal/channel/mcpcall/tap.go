@@ -138,7 +138,7 @@ func (t *tap) Connect(ctx context.Context) (_ mcp.Connection, err error) {
 		return nil, err
 	}
 	// The SDK closes a connection only once its calls are over.
-	context.AfterFunc(t.conn.life, func() { _ = t.Connection.Close() })
+	context.AfterFunc(t.conn.life, func() { _ = t.Close() })
 	return t, nil
 }
 

@@ -167,7 +167,7 @@ func (c *conn) cancelWith(ctx context.Context) (stop func()) {
 // unless the job is Unsynced and met no error. An SQL error is in the summary.
 func (c *conn) do(ctx context.Context, j *job, copyData io.Reader, out io.Writer) (summary, error) {
 	if c.misreads {
-		return summary{}, channel.Unsent(errors.New("Yett needs client_encoding to be UTF8 and standard_conforming_strings to be on"))
+		return summary{}, channel.Unsent(errors.New("client_encoding must be UTF8, and standard_conforming_strings on"))
 	}
 	defer c.cancelWith(ctx)()
 	if err := c.settle(j); err != nil {

@@ -65,7 +65,8 @@ func (f *File) addDatabase(proposals []Proposal, name string) []Proposal {
 	}
 	for i, earlier := range proposals {
 		if earlier.Credential.Target == p.Credential.Target && earlier.Secret == p.Secret {
-			proposals[i].Vars, proposals[i].Credential.Env = append(earlier.Vars, name), append(earlier.Credential.Env, name)
+			proposals[i].Vars = append(proposals[i].Vars, name)
+			proposals[i].Credential.Env = append(proposals[i].Credential.Env, name)
 			return proposals
 		}
 		if earlier.Credential.Name == p.Credential.Name {

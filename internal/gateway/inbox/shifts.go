@@ -94,7 +94,7 @@ func adoptGrant(t *state.Txn, s state.Session, i int, assertion *wire.Assertion)
 			return err
 		}
 	}
-	g.Adopters = append(g.WithoutAdopter(t.By.Name).Adopters, t.By.Name)
+	g.Adopters = slices.Concat(g.WithoutAdopter(t.By.Name).Adopters, []string{t.By.Name})
 	s.Grants = slices.Clone(s.Grants)
 	s.Grants[i] = g
 	state.Sessions.Put(t.Tx, s.SessionID, s)

@@ -16,7 +16,8 @@ import (
 
 const (
 	// maxMisses in a row lock out a sensor that has no lockout of its own.
-	maxMisses  = 5
+	maxMisses = 5
+	// ProbeEvery is how often the sensor is looked for.
 	ProbeEvery = time.Second
 	// probeTimeout leaves a busy machine time to answer, since silence ends cards.
 	probeTimeout  = 10 * time.Second

@@ -46,7 +46,7 @@ func buildFiles(mounts []layout.Mount, standard []*os.File) error {
 			continue
 		}
 		// What has vanished since it was listed needs neither showing nor covering.
-		if err := b.mount(m); err != nil && !m.Optional && !(errors.Is(err, fs.ErrNotExist) && vanished(m)) {
+		if err := b.mount(m); err != nil && !m.Optional && (!errors.Is(err, fs.ErrNotExist) || !vanished(m)) {
 			return fmt.Errorf("%s: %w", m.Path, err)
 		}
 	}

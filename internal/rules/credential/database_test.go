@@ -7,7 +7,7 @@ import (
 
 func TestADatabaseHasOneSpellingAndVerifiedTLSOffLoopback(t *testing.T) {
 	for given, want := range map[string]string{
-		" postgresql://app@DB.example.com/shop\n":                                "postgres://app@db.example.com:5432/shop",
+		"\tpostgresql://app@DB.example.com/shop\n":                               "postgres://app@db.example.com:5432/shop",
 		"postgres://app@db.example.com:6432?sslmode=prefer":                      "postgres://app@db.example.com:6432/app",
 		"postgres://a%40b@[::1]/shop?schema=public":                              "postgres://a%40b@[::1]:5432/shop in the clear",
 		"postgres://app@localhost/shop?sslmode=require&channel_binding=require":  "postgres://app@localhost:5432/shop?sslmode=verify-full",

@@ -42,7 +42,7 @@ func (s *Site) Classify(call Call) Verdict {
 	}
 	c.NeedsBody = c.NeedsBody || c.fields.parsed && c.fields.hasBody()
 	if c.Verdict.Action.Class != Bounded {
-		c.Verdict.Scope = Scope{}
+		c.Scope = Scope{}
 	}
 	c.nameAccount()
 	return c.Verdict
@@ -207,7 +207,7 @@ func (c *classing) nameAccount() {
 		if c.Sentence != "" {
 			c.Sentence += on
 		}
-		if scope := &c.Verdict.Scope; scope.Key != "" {
+		if scope := &c.Scope; scope.Key != "" {
 			scope.Key, scope.Words = scope.Key+" "+account, scope.Words+on
 		}
 	}

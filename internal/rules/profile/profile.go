@@ -122,11 +122,11 @@ type Pattern struct {
 	sentence template
 }
 
-// Actions and Patterns are mappings in a file, whose order is kept.
-type (
-	Actions  []*Action
-	Patterns []Pattern
-)
+// Actions are a mapping in a file, whose order is kept.
+type Actions []*Action
+
+// Patterns are such a mapping too.
+type Patterns []Pattern
 
 // UnmarshalYAML reads a mapping from names to actions.
 func (list *Actions) UnmarshalYAML(node *yaml.Node) error {

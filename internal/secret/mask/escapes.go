@@ -81,14 +81,11 @@ func (f *escapeFinder) joins(at int, nextLine []byte) bool {
 	if at == 0 || !f.alphabet[f.text[at-1]] {
 		return false
 	}
-	for len(nextLine) > 1 {
-		if nextLine[0] == ' ' || nextLine[0] == '\t' {
+	for len(nextLine) > 1 && (nextLine[0] == ' ' || nextLine[0] == '\t' || string(nextLine[:2]) == `\t`) {
+		if nextLine[0] == '\\' {
 			nextLine = nextLine[1:]
-		} else if string(nextLine[:2]) == `\t` {
-			nextLine = nextLine[2:]
-		} else {
-			break
 		}
+		nextLine = nextLine[1:]
 	}
 	size := 0
 	for size < min(len(nextLine), f.shortest) && f.plain[nextLine[size]] {

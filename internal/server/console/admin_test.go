@@ -47,8 +47,8 @@ func TestAgentAsksForACredentialAndProposesAChange(t *testing.T) {
 	tab.Press("Add the credential")
 	tab.See("An agent chose this address. The secret will go to " + strings.TrimPrefix(r.target.URL, "http://") + ":")
 	tab.Until("a hidden field that no browser offers to save", `() => {
-		const field = document.querySelector('[name=secret]');
-		return field.type === 'text' && field.autocomplete === 'off' && getComputedStyle(field).webkitTextSecurity === 'disc';
+		const field = document.querySelector('dialog[open] input.masked');
+		return field?.type === 'text' && field.autocomplete === 'off' && getComputedStyle(field).webkitTextSecurity === 'disc';
 	}`)
 	tab.Fill("Name", "tracker")
 	tab.Fill("Token", secret)

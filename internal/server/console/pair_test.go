@@ -15,5 +15,5 @@ func TestAPageIsSignedInFromTheTerminal(t *testing.T) {
 	look(t, tab, "pair", "Sign in from your terminal")
 	token := gatewaytest.Must(t, r.Local, wire.SignIn, wire.SignInProof{Passphrase: passphrase}).Token
 	gatewaytest.Must(t, r.Admin, wire.ConfirmPairing, wire.Pairing{Code: tab.Text(".pairing-code"), Token: token})
-	tab.See("Sign out")
+	tab.See("Vault open", "Nothing is waiting")
 }

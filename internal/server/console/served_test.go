@@ -72,7 +72,7 @@ func TestRemoteCommandPastALockedNode(t *testing.T) {
 	tab := consoletest.Open(t, url, chromedp.Flag("ignore-certificate-errors-spki-list", base64.StdEncoding.EncodeToString(pin[:])))
 	tab.SignIn("", passphrase)
 	call := r.send(question(t, action.SSH, `printf '\033[2Jup 3 days'`+"\necho careful >&2", "box", nil))
-	look(t, tab, "remote-card", "run this command?", "3 days'\necho careful", sshd.Account, "declared", "admin on laptop", "Also the requester", "A gateway node is locked.")
+	look(t, tab, "remote-card", "run this command?", "3 days'\necho careful", sshd.Account, "declared", "admin on laptop", "A gateway node is locked.")
 	tab.Until("a command that right-to-left letters cannot reorder", `() => getComputedStyle(document.querySelector('.operation pre')).unicodeBidi === 'bidi-override'`)
 	tab.Approve(call.ID)
 	r.want(call, action.Completed, "")

@@ -98,7 +98,7 @@ func TestDrillAcrossAShiftChange(t *testing.T) {
 	change := r.ask(`PATCH /v1/routing/eu {"provider":"backup"}`)
 	card, seen := consoletest.Card(change.ID), r.Cards(1)[0]
 	outgoing.SeeIn(card, "Change payment routing?", "Bounded", "Restore the previous provider", "Approve", "Pass on")
-	backup.SeeIn(card, "Waiting for sre-one", "duty-manager as escalation, from")
+	backup.SeeIn(card, "Waiting for sre-one", "duty-manager as backup, from")
 
 	incoming.Go("shifts")
 	incoming.See("Yours next", "billing-admin", "PATCH "+r.target.URL+"/v1/routing/eu")

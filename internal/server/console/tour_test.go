@@ -136,6 +136,7 @@ func TestTourWithATeam(t *testing.T) {
 	}})
 	tab.Go("settings")
 	tab.Press("Sign out")
+	tab.See("You stay signed in")
 	tab.SignIn("", passphrase)
 	for page, text := range map[string]string{
 		"sessions": "Granted by", "activity": "Answered 200", "activity/" + done.ID: "These records are authentic", "credentials": "billing-admin",

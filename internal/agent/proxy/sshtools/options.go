@@ -70,7 +70,7 @@ func parseSSH(args []string) (line sshLine) {
 	if !ended {
 		var after options
 		after, line.command, _ = getopt(line.command, sshValued)
-		line.options = append(before, after...)
+		line.options = slices.Concat(before, after)
 	}
 	return line
 }
