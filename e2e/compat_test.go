@@ -73,16 +73,18 @@ func eachFixture(t *testing.T, test func(*testing.T, fixture)) {
 		t.Fatal("there are no fixtures")
 	}
 	for _, dir := range dirs {
-		t.Run(filepath.Base(dir), func(t *testing.T) {
-			f := fixture{dir: dir}
-			text := f.read(t, "manifest.json")
-			if filepath.Base(dir) == "v1" { // The one intended change: a write that no rule names asks.
-				text = strings.ReplaceAll(text, `"default_rule": "session"`, `"default_rule": "per_call"`)
-			}
-			f.manifest = decode[manifest](t, text)
-			test(t, f)
-		})
+		t.Run(filepath.Base(dir), func(t *testing.T) { test(t, loadFixture(t, filepath.Base(dir))) })
 	}
+}
+
+func loadFixture(t *testing.T, version string) fixture {
+	f := fixture{dir: filepath.Join(testenv.Root(), "e2e", fixturesDir, version)}
+	text := f.read(t, "manifest.json")
+	if version == "v1" { // The one intended change: a write that no rule names asks.
+		text = strings.ReplaceAll(text, `"default_rule": "session"`, `"default_rule": "per_call"`)
+	}
+	f.manifest = decode[manifest](t, text)
+	return f
 }
 
 func (f fixture) path(name string) string { return filepath.Join(f.dir, name) }
@@ -95,10 +97,14 @@ func (f fixture) read(t *testing.T, name string) string {
 	return string(content)
 }
 
-// home has a copy of the database.
+// home has a copy of the database and, from format 2, of the head that is kept beside it.
 func (f fixture) home(t *testing.T) *home {
 	h := emptyHome(t)
-	h.write(".yett/yett.db", f.read(t, "yett.db"))
+	stored, _ := filepath.Glob(f.path("yett.*"))
+	for _, path := range stored {
+		name := filepath.Base(path)
+		h.write(".yett/"+name, f.read(t, name))
+	}
 	return h
 }
 

@@ -69,6 +69,7 @@ func TestWriteFixtures(t *testing.T) {
 	m.addCredentials()
 	m.addPeople()
 	m.addSlots()
+	gatewaytest.Must(m.t, m.Admin, wire.Rekey, wire.Rekeying{})
 	m.addService()
 	m.addMachines()
 	m.act()
@@ -124,6 +125,7 @@ func (m *maker) addCredentials() {
 	add(credential.Credential{Name: "strong", PerCall: true, Confirm: action.Passkey}, "fixture-strong-secret", "")
 	add(credential.Credential{Name: "billing"}, "fixture-billing-secret", "")
 	m.AddCredential(credential.Credential{Name: "rota", Kind: credential.Feed}, fixtureURL+"/feed")
+	m.AddCredential(credential.Credential{Name: "shop", Kind: credential.Postgres, Target: "postgres://app@db.example.com:5432/shop"}, "fixture-database-secret")
 
 	public, _, err := ed25519.GenerateKey(nil)
 	m.check(err)
@@ -137,6 +139,7 @@ func (m *maker) addPeople() {
 	m.owner = m.AddApprover("sre-one")
 	m.AddApprover("sre-two")
 	gatewaytest.Must(m.t, m.Admin, wire.AddApprover, wire.NewApprover{Name: "invited"})
+	gatewaytest.Must(m.t, m.Admin, wire.AddApprover, wire.NewApprover{Name: "reviewer", Auditor: true})
 	gatewaytest.Must(m.t, m.owner, wire.SetRoute, notify.Route{Kind: notify.Webhook, URL: fixtureURL + "/hook", Key: "fixture-webhook-signing-key-0123456789"})
 	gatewaytest.Must(m.t, m.owner, wire.ConfirmRoute, wire.None{})
 
@@ -233,6 +236,12 @@ func (m *maker) act() {
 	m.want(result, action.Completed)
 	m.saveJSON("receipt.json", gatewaytest.Must(m.t, m.Admin, wire.Receipt, wire.ReceiptQuery{Name: id}))
 
+	id, result = agent.ask("POST", "/bearer/notes/1", "{}")
+	gatewaytest.Must(m.t, m.Admin, wire.Approve, wire.Approval{RequestID: id, Digest: m.Cards(1)[0].Digest, Extent: wire.Extent{Similar: true}})
+	m.want(result, action.Completed)
+	_, result = agent.ask("POST", "/bearer/notes/2", "{}")
+	m.want(result, action.Completed)
+
 	_, result = agent.ask("POST", "/billing/keys", "")
 	m.want(result, action.Denied)
 	_, result = agent.ask("PATCH", "/billing/routing", "{}")
@@ -249,6 +258,7 @@ func (m *maker) crash() {
 	m.ApproveNext()
 	testenv.Eventually(m.t, "the action", func() bool { return m.target.saw("/bearer/hang", "") })
 	renewing, _ := agent.ask("GET", "/renewing", "")
+	m.ApproveNext()
 	testenv.Eventually(m.t, "the renewal", func() bool { return m.target.saw("/token/hang", "") })
 	pending, _ := agent.ask("DELETE", "/strong/customers/8", "{}")
 	m.Cards(1)
@@ -256,6 +266,9 @@ func (m *maker) crash() {
 
 	m.manifest.Made = m.Clock.Now().UTC()
 	m.manifest.Lasting = m.answers(wire.ListCredentials.Name, wire.ListApprovers.Name, wire.Slots.Name, wire.SigningKey.Name, wire.AccessList.Name)
+	for _, person := range m.manifest.Lasting[wire.ListApprovers.Name].([]any) {
+		delete(person.(map[string]any), "on_call") // Time changes that.
+	}
 	m.manifest.Passing = m.answers(wire.ListServices.Name, wire.ListDevices.Name, wire.ListExceptions.Name, wire.ListIncidents.Name)
 	m.manifest.Log = plain(m.t, m.Log(wire.LogQuery{})).([]any)
 	m.saveJSON("manifest.json", m.manifest)
@@ -265,6 +278,9 @@ func (m *maker) crash() {
 	m.save("checkpoint.json", h.ok("audit", "checkpoint", "--json"))
 	m.save("export.jsonl", h.ok("audit", "export"))
 	h.ok("backup", filepath.Join(m.out, "backup.gz"))
+	head, err := os.ReadFile(filepath.Join(m.Home(), "yett.head"))
+	m.check(err)
+	m.save("yett.head", string(head))
 	db, err := sql.Open("sqlite", filepath.Join(m.Home(), client.VaultFile))
 	m.check(err)
 	defer db.Close()

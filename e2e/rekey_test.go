@@ -13,8 +13,7 @@ import (
 )
 
 func TestARekeyWaitsForTheSlotsOfFormat1(t *testing.T) {
-	f := fixture{dir: filepath.Join(testenv.Root(), "e2e", fixturesDir, "v1")}
-	f.manifest = decode[manifest](t, f.read(t, "manifest.json"))
+	f := loadFixture(t, "v1")
 	serveFixtureTarget(t)
 	h := f.home(t)
 	h.serve()

@@ -3,13 +3,13 @@ package gateway_test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
 	"example.com/yett/internal/action"
-	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/rules/credential"
-	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/wire"
 )
 
@@ -28,24 +28,23 @@ func TestASessionKeepsWhatItsTargetIssued(t *testing.T) {
 			fmt.Fprintf(w, `{"jwt": %q}`, token)
 		}
 	})
-	send := func(agent *client.Session, path, bearer string, asks bool) string {
-		call := gatewaytest.HTTP("GET", r.target.URL+path, "")
-		call.FromTool, call.Action.Header = true, http.Header{"Authorization": {"Bearer " + bearer}}
-		running := gatewaytest.Ask(t, agent, call)
+	send := func(session *gateway.Session, path, bearer string, asks bool) string {
+		ask, result := r.httpAsk("GET", path), make(chan action.Result, 1)
+		ask.FromTool, ask.Action.Header = true, http.Header{"Authorization": {"Bearer " + bearer}}
+		go func() { result <- r.Gateway.Call(t.Context(), session, ask, nil, unheard{}) }()
 		if asks {
 			r.ApproveNext()
 		}
-		recovery := r.want(running, action.Completed, "").Recovery
+		recovery := (<-result).Recovery
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		return strings.Join([]string{authorization, cookie, recovery}, "|")
 	}
 	r.grant()
-	other := r.Local.Session(wire.Run, 0)
-	defer other.Close()
+	own, other := r.attach(os.Getpid()), r.attach(os.Getppid())
 	for _, c := range [][2]string{
-		{send(r.agent, "/api/upload", token, false), "Bearer " + token + "|crumb=1|"},
-		{send(r.agent, "/api/x?key="+credential.Placeholder, credential.Placeholder, false), "Bearer " + secret +
+		{send(own, "/api/upload", token, false), "Bearer " + token + "|crumb=1|"},
+		{send(own, "/api/x?key="+credential.Placeholder, credential.Placeholder, false), "Bearer " + secret +
 			"|crumb=1|The request's URL has Yett's placeholder, which was sent as it is. The secret of api goes only in the header Authorization."},
 		{send(other, "/api/upload", token, true), "Bearer " + secret + "||The credential api took the place of the request's own Authorization."},
 	} {

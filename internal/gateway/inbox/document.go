@@ -63,7 +63,7 @@ func describeCall(d *card.Document, v wire.Card, blocks []card.Block) {
 	d.Subject = append([]card.Block{card.Fact("Impact", v.Terms.Impact), card.Fact("Rollback", v.Terms.Rollback)}, blocks...)
 	agent := card.Line{card.Plain.Of(v.Process.Name())}
 	if v.Process.Supplier != "" {
-		agent = append(agent, card.Aside.Of(" ("+v.Process.Supplier+")"))
+		agent = append(agent, card.Aside.Of(", from "+v.Process.Supplier))
 	}
 	if v.Process.Basis == action.Declared {
 		agent = append(agent, card.Plain.Of(" "), card.Warn.Of("declared"))

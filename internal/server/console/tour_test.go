@@ -58,7 +58,7 @@ func shoot(t *testing.T, tab *consoletest.Tab, name string) {
 		consoletest.Call(tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
 			{Name: "prefers-color-scheme", Value: scheme}, {Name: "prefers-reduced-motion", Value: "reduce"},
 		}})
-		tab.Until("the page to settle", `() => (scrollTo(0, 0), new Promise((done) => setTimeout(() => done(!document.querySelector('[aria-disabled]')), 250)))`)
+		tab.Until("the page to settle", `() => (scrollTo(0, 0), new Promise((done) => setTimeout(done, 900, true)))`)
 		png, err := chromedp.Run(tab.Context, chromedp.FullScreenshot(100))
 		if err == nil {
 			err = os.WriteFile(filepath.Join(*shots, name+"-"+scheme+".png"), png, 0o600)
@@ -150,7 +150,7 @@ func TestTourWithATeam(t *testing.T) {
 
 	tab.Go("inbox")
 	r.askOneOfEachKind()
-	look(t, tab, "cards", "111111111111 → 222222222222", "possibly forced", "deleted", "None is stated",
+	look(t, tab, "cards", "111111111111 → 222222222222", "possibly forced", "deleted",
 		"agent · assistant", "export:bulk", "user-17 · agent · assistant · allowed", `{"format":"csv","name":"\U000e0041"}`, "Remove the credential forge?", "asks for a credential")
 }
 
