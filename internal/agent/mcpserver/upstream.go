@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
@@ -170,7 +171,8 @@ func (r *request) toolResult(result action.Result) *mcp.CallToolResult {
 		IsError    bool              `json:"isError"`
 	}
 	whole := r.answer.Page(result, 0, client.MaxAnswer).Response
-	if whole == nil || whole.Stdout == nil || json.Unmarshal([]byte(*whole.Stdout), &answer) != nil {
+	// The gateway has checked the answer's form and depth, so the quicker parser is safe.
+	if whole == nil || whole.Stdout == nil || fastjson.Unmarshal([]byte(*whole.Stdout), &answer) != nil {
 		return nil
 	}
 	out := &mcp.CallToolResult{IsError: answer.IsError, Content: []mcp.Content{}}
@@ -197,7 +199,7 @@ func (r *request) toolResult(result action.Result) *mcp.CallToolResult {
 // result with it, becomes a line of text.
 func contentOf(item json.RawMessage) mcp.Content {
 	var alone mcp.CallToolResult
-	if json.Unmarshal([]byte(`{"content": [`+string(item)+`]}`), &alone) == nil && len(alone.Content) == 1 {
+	if alone.UnmarshalJSON([]byte(`{"content": [`+string(item)+`]}`)) == nil && len(alone.Content) == 1 {
 		return alone.Content[0]
 	}
 	var kind struct{ Type string }

@@ -110,11 +110,11 @@ func (c *Channel) Perform(ctx context.Context, call *channel.Call) error {
 		call.Recovery = ""
 		return err
 	}
-	var outcome struct {
+	var outcome *struct {
 		IsError    bool   `json:"isError"`
 		ResultType string `json:"resultType"`
 	}
-	if json.Unmarshal(result, &outcome) != nil || !isObject(result) {
+	if json.Unmarshal(result, &outcome) != nil || outcome == nil {
 		return errors.New("the server's answer is not a tool's result")
 	} else if outcome.ResultType == "input_required" {
 		result, outcome.IsError = errorResult("The tool asked for more input before it would finish, and Yett passes no such questions on."), true
