@@ -52,6 +52,7 @@ func (s *Store) Rekey(fn func(*Tx) error) error {
 		s.node.index, s.node.recheck = nil, true
 		s.publish(s.node.update(ctx, nil))
 		old.Wipe()
+		_ = s.db.Scrub(ctx) // The key has changed even so. What is left is as good as an old backup.
 		return nil
 	})
 }

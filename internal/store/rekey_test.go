@@ -3,6 +3,8 @@ package store_test
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -131,5 +133,31 @@ func TestAnotherNodeNeverLearnsTheNewKey(t *testing.T) {
 	peer.update(increment)
 	f.update(increment)
 	equal(t, "count", f.count(), 2)
+	f.sound()
+}
+
+// An old slot in a free page, or in the WAL, would open the old rows beside it.
+func TestARekeyLeavesNoOldRowInTheFiles(t *testing.T) {
+	t.Parallel()
+	f := start(t, storetest.SQLite(t), store.Options{})
+	for i := range 40 { // A row's name is in the clear. The long ones overflow their pages.
+		f.update(put(strings.Repeat(fmt.Sprint("ended-", i), 1+3*i), "a-secret"))
+	}
+	f.update(func(tx *store.Tx) error {
+		for name := range secrets.All(tx.State) {
+			secrets.Delete(tx, name)
+		}
+		return record("config.removed")(tx)
+	})
+	f.rekey()
+	f.rekey()
+	for _, name := range []string{"yett.db", "yett.db-wal"} {
+		content, err := os.ReadFile(filepath.Join(f.loc.Home, name))
+		must(t, err)
+		equal(t, "old rows in "+name, bytes.Count(content, []byte("ended-")), 0)
+	}
+	f.update(increment)
+	f.reopen()
+	must(t, f.unlock())
 	f.sound()
 }

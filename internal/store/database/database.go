@@ -63,6 +63,9 @@ type DB interface {
 	// file. While it is set, newer commits may be in the WAL alone. PostgreSQL has none.
 	InUse(ctx context.Context) (bool, error)
 	SetInUse(ctx context.Context, inUse bool) error
+	// Scrub removes earlier versions of the rows from an SQLite database's files.
+	// On PostgreSQL that is left to the server.
+	Scrub(ctx context.Context) error
 	Close() error
 
 	// beginSchema starts a transaction in which nobody else changes the schema.

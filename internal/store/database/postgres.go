@@ -75,6 +75,8 @@ func (db *postgresDB) InUse(context.Context) (bool, error) { return false, nil }
 
 func (db *postgresDB) SetInUse(context.Context, bool) error { return nil }
 
+func (db *postgresDB) Scrub(context.Context) error { return nil }
+
 func (db *postgresDB) dial(ctx context.Context, setup string) (*pgx.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()

@@ -68,9 +68,9 @@ func openSQLite(home string, mode Mode) (DB, error) {
 
 const (
 	readSetup = `PRAGMA query_only = 1`
-	// macOS needs fullfsync for a sync to be durable.
+	// macOS needs fullfsync for a sync to be durable, and Scrub needs secure_delete.
 	writeSetup = `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = 1;
-		PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 16777216`
+		PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = 1`
 )
 
 func (db *sqliteDB) dialect() dialect { return sqliteDialect }
@@ -90,6 +90,21 @@ func (db *sqliteDB) SetInUse(ctx context.Context, inUse bool) error {
 		return db.Exec(ctx, stmt(`PRAGMA user_version = 0`))
 	}
 	return db.Exec(ctx, stmt(`PRAGMA user_version = 1`), stmt(`PRAGMA wal_checkpoint(PASSIVE)`))
+}
+
+// Scrub writes the rows afresh, since a page keeps pieces of the cells that were
+// moved out of it, and then empties the WAL. A long read can prevent the second.
+func (db *sqliteDB) Scrub(ctx context.Context) error {
+	if err := db.beginSchema(ctx); err != nil {
+		return err
+	}
+	err := db.Commit(ctx,
+		stmt(`CREATE TEMP TABLE kept AS SELECT * FROM yett_rows`), stmt(`DELETE FROM yett_rows`),
+		stmt(`INSERT INTO yett_rows SELECT * FROM kept`), stmt(`DROP TABLE kept`))
+	if err != nil {
+		return err
+	}
+	return db.Exec(ctx, stmt(`PRAGMA wal_checkpoint(TRUNCATE)`))
 }
 
 func (db *sqliteDB) beginSchema(ctx context.Context) error {
