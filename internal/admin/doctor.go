@@ -18,7 +18,7 @@ func (adm *Admin) Doctor(ctx context.Context, _ state.Caller, _ wire.None) (wire
 	h := wire.Health{Vault: wire.VaultLocked, Sensor: adm.Sensor.Status(), Problems: []string{}}
 	problem := func(format string, args ...any) { h.Problems = append(h.Problems, fmt.Sprintf(format, args...)) }
 	if err := adm.Store.Healthy(); err != nil {
-		problem("The store refuses actions: %v.", adm.StoreError(err))
+		problem("Actions are refused: %v.", adm.StoreError(err))
 	}
 	if err := egress.LocalNetworkRefusal(); err != nil {
 		problem("The gateway could not reach a target: %v.", err)

@@ -69,13 +69,13 @@ func (k knownHead) check(ctx context.Context, q database.Querier, key string, si
 			"the database was copied while in use, or left by a crash, and %s is missing: its newest records may be lost with %s-wal", k.path, database.FileName)}
 	case k.key != "" && k.key != key:
 		return &Damage{Rows: true, Problem: "this is another vault than the one that was last used here: if that is meant, delete " + k.path}
+	case k.binds(key, signed) && signed.Size < k.Size:
+		return &Damage{Record: signed.Size + 1, Rows: true, Problem: rolledBack(signed.Size, k.Size) + ", going by " + k.path}
 	case !signed.Keys.Extends(k.Keys):
 		// Whoever held the old key could have signed a restore, or an adoption.
-		return &Damage{Rows: true, Problem: "the log is under a key that has since been replaced: if an older copy was put back on purpose, stop the gateway and delete " + k.path}
+		return &Damage{Rows: true, Problem: "the log is under a key that has since been replaced: if an older backup was restored on purpose, stop the gateway and delete " + k.path}
 	case !k.binds(key, signed):
 		return nil
-	case signed.Size < k.Size:
-		return &Damage{Record: signed.Size + 1, Rows: true, Problem: rolledBack(signed.Size, k.Size) + ", going by " + k.path}
 	}
 	adopted := func(a audit.Adoption) bool { return a.First <= k.Size && k.Size <= a.Last }
 	if k.Position == signed.Position || k.Size <= signed.Archived.Size || slices.ContainsFunc(signed.Adopted, adopted) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"example.com/yett/internal/secret/vault"
@@ -70,6 +71,23 @@ func TestALostWALIsNoticed(t *testing.T) {
 		got, _ := secrets.Get(good.View(), "api")
 		equal(t, "secret", got.Value, "the-second-secret")
 	}
+}
+
+// Deleting the head file, as after a restore, would bring the old slots back unrecorded.
+func TestALossFromBeforeARekeyIsCalledALoss(t *testing.T) {
+	t.Parallel()
+	f := start(t, storetest.SQLite(t), store.Options{})
+	older := f.copyOf("yett.db", "yett.db-wal")
+	f.rekey()
+	head, err := os.ReadFile(filepath.Join(f.loc.Home, "yett.head"))
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(older.loc.Home, "yett.head"), head, 0o600))
+	older.open(store.Options{})
+	if problem := wantDamage(t, older.unlock()).Problem; !strings.Contains(problem, "rolled back") || strings.Contains(problem, "delete") {
+		t.Errorf("the problem is %q", problem)
+	}
+	must(t, older.Close())
+	older.refusedUntilAdopted()
 }
 
 func TestARestoreNeedsNoAdoptionOnAnyNode(t *testing.T) {
