@@ -3,10 +3,12 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/channel"
+	"example.com/yett/internal/secret/mask"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/store"
@@ -20,6 +22,8 @@ type ending struct {
 	entry    audit.Entry
 	response *action.Response
 	recovery string
+	// cutArchive says that one of the secrets counted was withheld, and not masked.
+	cutArchive bool
 	// tail is the last of the body. It waits for the record, so that an agent
 	// cannot have a whole response that the log knows nothing of.
 	tail []byte
@@ -53,7 +57,7 @@ func (g *Gateway) execute(ctx context.Context, c *call, carded bool) action.Resu
 		_ = c.stream.Write(wire.DataFrame, end.tail) // The result that follows meets the same error.
 	}
 	result := g.result(c.ask.ID, st, end.recovery)
-	result.Recovery = withMaskNotice(result.Recovery, end.entry.Masked)
+	result.Recovery = end.withMaskNotice(result.Recovery)
 	result.Response = end.response
 	return result
 }
@@ -78,7 +82,9 @@ func (e *ending) broke(ctx context.Context, err error) {
 		return
 	}
 	e.event.Kind = approval.Interrupt
-	if ctx.Err() == nil {
+	if e.cutArchive = errors.Is(err, mask.ErrSecretInArchive); e.cutArchive {
+		e.recovery = "The action ran, but " + e.entry.Detail + ". Fetch its files one by one, uncompressed."
+	} else if ctx.Err() == nil {
 		e.recovery = cmp.Or(e.recovery, "The action may have run, but its answer was lost: "+e.entry.Detail+". Check the target before trying again.")
 	}
 }

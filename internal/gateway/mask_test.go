@@ -216,6 +216,9 @@ func TestAnArchiveIsCutBeforeItsSecret(t *testing.T) {
 			if got != "" || result.Status == action.Completed || !strings.Contains(result.Recovery, "archive holds a stored secret") || result.Response.Masked != 1 {
 				t.Errorf("over %s, %d bytes came: %+v", over, len(got), result)
 			}
+			if !strings.HasSuffix(result.Recovery, "one by one, uncompressed.") {
+				t.Errorf("over %s, the agent is told of a mask or a lost answer: %s", over, result.Recovery)
+			}
 		})
 	}
 }

@@ -74,11 +74,19 @@ func (e *ending) take(act *channel.Call) {
 }
 
 // withMaskNotice tells an agent that its answer is not quite the target's, if that is so.
-func withMaskNotice(recovery string, masked int) string {
-	if masked == 0 {
+func (e *ending) withMaskNotice(recovery string) string {
+	masks := e.entry.Masked
+	if e.cutArchive {
+		masks--
+	}
+	if masks <= 0 {
 		return recovery
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s Yett masked a secret in this answer, in %d place(s), as ***%s***. Do not write a mask back.", recovery, masked, mask.Marker))
+	var places string
+	if masks > 1 {
+		places = fmt.Sprintf(" in %d places,", masks)
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s Yett masked a secret in this answer,%s as ***%s***. Do not write a mask back.", recovery, places, mask.Marker))
 }
 
 func (c *call) body() (io.Reader, int64) {

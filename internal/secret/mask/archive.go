@@ -31,7 +31,7 @@ const (
 
 // Why an archive was cut off.
 var (
-	ErrSecretInArchive = errors.New("the archive holds a stored secret, which cannot be masked there, so Yett cut it off before that point: fetch its files one by one, uncompressed")
+	ErrSecretInArchive = errors.New("the archive holds a stored secret, which cannot be masked there, so Yett cut it off before that point")
 	errArchiveLimit    = fmt.Errorf("the archive was cut off, since Yett could not search it for secrets: it is nested more than %d deep, or unpacks to over %d times its size", maxNesting, maxUnpacked)
 )
 
