@@ -35,7 +35,7 @@ func toolName(route string) (name string, ok bool) {
 
 // mayCallTool reports whether the request's body has to be searched for a tool call.
 func (v *visit) mayCallTool() bool {
-	if len(v.tools) == 0 || !slices.Contains(v.methods, http.MethodPost) && !slices.Contains(v.methods, httpnorm.AnyMethod) {
+	if len(v.tools) == 0 && v.config.MCP == "" || !slices.Contains(v.methods, http.MethodPost) && !slices.Contains(v.methods, httpnorm.AnyMethod) {
 		return false
 	}
 	for range v.mcpEndpoints.AtPath(v.target) {

@@ -67,6 +67,16 @@ func TestAToolIsReadFromTheMessage(t *testing.T) {
 	}
 }
 
+// The report proposes a route for each unlisted tool in the records.
+func TestAServersToolsAreRecordedBeforeAnyIsListed(t *testing.T) {
+	g := newRig(t, func(c *Config) { c.Mode, c.MCP, c.Routes = Observe, "/mcp", map[string]Route{"/mcp": {Tier: Medium}} })
+	g.expect(allowed, "POST /mcp", accessToken(stale, ""), body("application/json", `{"id":1,"method":"tools/call","params":{"name":"delete_project"}}`))
+	g.guard.Close()
+	if got := g.records(); len(got) != 1 || got[0].Route != Unlisted || got[0].Tool != "delete_project" {
+		t.Errorf("the records are %+v", got)
+	}
+}
+
 func TestLookingLikeAToolCallGainsNothing(t *testing.T) {
 	call := func(id, more string) option {
 		return body("application/json", `{"id":`+id+more+`,"method":"tools/call","params":{"name":"delete_project"}}`)

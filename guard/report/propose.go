@@ -33,8 +33,12 @@ var (
 	identifier = regexp.MustCompile(`^\d+$|@|%40|%7[Cc]|^[0-9a-fA-F-]{16,}$|^[a-zA-Z]+[_-]\d+$|^[\w-]{6,}\d[\w-]*[a-zA-Z][\w-]*$`)
 	asset      = regexp.MustCompile(`(?i)\.(css|m?js|map|png|jpe?g|gif|svg|webp|avif|ico|woff2?|ttf)$`)
 	assetRoot  = regexp.MustCompile(`^(assets|static|public|dist|build|css|js|fonts|_next)$`)
-	entrance   = regexp.MustCompile(`(?i)^/((auth|users?|accounts?)/)?(sign[-_]?(in|up)|log[-_]?in|healthz?|robots\.txt|favicon\.ico)/?$`)
-	sensitive  = regexp.MustCompile(`(?i)(^|[^a-z])(delete|remove|destroy|drop|password|email|export|transfer|pay(ment|out)?|refund|key|token|secret|admin|role|invite)s?($|[^a-z])`)
+	// entrance matches what someone who has not signed in must reach, with the
+	// return from an issuer and the files at the root that a sign-in page loads.
+	entrance = regexp.MustCompile(`(?i)^(/api(/v\d+)?)?/((o?auth2?|oidc|sso|users?|accounts?)/)?(sign[-_]?(in|up)|log[-_]?in|healthz?)/?$` +
+		`|^(/api)?/(o?auth2?|oidc|sso|login)/([a-z]+/)?callback(/[a-z]+)?$|^/robots\.txt$|^/[^/]+\.(css|m?js|ico)$`)
+	camelHump = regexp.MustCompile(`([a-z])([A-Z])`)
+	sensitive = regexp.MustCompile(`(?i)(^|[^a-z])(delete|remove|destroy|drop|password|email|export|transfer|pay(ment|out)?|refund|key|token|secret|admin|role|invite)s?($|[^a-z])`)
 )
 
 // generalise returns the route that would name an unlisted request, or "".
@@ -71,7 +75,7 @@ func guessTier(route string) guard.Tier {
 	switch reads := method == http.MethodGet; {
 	case method == http.MethodOptions, entrance.MatchString(name), reads && strings.HasSuffix(name, "/"):
 		return guard.Low
-	case method == http.MethodDelete, !reads && sensitive.MatchString(name):
+	case method == http.MethodDelete, !reads && sensitive.MatchString(camelHump.ReplaceAllString(name, "${1}_$2")):
 		return guard.High
 	}
 	return guard.Medium

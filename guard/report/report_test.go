@@ -81,6 +81,7 @@ func TestProposedRoutesMakeAGuardFile(t *testing.T) {
 	for _, request := range []string{
 		"GET /projects/1", "HEAD /projects/22", "DELETE /projects/3f2b8c1e-0000-4000-8000-1234567890ab", "GET /", "GET /assets/app.4f3a.js", "GET /assets/a/b.css",
 		"POST /login", "POST /users/owner/password", "GET /v2/customers/cus_9s6XKzkNRiz8i3/cards/7", "GET /7/latest", "GET /a/../b", "GET /*", "BREW /pot",
+		"POST /api/resetPassword", "POST /api/auth/login", "GET /auth/google/callback", "POST /payments/callback", "GET /styles.css", "POST /mcp deleteUser",
 		"POST /mcp delete_project", "POST /mcp list_projects", "POST /mcp x\x1b",
 	} {
 		words := append(strings.Fields(request), "")
@@ -96,6 +97,8 @@ func TestProposedRoutesMakeAGuardFile(t *testing.T) {
 	want := map[string]guard.Tier{
 		"GET /projects/{id}": "medium", "DELETE /projects/{id}": "high", "GET /{$}": "medium", "GET /assets/": "low", "POST /login": "low",
 		"POST /users/{id}/password": "high", "GET /v2/customers/{id}/cards/{id2}": "medium", "tool delete_project": "high", "tool list_projects": "medium",
+		"POST /api/resetPassword": "high", "POST /api/auth/login": "low", "GET /auth/google/callback": "low", "POST /payments/callback": "high",
+		"GET /styles.css": "low", "tool deleteUser": "high",
 	}
 	routes := map[string]guard.Route{}
 	for route, tier := range file {
