@@ -92,6 +92,7 @@ func TestAGuardsReviewIsACardOnTheGateway(t *testing.T) {
 	}
 	restart(syscall.SIGTERM)
 	send("GET", held.WaitURL+"?wait_seconds=0") // which raises the card again
+	mentions(t, h.ok("pending", decode[[]wire.Card](t, h.ok("pending", "--json"))[0].RequestID), "Agent's id  "+held.ID, "Signed in by session")
 	h.approveNext()
 	if _, body := send("GET", held.WaitURL); !strings.Contains(body, `"approved"`) {
 		t.Fatalf("the wait gave %s", body)

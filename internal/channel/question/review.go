@@ -62,6 +62,8 @@ type account struct {
 		Type, Subject, Client, Act string
 		Scopes                     []string
 	}
+	RequestID     string `json:"request_id"`
+	Resumed       bool
 	Scope         string
 	Consequential bool
 	Headers       http.Header
@@ -93,6 +95,9 @@ func (a account) blocks() []card.Block {
 		oneLine("Lacks scope", a.Scope),
 		card.Quote("Its body", action.Clip(a.Body+string(a.BodyBase64), maxQuotedBody)),
 		card.Headers(a.Headers),
+	}
+	if a.Resumed { // Its first card took that id.
+		blocks = append(blocks, oneLine("Agent's id", a.RequestID))
 	}
 	if a.Consequential {
 		blocks = append(blocks, card.Notice("This route has consequences for a person. An inferred actor is no ground for denying it."))

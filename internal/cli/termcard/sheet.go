@@ -45,17 +45,20 @@ func (s *Sheet) Quote(label, text string) { s.block(label, quoted, text) }
 
 // Marked is Row for one line that follows a mark, and wraps clear of it.
 func (s *Sheet) Marked(label, mark, text string) {
-	lead := fmt.Sprintf("  %-*s%s", labelWidth, label, mark)
+	lead := labelled(label) + mark
 	s.add(lead, strings.Repeat(" ", columns(lead)), action.Visible(text))
 }
 
 func (s *Sheet) block(label, mark, text string) {
 	for line := range strings.Lines(action.VisibleLines(text)) {
 		line = strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", `\t`)
-		s.add(fmt.Sprintf("  %-*s%s", labelWidth, label, mark), strings.Repeat(" ", 2+labelWidth)+mark, line)
+		s.add(labelled(label)+mark, strings.Repeat(" ", 2+labelWidth)+mark, line)
 		label = ""
 	}
 }
+
+// labelled starts a line. A space follows even a label that fills its column.
+func labelled(label string) string { return fmt.Sprintf("  %-*s ", labelWidth-1, label) }
 
 func (s *Sheet) add(lead, hanging, text string) {
 	for {
