@@ -18,6 +18,9 @@ func TestASoleAdminGetsBackIn(t *testing.T) {
 	h.turnsDown(h.command("recover", "--passphrase-file", paper), "", 2, "--new-passphrase-file")
 	mentions(t, h.ok("recover", "--passphrase-file", paper, "--new-passphrase-file", h.pass), "opens the vault")
 	h.turnsDown(h.command("approver", "list", "--passphrase-file", h.write("forgotten", generated)), "", 1, "wrong passphrase")
+	h.turnsDown(h.command("approver", "list", "--passphrase-file", paper), "", 1, "`yett recover`")
+	h.ok("lock")
+	h.atKeyboard("unlock", "--passphrase-file", paper).sees("`yett recover`", "The vault is open").exits(0)
 
 	const next = "otter lantern quarry"
 	h.atKeyboard("passphrase").signsIn().whispers("Choose", next).whispers("again", next).sees("opens the vault").exits(0)

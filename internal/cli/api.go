@@ -13,6 +13,7 @@ import (
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/agent/client"
+	"example.com/yett/internal/secret/vault"
 	"example.com/yett/internal/wire"
 )
 
@@ -77,6 +78,8 @@ func (a *app) signIn(ctx context.Context, brief bool) error {
 	}
 	in, err := a.prove(ctx, wire.SignInProof{Approver: a.as, Passphrase: passphrase, Brief: brief})
 	switch wrong := wire.Is(err, wire.WrongProof); {
+	case wrong && vault.IsRecoveryKey(passphrase):
+		return fmt.Errorf("%w: a recovery key signs nobody in, but `yett recover` takes it and sets a new passphrase", err)
 	case wrong && a.as == "":
 		return fmt.Errorf("%w for the first admin: anyone else adds --as NAME", err)
 	case wrong:

@@ -80,7 +80,10 @@ backup are ended.`,
 				return vault.Proof{Passphrase: proof.Passphrase, Identity: proof.Identity, Plugin: proof.Plugin}, err
 			})
 			if errors.Is(err, store.ErrExists) {
-				return fmt.Errorf("%w, and a restore replaces none: set YETT_HOME or YETT_DATABASE to an empty place", err)
+				if at.DatabaseURL != "" {
+					return fmt.Errorf("%w, and a restore replaces none: set YETT_DATABASE to an empty database", err)
+				}
+				return fmt.Errorf("%w, and a restore replaces none: run `yett stop` and move %s aside, or set YETT_HOME to an empty folder", err, at.Home)
 			} else if err != nil {
 				return err
 			}

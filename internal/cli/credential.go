@@ -220,7 +220,7 @@ func (a *app) noteConcerns(ctx context.Context, c credential.Credential, secret 
 		checked, _ = call(ctx, a, wire.CheckCredential, wire.NewCredential{Credential: c, Secret: secret})
 	}
 	for _, note := range checked.Notes {
-		a.note("%s", note)
+		a.note("%s: %s", c.Name, note)
 	}
 }
 

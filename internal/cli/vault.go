@@ -130,6 +130,9 @@ func unlockCommand(a *app) *cobra.Command {
 			if status, err = call(cmd.Context(), a, wire.Status, wire.None{}); err != nil {
 				return err
 			}
+			if vault.IsRecoveryKey(proof.Passphrase) {
+				a.note("A recovery key approves nothing. If you have forgotten your passphrase, `yett recover` sets a new one.")
+			}
 			status.Ways = nil
 			var key string
 			if status.RekeyDue {
