@@ -53,7 +53,7 @@ actions:
       GET /admin/ci/variables/...: Read the instance's CI variables
       GET /projects/{name}/(triggers|secure_files|terraform/state|error_tracking/client_keys)/...: Read the tokens, secure files or Terraform state of {name}
       GET /(projects|groups)/{name}/(hooks|integrations|services|clusters)/...: Read the webhooks or integrations of {name}
-      GET /(projects|groups)/{name}/export/download: Download an export of {name}
+      GET /(projects|groups)/{name}/(export|export_relations)/download: Download an export of {name}
       GET /(hooks|application/settings|admin/clusters)/...: Read the instance's settings
       graphql field (ciVariables|ciConfigVariables|inheritedCiVariables|manualVariables|variables|*Token|token|pipelineTriggers|webhook*): Read CI variables or tokens from GitLab
 
@@ -186,9 +186,12 @@ actions:
     match:
       POST /(projects|groups)/{name}/(access_tokens|deploy_tokens|deploy_keys|triggers)/...: Make a token or key for {name}
       POST /projects/{name}/cluster_agents/{id}/tokens: Make an agent's token for {name}
-      POST /(user|users/{user}|groups/{name}/service_accounts/{user})/(personal_access_tokens|impersonation_tokens|keys)/...: Make a token or key for a user
+      POST /projects/{name}/error_tracking/client_keys: Make a key that reports errors to {name}
+      POST /(user|users/{user}|groups/{name}/service_accounts/{user}|projects/{name}/service_accounts/{user})/(personal_access_tokens|impersonation_tokens|keys)/...: Make a token or key for a user
       POST /personal_access_tokens/{id}/rotate: Make a personal access token
+      POST /groups/{name}/manage/(personal_access_tokens|resource_access_tokens)/{id}/rotate: Make a token for a member of {name}
       POST /(runners|user/runners|runners/reset_registration_token|runners/reset_authentication_token|runners/{id}/reset_authentication_token): Make a runner's token
+      POST /runner_controllers/{id}/tokens/...: Make a runner controller's token
       POST /(projects|groups)/{name}/runners/reset_registration_token: Make a runner's token
       POST /(applications|applications/{id}/renew-secret|deploy_keys): Make an application's secret or a deploy key
       graphql mutation (*TokenCreate|*TokenRotate|*TokenReset|*ResetToken|runnerCreate|pipelineTriggerCreate): "Make a token: {mutation}"
