@@ -15,40 +15,8 @@ import (
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/card"
 	"example.com/yett/internal/channel"
-	"example.com/yett/internal/channel/postgres/grammar"
 	"example.com/yett/internal/wire/pgcall"
 )
-
-// verbs start a sentence about one table, by the kind of its use.
-var verbs = map[string]string{
-	"select": "Read", "insert": "Insert into", "update": "Update", "delete": "Delete from", "merge": "Merge into", "truncate": "Empty",
-	"create": "Run a CREATE on", "alter": "Alter", "drop": "Drop", "grant": "Change the rights on", "call": "Call", "lock": "Lock",
-}
-
-// sentence says what a job does to a database.
-func sentence(j *job, database string) string {
-	uses := j.uses()
-	if j.effect > grammar.Read {
-		uses = slices.DeleteFunc(uses, func(u grammar.Use) bool { return u.Kind == "select" })
-	}
-	switch {
-	case j.estimating:
-		return "Estimate the rows of a write in " + database
-	case j.Protocol == pgcall.Connect:
-		return "Connect to " + database
-	case j.effect == grammar.Control:
-		return ""
-	case len(uses) == 1 && j.Protocol == pgcall.Copy:
-		return "Copy rows into " + uses[0].Object() + " in " + database
-	case len(uses) == 1 && uses[0].Name != "" && verbs[uses[0].Kind] != "":
-		return verbs[uses[0].Kind] + " " + uses[0].Object() + " in " + database
-	case j.effect == grammar.Read:
-		return "Read from " + database
-	case len(j.runs) > 1:
-		return fmt.Sprintf("Run %d statements in %s", len(j.runs), database)
-	}
-	return "Run a statement that may change " + database
-}
 
 // Describe shows the statements, their parameters, their tables and the planner's estimates.
 func (*Channel) Describe(p channel.Plan, agent string) card.Action {

@@ -17,6 +17,7 @@ func TestPostgres(t *testing.T) {
 		{"whatever may write asks", whateverMayWriteAsks},
 		{"the server holds a read to reading", serverHoldsReads},
 		{"a card shows the write", cardShowsTheWrite},
+		{"a card's title says what is done", titleSaysWhatIsDone},
 		{"a plain INSERT offers its table", insertOffersItsTable},
 		{"a script is one card and one transaction", scriptIsOneTransaction},
 		{"a service names statements", serviceNamesStatements},

@@ -103,6 +103,24 @@ func cardShowsTheWrite(t *testing.T, node *gatewaytest.Node) {
 	r.holds("SELECT count(*) FROM orders", "1200")
 }
 
+func titleSaysWhatIsDone(t *testing.T, node *gatewaytest.Node) {
+	r := newRig(t, node)
+	for sql, title := range map[string]string{
+		"INSERT INTO orders VALUES (1) ON CONFLICT (id) DO UPDATE SET note = ''": "Insert into orders and update orders in ",
+		"WITH d AS (DELETE FROM orders) INSERT INTO notes VALUES (f())":          "Insert into notes, delete from orders and call f in ",
+		"DROP TABLE notes, orders":        "Drop notes and orders in ",
+		"DROP TABLE a, b, c, d":           "Run a statement that may change ",
+		"DROP SCHEMA public CASCADE":      "Run a DROP in ",
+		"SET ROLE admin":                  "Change a setting or the role in ",
+		"SELECT * FROM orders FOR UPDATE": "Lock rows in ",
+		"COPY orders TO '/dev/null'":      "Run a statement that may change ",
+	} {
+		call := r.ask(sql)
+		r.has(r.approve(), title+r.name)
+		call.Result(t)
+	}
+}
+
 func insertOffersItsTable(t *testing.T, node *gatewaytest.Node) {
 	r := newRig(t, node).granted()
 	call := r.ask("INSERT INTO notes VALUES ('a')")
