@@ -79,6 +79,7 @@ func TestPlainSSH(t *testing.T) {
 	}
 	mentions(t, sh.fails("ssh -F config web"), "no interactive shell")
 	mentions(t, sh.fails("ssh -F config -NL 8080:localhost:80 web"), "-N cannot be used")
+	mentions(t, sh.fails("sftp -F config web"), "use scp or rsync")
 	mentions(t, sh.ok("ssh -F config -G web; ssh -V"), "hostname 127.0.0.1", "OpenSSH")
 
 	sh.allowAnyCommand(h)
@@ -98,6 +99,7 @@ func TestAnUnboundHostKeepsTheUsersOwnTools(t *testing.T) {
 	h.write("config", fmt.Sprintf("Host mine\nHostName 127.0.0.1\nUser %s\nPort %s\nUserKnownHostsFile %s\nIdentityFile %s\n", user, port, mine.KnownHostsFile, mine.KeyFile))
 	sh := h.agentShell("--no-sandbox")
 	mentions(t, sh.ok("scp -v -F config config mine:%s/a", h.remote), "subsystem: sftp")
+	mentions(t, sh.ok("echo ls %s | sftp -b - -F config mine", h.remote), h.remote+"/a")
 	mentions(t, sh.ok("rsync -zvv -e 'ssh -F config' config mine:%s/b", h.remote), "--server -vvze")
 	mentions(t, sh.ok("ssh -F config mine cat %[1]s/a %[1]s/b | grep -c HostName", h.remote), "2")
 	if len(h.events("request.created")) != 0 {

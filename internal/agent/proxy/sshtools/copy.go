@@ -67,6 +67,16 @@ func (s *standin) scpArgs(own string, args []string) []string {
 	return out
 }
 
+// sftpArgs has sftp start the stand-in for ssh, which tells why a bound account has no
+// SFTP. The real one would only report that it found no key. A later -S wins.
+func sftpArgs(args []string) []string {
+	ssh, err := exec.LookPath("ssh")
+	if err != nil {
+		return args
+	}
+	return append([]string{"-S", ssh}, args...)
+}
+
 // upload takes down all that scp sends, as the command's input. The card can then
 // name each file, and the approval covers their content.
 func (r remote) upload(ctx context.Context) (int, error) {

@@ -19,12 +19,18 @@ func (s *standin) ssh(ctx context.Context, own string, args []string) (int, erro
 	if line.destination == "" || line.options.has("GOQV") { // These connect to nothing.
 		return 0, become(own, args)
 	}
-	account := s.boundAccount(sshCommand(Quote(cmp.Or(own, "/nonexistent/ssh"))), args[:len(args)-len(line.command)])
+	toResolve := args[:len(args)-len(line.command)]
+	if line.options.has("s") { // `ssh -G` then wants the subsystem too.
+		toResolve = args
+	}
+	account := s.boundAccount(sshCommand(Quote(cmp.Or(own, "/nonexistent/ssh"))), toResolve)
 	switch beyond := line.options.first("DLNRWfsw"); {
 	case account == "":
 		return unbound(own, args)
+	case beyond.letter == 's':
+		return 0, fmt.Errorf("with the key that Yett holds for %s there is no SFTP, since no card could say what it will do: use scp or rsync", account)
 	case beyond.letter != 0:
-		return 0, fmt.Errorf("-%c cannot be used with %s: with a key that Yett holds, ssh runs one command in the foreground, with no forwarding and no SFTP", beyond.letter, account)
+		return 0, fmt.Errorf("-%c cannot be used with %s: with a key that Yett holds, ssh runs one command in the foreground, with no forwarding", beyond.letter, account)
 	case len(line.command) == 0:
 		return 0, fmt.Errorf("give a command to run on %s: with a key that Yett holds there is no interactive shell. For a script, use `ssh HOST bash -s < FILE`", account)
 	case line.options.has("t") && !line.options.has("q"):

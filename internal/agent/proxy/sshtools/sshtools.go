@@ -1,4 +1,4 @@
-// Package sshtools stands in for ssh, scp, rsync, ssh-keygen and git's SSH command
+// Package sshtools stands in for ssh, scp, sftp, rsync, ssh-keygen and git's SSH command
 // under `yett run`. What needs a key that Yett holds goes through the gateway, and
 // the rest goes to the user's own program. It holds no secret.
 package sshtools
@@ -24,7 +24,7 @@ import (
 const CommandName = "stand-in"
 
 // programs are those that are found on PATH.
-var programs = []string{"ssh", "scp", "rsync", "ssh-keygen"}
+var programs = []string{"ssh", "scp", "sftp", "rsync", "ssh-keygen"}
 
 // Install makes the folder dir, with a stand-in for each of the user's programs, and
 // one for ssh even if that is not installed. It returns the PATH variable that has
@@ -83,6 +83,8 @@ func Run(ctx context.Context, run *client.Client, tool, own string, args []strin
 		return s.keygen(ctx, own, args)
 	case "scp":
 		return 0, become(own, s.scpArgs(own, args))
+	case "sftp":
+		return 0, become(own, sftpArgs(args))
 	case "rsync":
 		return 0, become(own, s.rsyncArgs(args))
 	}
