@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"regexp"
 	"sync"
 	"syscall"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/server/gatewaytest"
 	"example.com/yett/internal/store/audit"
+	"example.com/yett/internal/testenv"
 	"example.com/yett/internal/wire"
 )
 
@@ -48,13 +50,67 @@ func httpCrashTarget(h *home) crashTarget {
 	}
 }
 
+// grpcCrashTarget speaks HTTP/2, on which calls share a connection.
+func grpcCrashTarget(h *home) crashTarget {
+	var mu sync.Mutex
+	seen := map[string]int{}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		seen[r.Header.Get("Call-Id")]++
+		mu.Unlock()
+		serveNotes(w, r)
+	}))
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Start()
+	h.t.Cleanup(server.Close)
+	h.feed(apiToken, "credential", "add", "notes", "--url", server.URL)
+	method := func(name string) func(string) client.Call {
+		return func(id string) client.Call {
+			const emptyMessage = "\x00\x00\x00\x00\x00"
+			call := gatewaytest.HTTP("POST", server.URL+"/shop.Notes/"+name, emptyMessage)
+			call.Action.Header = http.Header{"Content-Type": {"application/grpc"}, "Te": {"trailers"}, "Call-Id": {id}}
+			call.FromTool = true
+			return call
+		}
+	}
+	granted, carded := method("GetNote"), method("DeleteNote")
+	return crashTarget{
+		callers: []func(string) client.Call{granted, granted, granted, carded, carded},
+		seen:    func() map[string]int { server.Close(); return seen },
+	}
+}
+
+func sshCrashTarget(h *home) crashTarget {
+	calls := h.write("calls", "")
+	on := func(name string, flags ...string) func(string) client.Call {
+		server := testenv.SSHD(h.t)
+		add := []string{"credential", "add", name, "--ssh", server.Account, "--known-hosts", server.KnownHostsFile}
+		h.feed(h.contentOf(server.KeyFile), append(add, flags...)...)
+		return func(id string) client.Call {
+			return client.Call{Ask: wire.Ask{Action: action.Action{Channel: action.SSH, Target: name, Operation: "echo " + id + " >>" + calls}}}
+		}
+	}
+	granted, carded := on("granted", "--writes", "session"), on("carded")
+	return crashTarget{callers: []func(string) client.Call{granted, granted, carded}, seen: func() map[string]int { return requestsIn(h.contentOf(calls)) }}
+}
+
+// requestsIn counts the request ids in a target's log.
+func requestsIn(log string) map[string]int {
+	seen := map[string]int{}
+	for _, id := range regexp.MustCompile(`req_\w{20}`).FindAllString(log, -1) {
+		seen[id]++
+	}
+	return seen
+}
+
 // TestCrashes kills the real gateway at random moments under load, and then
 // holds the log against what the targets saw and what the agents were told.
 func TestCrashes(t *testing.T) {
 	t.Parallel()
 	for name, target := range map[string]func(*home) crashTarget{
 		"mcp over http": mcpOverHTTPCrashTarget, "mcp over stdio": mcpOverStdioCrashTarget,
-		"http": httpCrashTarget, "postgres": postgresCrashTarget,
+		"http": httpCrashTarget, "grpc": grpcCrashTarget, "ssh": sshCrashTarget, "postgres": postgresCrashTarget,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

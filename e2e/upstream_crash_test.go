@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -47,11 +46,5 @@ func mcpOverHTTPCrashTarget(h *home) crashTarget {
 
 func mcpOverStdioCrashTarget(h *home) crashTarget {
 	h.addUnruly()
-	return crashTarget{callers: toolCallers("unruly"), seen: func() map[string]int {
-		seen := map[string]int{}
-		for _, id := range regexp.MustCompile(`req_\w{20}`).FindAllString(h.contentOf(h.dir+"/data/calls"), -1) {
-			seen[id]++
-		}
-		return seen
-	}}
+	return crashTarget{callers: toolCallers("unruly"), seen: func() map[string]int { return requestsIn(h.contentOf(h.dir + "/data/calls")) }}
 }
