@@ -105,7 +105,7 @@ func TestTheStripeSDKNeedsOnlyTheCredential(t *testing.T) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"id": "ch_1", "currency": "usd", "paid": %t}`, r.Header.Get("Authorization") == "Bearer "+runToken)
 	})
-	h.feed(runToken, "credential", "add", "stripe", "--url", s.url, "--ca", s.ca.File)
+	mentions(t, h.feed(runToken, "credential", "add", "stripe", "--url", s.url, "--ca", s.ca.File), "Added stripe (Stripe profile)")
 	h.write("pay.js", fmt.Sprintf(`const stripe = require(%q)(process.env.STRIPE_SECRET_KEY, {host: "localhost", port: %s, telemetry: false});
 		eval(process.argv[2]).then(console.log)`, filepath.Join(modules, "stripe"), strings.TrimPrefix(s.host, "localhost:")))
 	sh := h.agentShell()

@@ -231,7 +231,11 @@ func (a *app) reportCredential(ctx context.Context, verb, name string, generated
 	if err != nil {
 		return err
 	}
-	sentence := fmt.Sprintf("%s %s (%s)", verb, name, c.Kind)
+	sort := string(c.Kind)
+	if p := profile.Of(c.Credential); p != nil {
+		sort = p.Title + " profile"
+	}
+	sentence := fmt.Sprintf("%s %s (%s)", verb, name, sort)
 	if to := targets(c.Credential); len(to) > 0 {
 		sentence += ", for " + strings.Join(to, ", ")
 	}
