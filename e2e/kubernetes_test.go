@@ -51,15 +51,41 @@ func TestKubernetes(t *testing.T) {
 		sh.ok("until grep -q settings watched; do sleep 0.1; done; kill $watcher")
 
 		sh.asksEveryTime(h, "Read the Secrets in the namespace default", "kubectl get secrets")
-		sh.asksEveryTime(h, "Change access by create clusterrolebindings.rbac.authorization.k8s.io/all", "kubectl create clusterrolebinding all --clusterrole cluster-admin --user eve")
+		sh.asksEveryTime(h, "Create clusterrolebindings.rbac.authorization.k8s.io/all", "kubectl create clusterrolebinding all --clusterrole cluster-admin --user eve")
 		sh.asksEveryTime(h, "on the account eve", "kubectl get --raw /api/v1/pods --as eve")
 		output = sh.asksEveryTime(h, `Run "sh -c 'rm -r /data'" in the pod web`, "kubectl exec web -- sh -c 'rm -r /data'")
-		mentions(t, output, "not approved")
+		mentions(t, output, "A person refused")
+		wait := sh.begin("kubectl exec web -- ls")
+		h.approveNext()
+		mentions(t, sh.expect(false, wait), "does not have a host assigned")
+		mentions(t, sh.fails("KUBECTL_REMOTE_COMMAND_WEBSOCKETS=false kubectl exec web -- ls"), "SPDY")
 		mentions(t, sh.fails("kubectl create token default"), "works without Yett")
 
 		mentions(t, sh.asksEveryTime(h, "Delete configmaps/settings in the namespace default", "kubectl delete configmap settings"), "A person refused")
 		sh.decided(h, "approve", "Delete configmaps/settings", "kubectl delete configmap settings")
 		omits(t, sh.ok("kubectl get configmaps"), "settings")
+
+		mentions(t, sh.ok("kubectl config use-context prod && kubectl config set-context --current --namespace stage && kubectl get pods"), "stage namespace")
+		if h.contentOf(h.dir+"/.kube/config") != string(original) {
+			t.Error("the user's kubeconfig was changed")
+		}
+	})
+
+	t.Run("helm", func(t *testing.T) {
+		testenv.Program(t, "helm", "conda-forge's kubernetes-helm")
+		h := newHome(t)
+		h.ok("credential", "add", "prod", "--kubeconfig", h.write(".kube/config", string(original)))
+		h.write("shop/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
+		h.write("shop/templates/map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop}, data: {size: {{ .Values.size }} }}")
+		sh := h.agentShell()
+
+		sh.decided(h, "approve", "prod", "kubectl version")
+		mentions(t, sh.asksEveryTime(h, "Read the Secrets with owner=helm in the namespace default", "helm list"), "A person refused")
+		h.approving(t)
+		mentions(t, sh.ok("helm install shop ./shop --set size=small && helm upgrade shop ./shop --set size=large && helm list"), "REVISION: 2", "shop-1.0.0")
+		mentions(t, cluster.Get(t, "/api/v1/namespaces/default/configmaps/shop"), `"size":"large"`)
+		sh.ok("helm uninstall shop")
+		mentions(t, cluster.Get(t, "/api/v1/namespaces/default/configmaps/shop"), "NotFound")
 	})
 
 	t.Run("the guide", func(t *testing.T) {

@@ -104,6 +104,7 @@ func (f *sandboxFlags) startConfined(ctx context.Context, box *sandbox.Sandbox, 
 	info, _ := json.Marshal(sandboxInfo{files.Rules, f.egress}) // Rules are plain data.
 	files.Replace(sandboxInfoFile, info, "the sandbox's own")
 	files.Show(p.Dir(), p.Dir(), "the folder of this `yett run`")
+	more = append(more, p.ConfineKubernetes(files)...)
 	// Yett's commands find this one even with an empty environment.
 	files.Show(p.Socket(), client.SystemSocket, "the socket of this `yett run`")
 

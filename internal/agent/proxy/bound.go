@@ -41,6 +41,10 @@ func (p *Proxy) route(w http.ResponseWriter, r *http.Request, scheme, hostport s
 		p.turnAway(w, r, err)
 		return
 	}
+	if p.fallback.answer(w, r) {
+		return
+	}
+	w = p.fallback.watch(w, r)
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	x := &exchange{reply: reply{w: w, r: r}, ctx: ctx, cancel: cancel, vigil: vigil{person: p.person}}

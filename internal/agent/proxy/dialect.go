@@ -23,7 +23,7 @@ func inDialect(r *http.Request, result action.Result) (header http.Header, body 
 	header = http.Header{"Content-Type": {"application/json"}, statusHeader: {string(result.Status)}}
 
 	switch service := credential.ReadAWSSignature(r.Header, "").Service; {
-	case strings.Contains(agent, " kubernetes/") || strings.HasPrefix(agent, "Helm/"):
+	case fromKubernetesTool(r):
 		header.Set("Content-Type", "text/plain; charset=utf-8")
 		return header, []byte(message)
 	case awsEnvelope(r, service) != "":
@@ -38,6 +38,10 @@ func inDialect(r *http.Request, result action.Result) (header http.Header, body 
 	}
 	body, _ = json.Marshal(answer) // It is plain data.
 	return header, body
+}
+
+func fromKubernetesTool(r *http.Request) bool {
+	return strings.Contains(r.UserAgent(), " kubernetes/") || strings.HasPrefix(r.UserAgent(), "Helm/")
 }
 
 // awsEnvelope is the format around an error of an AWS service that speaks XML, or "".

@@ -63,6 +63,9 @@ type Proxy struct {
 	// client and public are set if the command is a known client.
 	client *knownclient.Client
 	public *credential.Index
+	// kubeconfigs are the files in KUBECONFIG, if any cluster has a credential.
+	kubeconfigs []string
+	fallback    spdyFallback
 
 	// dir holds the socket, and the files that the environment names.
 	dir       tempDir

@@ -94,8 +94,7 @@ func TestAPluginsSecretsAreKeptApart(t *testing.T) {
 func TestWriteLeavesTheUsersCurrentClusterAlone(t *testing.T) {
 	theirs := save(t, fmt.Sprintf(twoClusters, "", "token: a-real-token"))
 	t.Setenv("KUBECONFIG", theirs)
-	list, err := Write(t.TempDir(), []Cluster{{Name: "prod", Server: "https://prod.test"}}, "http://127.0.0.1:1", "/roots.pem")
-	files := filepath.SplitList(list)
+	files, err := Write(t.TempDir(), []Cluster{{Name: "prod", Server: "https://prod.test"}}, "http://127.0.0.1:1", "/roots.pem")
 	if err != nil || len(files) != 3 || files[1] != theirs {
 		t.Fatalf("got %q, %v", files, err)
 	}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -16,13 +15,13 @@ import (
 type Cluster struct{ Name, Server, Namespace string }
 
 // Write puts kubeconfigs in dir that lead to the clusters through a proxy, and returns the
-// value for KUBECONFIG.
+// files for KUBECONFIG.
 //
 // kubectl takes each setting from the first file that has it. So Yett's contexts come
 // first, under the credentials' names and under the user's own names for those clusters.
 // The user's files follow, if the command can read them. Last comes a current context,
 // so that Yett never turns a command away from the cluster that the user has chosen.
-func Write(dir string, clusters []Cluster, proxyURL, caFile string) (string, error) {
+func Write(dir string, clusters []Cluster, proxyURL, caFile string) ([]string, error) {
 	const user = "yett"
 	out := File{APIVersion: "v1", Kind: "Config", Users: []namedUser{{Name: user}}}
 	out.Users[0].User.Token = credential.Placeholder // kubectl prompts if it has nothing.
@@ -55,7 +54,7 @@ func Write(dir string, clusters []Cluster, proxyURL, caFile string) (string, err
 	}
 	first, last := filepath.Join(dir, "kubeconfig"), filepath.Join(dir, "kubeconfig-default")
 	err := cmp.Or(out.write(first), (&File{APIVersion: "v1", Kind: "Config", CurrentContext: current}).write(last))
-	return strings.Join(slices.Concat([]string{first}, theirs, []string{last}), string(filepath.ListSeparator)), err
+	return slices.Concat([]string{first}, theirs, []string{last}), err
 }
 
 // userFiles are those that kubectl would read without Yett.

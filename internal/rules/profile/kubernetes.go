@@ -82,8 +82,8 @@ func (c *classing) kubePath() []string {
 	return parts
 }
 
-// kubectl tries SPDY whenever a WebSocket fails, and must not raise a second card for what has just been denied.
-const notAWebSocket = "its WebSocket was not approved, or failed, or the tool is older than kubectl 1.31 and tried only SPDY, which Yett does not carry"
+// A card for a stream over SPDY would lead nowhere, and might repeat one that has just been denied.
+const notAWebSocket = "Yett carries exec, attach and port-forward only over a WebSocket, and not SPDY: use kubectl 1.31 or later"
 
 func (c *classing) kubernetes() {
 	a, parts := c.Call.Action, c.kubePath()

@@ -57,6 +57,7 @@ var caches = []tool{
 	{"mvn", "~/.m2/repository ~/.m2/wrapper"},
 	{"gradle", "$GRADLE_USER_HOME/caches $GRADLE_USER_HOME/wrapper $GRADLE_USER_HOME/daemon $GRADLE_USER_HOME/native $GRADLE_USER_HOME/.tmp"},
 	{"composer", "$XDG_CACHE_HOME/composer"},
+	{"helm", "$XDG_CACHE_HOME/helm $HELM_CACHE_HOME"},
 	{"dotnet", "~/.nuget/packages"},
 	{"", "~/.bundle/cache $XDG_CACHE_HOME/node $XDG_CACHE_HOME/ms-playwright $XDG_CACHE_HOME/Cypress $XDG_CACHE_HOME/puppeteer $XDG_CACHE_HOME/typescript"},
 	{"", "$XDG_CACHE_HOME/golangci-lint $XDG_CACHE_HOME/gopls $XDG_CACHE_HOME/staticcheck $XDG_CACHE_HOME/ccache $XDG_CACHE_HOME/sccache"},

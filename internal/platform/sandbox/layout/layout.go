@@ -135,6 +135,9 @@ func (l *Layout) Show(source, path, why string) {
 	l.add(path, Rule{Access: ReadOnly, Why: why, source: source})
 }
 
+// Share makes a folder writable.
+func (l *Layout) Share(path, why string) { l.add(path, Rule{Access: Writable, Why: why}) }
+
 // maxLinks is the kernel's limit on the links in one path.
 const maxLinks = 40
 

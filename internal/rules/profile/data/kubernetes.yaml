@@ -23,7 +23,7 @@ actions:
     reads: true
     impact: The answer may hold a secret that Yett cannot mask.
     match:
-      k8s (get|list|watch) secrets: Read the Secret {name} in the namespace {namespace} || Read the Secrets in the namespace {namespace} || Read the Secrets of every namespace
+      k8s (get|list|watch) secrets: Read the Secret {name} in the namespace {namespace} || Read the Secrets[ with {labelSelector}] in the namespace {namespace} || Read the Secrets[ with {labelSelector}] of every namespace
       k8s (get|list|watch) (*tokens.*|oauthclients.*|*/secrets): Read {resource}[/{name}][ in the namespace {namespace}]
       GET /(logs|debug)/...: Read the API server's own logs or memory
 
@@ -59,7 +59,8 @@ actions:
     class: high_impact
     impact: It changes who can read or change what.
     match:
-      k8s (create|update|patch) (*.rbac.authorization.k8s.io|*.admissionregistration.k8s.io|serviceaccounts|networkpolicies.networking.k8s.io): Change access by {verb} {resource}[/{name|metadata.name}][ in the namespace {namespace}]
+      k8s create (*.rbac.authorization.k8s.io|*.admissionregistration.k8s.io|serviceaccounts|networkpolicies.networking.k8s.io): Create {resource}[/{metadata.name}][ in the namespace {namespace}]
+      k8s (update|patch) (*.rbac.authorization.k8s.io|*.admissionregistration.k8s.io|serviceaccounts|networkpolicies.networking.k8s.io): Change {resource}[/{name}][ in the namespace {namespace}]
       k8s (create|update|patch) secrets: Write the Secret[ {name|metadata.name}] in the namespace {namespace}
       k8s (update|patch) certificatesigningrequests.certificates.k8s.io/*: Decide on the certificate request {name}
 
@@ -77,7 +78,8 @@ actions:
     impact: It may affect the whole cluster.
     match:
       k8s (create|update|patch) * if namespace~^kube-: ""
-      k8s (create|update|patch) (namespaces|nodes|persistentvolumes|daemonsets.apps|ingresses.networking.k8s.io|*.storage.k8s.io|*.apiextensions.k8s.io|*.apiregistration.k8s.io): Change the cluster by {verb} {resource}[/{name|metadata.name}][ in the namespace {namespace}]
+      k8s create (namespaces|nodes|persistentvolumes|daemonsets.apps|ingresses.networking.k8s.io|*.storage.k8s.io|*.apiextensions.k8s.io|*.apiregistration.k8s.io): Create {resource}[/{metadata.name}][ in the namespace {namespace}]
+      k8s (update|patch) (namespaces|nodes|persistentvolumes|daemonsets.apps|ingresses.networking.k8s.io|*.storage.k8s.io|*.apiextensions.k8s.io|*.apiregistration.k8s.io): Change {resource}[/{name}][ in the namespace {namespace}]
 
   mint_credentials:
     class: prohibited
