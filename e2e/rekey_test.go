@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,6 +42,11 @@ func TestARekeyWaitsForTheSlotsOfFormat1(t *testing.T) {
 	key := gatewaytest.Must(t, admin, wire.RemoveSlot, wire.Named{Name: "spare"})
 	if key.Rekeyed || !slices.Equal(key.WaitsFor, unconverted()) || waitsFor() != key.Message {
 		t.Fatalf("the removal gave %+v, and doctor says %q", key, waitsFor())
+	}
+	for _, file := range []string{"yett.db", "yett.db-wal"} {
+		if content, err := os.ReadFile(filepath.Join(h.state, file)); err != nil || strings.Contains(string(content), `"name":"spare"`) {
+			t.Errorf("%s still has the removed slot: %v", file, err)
+		}
 	}
 	h.turnsDown(h.person("vault", "rekey"), "", 1, key.WaitsFor[0])
 	// Each slot still opens the vault, and the last to be used lets the rekey go ahead.

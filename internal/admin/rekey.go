@@ -90,6 +90,10 @@ func (adm *Admin) rekeyIfDue() wire.KeyChange {
 		return wire.KeyChange{}
 	}
 	if slots := unconvertedSlots(snap); len(slots) > 0 {
+		// A slot that has ended still holds the key in use, so no copy of it may stay behind.
+		if err := adm.Store.Scrub(); err != nil {
+			adm.Config.Log.Warn("ended slots could not be wiped from the database's files", "error", err)
+		}
 		return wire.KeyChange{WaitsFor: slots, Message: rekeyAdvice(snap)}
 	}
 	locked, err := adm.lockOtherNodes()

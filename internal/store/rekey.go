@@ -57,6 +57,9 @@ func (s *Store) Rekey(fn func(*Tx) error) error {
 	})
 }
 
+// Scrub removes ended slots and earlier rows from the database's files, as Rekey does.
+func (s *Store) Scrub() error { return unavailable(s.alone(s.db.Scrub)) }
+
 // rekey leaves n with the key that it had, unless it returns nil.
 func (n *node) rekey(ctx context.Context, fn func(*Tx) error) error {
 	if err := n.begin(ctx); err != nil {
