@@ -126,7 +126,7 @@ func entryLine(e audit.Entry, id string) string {
 		add(true, fmt.Sprint("exit ", *e.ExitCode))
 	}
 	add(e.Masked > 0, fmt.Sprint(e.Masked, " masked"))
-	add(e.Count > 0, fmt.Sprint(e.Count, " times"))
+	add(e.Count > 0, plural(e.Count, "time"))
 	if e.Process != nil && e.RequestID == "" {
 		add(true, program(*e.Process))
 	}

@@ -20,7 +20,7 @@ func (d *diagnosis) checkDisk() {
 
 func judgeDisk(disk store.Disk) (status, detail string) {
 	detail = fmt.Sprintf("The vault and its log take %d MiB, and %d MiB are free.", (disk.Used+1<<20-1)>>20, disk.Free>>20)
-	const advice = " On a full disk every action is refused. Make room, or run `yett audit archive` and move the archive elsewhere."
+	const advice = " On a full disk every action is refused. Make room. To shrink the log, run `yett audit archive`, which needs room itself, and move the archive elsewhere."
 	switch {
 	case disk.Full():
 		return faulty, detail + advice
