@@ -261,6 +261,31 @@ func TestSandboxedShellGivesTheTerminalBack(t *testing.T) {
 	omits(t, k.shown.String(), "Cannot set tty")
 }
 
+func TestSandboxedCommandGetsTheTerminalBackFromItsShell(t *testing.T) {
+	testenv.Sandbox(t)
+	t.Parallel()
+	h := newHome(t)
+	h.write("reads.sh", `bash --norc -ic true; echo asking; read line; echo "got $line"`)
+	h.write("waits.sh", `bash --norc -ic true; until [ "$(cut -d ' ' -f 8 /proc/$$/stat)" = 0 ]; do sleep 0.05; done; echo sleeping; exec sleep 600`)
+	p := h.pane()
+	p.press("asking", 1, "yett run -- sh reads.sh; echo status $?", "Enter")
+	p.press("got more\nstatus 0", 1, "more", "Enter")
+	p.press("sleeping", 1, "yett run -- sh waits.sh", "Enter")
+	p.press("^C", 1, "C-c")
+	p.press("status 130", 1, "echo status $?", "C-j")
+}
+
+func TestSandboxedJobInTheBackgroundResumesWithOneFg(t *testing.T) {
+	testenv.Sandbox(t)
+	t.Parallel()
+	h := newHome(t)
+	h.write("reads.sh", `read line; echo "got $line"`)
+	p := h.pane()
+	p.press("Stopped", 1, "set -b; yett run -- sh reads.sh &", "Enter")
+	p.press("$?\nyett run", 1, "fg; echo status $?", "Enter")
+	p.press("got more\nstatus 0", 1, "more", "Enter")
+}
+
 func TestSandboxLetsOrdinaryWorkGoOn(t *testing.T) {
 	asEachUser(t, func(t *testing.T, h *home) {
 		h.shell("git clone -q --bare project project/remote.git; git -C project worktree add -q ../tree; mkdir tree/sub")

@@ -2,6 +2,7 @@ package child
 
 import (
 	"context"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,8 +28,12 @@ func StartIn(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command,
 		c.releaseSignals()
 		return nil, err
 	}
+	// This process stops when it hears that the command has. If the terminal stopped it
+	// too, it would hear only after `fg`, and stop again.
+	signal.Ignore(syscall.SIGTTIN, syscall.SIGTTOU)
 	ctx, stop := context.WithCancel(ctx)
 	go watcher.Follow(ctx)
+	go keepTerminal(ctx)
 	c.command = confined{box, watcher, person, stop, hadTerminal}
 	return c, nil
 }
@@ -50,6 +55,10 @@ type confined struct {
 // run git.
 func (c confined) Wait() (syscall.WaitStatus, error) {
 	status := c.Sandbox.Wait()
+	for stoppedForTerminal(status) && (recoverTerminal() || controllingTerminal().foreground) {
+		resumeJob()
+		status = c.Sandbox.Wait()
+	}
 	if status.Stopped() {
 		c.watcher.Check()
 		c.person.Flush()

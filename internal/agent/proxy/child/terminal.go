@@ -1,9 +1,7 @@
 package child
 
 import (
-	"errors"
 	"os"
-	"os/signal"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,15 +24,6 @@ func terminalOn(fd int) terminal {
 	ours, _ := unix.Getpgid(0)
 	return terminal{
 		present: true, raw: modes.Lflag&unix.ICANON == 0, foreground: foreground == ours, signalsUs: modes.Lflag&unix.ISIG != 0 && foreground == ours,
-	}
-}
-
-// reclaimTerminal takes standard input's terminal back from a process group that has
-// ended, so that a script which started this process can go on reading from it.
-func reclaimTerminal() {
-	if holder, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP); err == nil && errors.Is(unix.Kill(-holder, 0), unix.ESRCH) {
-		signal.Ignore(unix.SIGTTOU)
-		_ = unix.IoctlSetPointerInt(unix.Stdin, unix.TIOCSPGRP, unix.Getpgrp())
 	}
 }
 
