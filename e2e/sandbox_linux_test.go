@@ -146,6 +146,22 @@ func TestSandboxHidesKeysSocketsAndProcesses(t *testing.T) {
 	})
 }
 
+func TestSandboxHidesExportedKeys(t *testing.T) {
+	testenv.Sandbox(t)
+	t.Parallel()
+	h := newHome(t)
+	h.env = []string{"STRIPE_SECRET_KEY=" + planted, "OPENAI_API_KEY=the-agents-own"}
+	sh := h.agentShell()
+	everywhere, _ := sh.begin("env; cat /proc/*/environ")()
+	omits(t, everywhere, planted)
+	mentions(t, everywhere, "the-agents-own")
+	for _, told := range []string{sh.stderr.String(), sh.ok("yett sandbox"), h.shell("yett sandbox")} {
+		mentions(t, told, "--allow-env STRIPE_SECRET_KEY")
+	}
+	mentions(t, sh.fails("yett run --allow-env STRIPE_SECRET_KEY -- env"), "already inside a sandbox")
+	mentions(t, h.agentShell("--allow-env", "STRIPE_SECRET_KEY").ok("env"), planted)
+}
+
 func TestSandboxKeepsWhatRunsOutsideReadOnly(t *testing.T) {
 	asEachUser(t, func(t *testing.T, h *home) {
 		files := []string{

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -40,6 +41,14 @@ func TestSandboxCatchesToolsThatIgnoreTheProxy(t *testing.T) {
 			})
 			return fmt.Sprintf(`%s -e 'new (require("%s/@slack/web-api").WebClient)("xoxb-placeholder", {slackApiUrl: "%s/v1/", retryConfig: {retries: 0}}).auth.test().then(r => console.log(JSON.stringify(r, null, 1)))'`,
 				testenv.Node(t), testenv.NodeModules(t, "@slack/web-api"), s.url)
+		},
+		"go": func(t *testing.T) string {
+			h.write("get.go", `package main; import ("io"; "net/http"; "os")
+				func main() { r, err := http.Get(os.Args[1]); if err != nil { panic(err) }; io.Copy(os.Stdout, r.Body) }`)
+			build := exec.Command(testenv.Program(t, "go", "Go"), "build", "get.go")
+			build.Dir = h.dir
+			h.start(build).succeeds()
+			return "./get " + s.url + "/v1/me"
 		},
 		"java": func(t *testing.T) string {
 			return testenv.Program(t, "java", "default-jdk-headless") + " -XX:TieredStopAtLevel=1 Get.java " + s.url + "/v1/me"

@@ -97,13 +97,14 @@ func TestSetupImportsRunsTwiceAndIsUndone(t *testing.T) {
 	h.write(".config/gh/hosts.yml", "github.com:\n  user: someone\n  oauth_token: gho_Zr8Kq2Lw9XbT4vNc7HsDZr8Kq2Lw9XbT4vNc\n")
 	h.write(".aws/credentials", "[other]\naws_session_token = x\n[default]\naws_access_key_id = AKIAIOSFODNN7EXAMPLE\naws_secret_access_key = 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\n")
 	h.write(".codex/history", "")
+	h.env = append(h.env, "STRIPE_SECRET_KEY=sk_live_Zr8Kq2Lw9XbT4vNc7HsD")
 
 	h.ok("setup", "--listen", "127.0.0.1:0")
 	connected := h.contentOf(cursor)
 	if again := decode[struct{ Connected []string }](t, h.ok("setup", "--json")); !strings.HasSuffix(strings.Join(again.Connected, " "), "cursor") || h.contentOf(cursor) != connected {
 		t.Errorf("a second setup connected %q, and left:\n%s", again.Connected, h.contentOf(cursor))
 	}
-	if held := h.ok("credential", "list"); !regexp.MustCompile(`^NAME.*\naws .*\ngithub .*\nweb .*deploy@web.example.test:22\n$`).MatchString(held) {
+	if held := h.ok("credential", "list"); !regexp.MustCompile(`^NAME.*\naws .*\ngithub .*\nstripe .*\nweb .*deploy@web.example.test:22\n$`).MatchString(held) {
 		t.Errorf("the vault holds:\n%s", held)
 	}
 	mentions(t, h.contentOf(filepath.Join(h.dir, ".codex/config.toml")), `default_tools_approval_mode = "approve"`)
@@ -113,7 +114,7 @@ func TestSetupImportsRunsTwiceAndIsUndone(t *testing.T) {
 		t.Errorf("after the binary had moved, setup left:\n%s", h.contentOf(cursor))
 	}
 
-	h.ok("setup", "--undo")
+	mentions(t, h.ok("setup", "--undo"), "keys that were stored stay")
 	if _, err := os.Stat(filepath.Join(h.dir, ".codex/config.toml")); err == nil || h.contentOf(cursor) != cursorSettings {
 		t.Errorf("undoing left Codex's file, or this of Cursor's:\n%s", h.contentOf(cursor))
 	}
@@ -126,6 +127,7 @@ func TestRunStartsAStoppedGateway(t *testing.T) {
 	h.createVault("")
 	address := testenv.FreeAddr(t)
 	h.ok("setup", "cursor", "--listen", address)
+	h.turnsDown(h.person("setup", "cursor"), "", 0, "saved settings: --listen="+address)
 	h.ok("stop")
 
 	h.atKeyboard("run", "--", "echo", "ran").sees("started the gateway").whispers("to unlock", "wrong").whispers("to unlock", passphrase).sees("ran").exits(0)

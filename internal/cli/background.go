@@ -56,11 +56,7 @@ func (s *savedSetup) startGateway() error {
 		return err
 	}
 	cmd := exec.Command("/bin/sh", "-c", `"$@" &`, "sh", yett, "serve", "--json")
-	for _, name := range savedFlags {
-		if value, set := s.Gateway.Flags[name]; set {
-			cmd.Args = append(cmd.Args, "--"+name+"="+value)
-		}
-	}
+	cmd.Args = append(cmd.Args, s.Gateway.arguments()...)
 	cmd.Env = []string{"YETT_HOME=" + s.home}
 	for _, name := range sessionVariables {
 		if value, set := os.LookupEnv(name); set {

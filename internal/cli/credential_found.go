@@ -31,7 +31,7 @@ func (a *app) offerImports(ctx context.Context) (failures error) {
 			failures = err
 		}
 	}
-	for _, login := range exposure.Logins(ctx, home, os.Getenv) {
+	for _, login := range append(exposure.Logins(ctx, home, os.Getenv), exposure.Exported(os.Environ())...) {
 		failures = errors.Join(failures, a.offerLogin(ctx, login))
 	}
 	for _, account := range exposure.SSHAccounts(ctx, home) {

@@ -15,6 +15,7 @@ import (
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/agent/proxy"
 	"example.com/yett/internal/agent/proxy/child"
+	"example.com/yett/internal/cli/exposure"
 	"example.com/yett/internal/platform/sandbox"
 	"example.com/yett/internal/platform/sandbox/layout"
 )
@@ -22,14 +23,15 @@ import (
 // sandboxFlags are the person's word on the sandbox. They come from the command
 // line and the environment alone, never from a file that an agent could write.
 type sandboxFlags struct {
-	off           bool
-	allow, egress []string
+	off                     bool
+	allow, allowEnv, egress []string
 	// only is egress, once read has checked it.
 	only []sandbox.Host
 }
 
 func (f *sandboxFlags) declare(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.allow, "allow", nil, "make `PATH` visible and writable in the sandbox")
+	flags.StringSliceVar(&f.allowEnv, "allow-env", nil, "leave the key in the variable `NAME` visible in the sandbox")
 	flags.StringSliceVar(&f.egress, "egress", nil, "reach no unbound host but this `HOST`, *.HOST or HOST:PORT")
 }
 
@@ -52,8 +54,10 @@ func (f *sandboxFlags) read() error {
 	switch {
 	case f.egress != nil && len(f.only) == 0:
 		return usagef("--egress needs a host: `--egress localhost` allows none beyond this machine")
-	case sandbox.Inside() && len(f.allow)+len(f.only) > 0:
-		return usagef("this is already inside a sandbox, which --allow and --egress cannot change")
+	case sandbox.Inside() && len(f.allow)+len(f.allowEnv)+len(f.only) > 0:
+		return usagef("this is already inside a sandbox, which --allow, --allow-env and --egress cannot change")
+	case slices.ContainsFunc(f.allowEnv, func(name string) bool { return strings.Contains(name, "=") }):
+		return usagef("--allow-env takes the name of a variable, with no value")
 	case (f.off || !sandbox.Supported) && len(f.only) > 0:
 		return usagef("only the sandbox can enforce --egress, and this run would have none")
 	}
@@ -81,6 +85,14 @@ func (f *sandboxFlags) layout(command string) (*layout.Layout, error) {
 type sandboxInfo struct {
 	Rules  layout.Rules `json:"rules"`
 	Egress []string     `json:"egress,omitempty"`
+	// Variables are those that are left out of the command's environment, for holding keys.
+	Variables []string `json:"hidden_variables,omitempty"`
+}
+
+// aboutVariables says why variables are hidden, and what to do.
+func (i sandboxInfo) aboutVariables() string {
+	return fmt.Sprintf("the sandbox hides the keys in %s. To use them, have `yett setup` store them, or start with `yett run --allow-env %s`.",
+		listed(i.Variables), strings.Join(i.Variables, ","))
 }
 
 const sandboxInfoFile = sandbox.InfoDir + "/rules.json"
@@ -97,12 +109,21 @@ func (f *sandboxFlags) startConfined(ctx context.Context, box *sandbox.Sandbox, 
 		files, err = f.layout(args[0])
 		return err
 	})
+	var keys []string
+	laying.Go(func() error {
+		keys = exposure.KeyVariables(env, f.allowEnv)
+		return nil
+	})
 	network, more, err := p.Confine(box, f.only)
 	if err := errors.Join(laying.Wait(), err); err != nil {
 		return nil, err
 	}
-	info, _ := json.Marshal(sandboxInfo{files.Rules, f.egress}) // Rules are plain data.
-	files.Replace(sandboxInfoFile, info, "the sandbox's own")
+	info := sandboxInfo{files.Rules, f.egress, keys}
+	if len(keys) > 0 {
+		notices.Tell(info.aboutVariables())
+	}
+	explained, _ := json.Marshal(info) // It is plain data.
+	files.Replace(sandboxInfoFile, explained, "the sandbox's own")
 	files.Show(p.Dir(), p.Dir(), "the folder of this `yett run`")
 	more = append(more, p.ConfineKubernetes(files)...)
 	// Yett's commands find this one even with an empty environment.
@@ -110,7 +131,7 @@ func (f *sandboxFlags) startConfined(ctx context.Context, box *sandbox.Sandbox, 
 
 	env = slices.DeleteFunc(slices.Concat(env, more, []string{"YETT_SANDBOX=on"}), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains(gatewaySettings, name)
+		return slices.Contains(gatewaySettings, name) || slices.Contains(keys, name)
 	})
 	command := sandbox.Command{Args: args, Env: env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Layout: files, Network: network}
 	started, err := child.StartIn(ctx, box, command, notices)

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/cli/exposure"
 	"example.com/yett/internal/platform/sandbox"
 	"example.com/yett/internal/platform/sandbox/layout"
 )
@@ -65,7 +66,7 @@ func (f *sandboxFlags) info() (info sandboxInfo, err error) {
 	if err != nil {
 		return info, err
 	}
-	return sandboxInfo{files.Rules, f.egress}, nil
+	return sandboxInfo{files.Rules, f.egress, exposure.KeyVariables(os.Environ(), f.allowEnv)}, nil
 }
 
 func (a *app) explainPaths(rules layout.Rules, paths []string) error {
@@ -101,5 +102,8 @@ func (a *app) listRules(info sandboxInfo) error {
 			hosts = "bound hosts, this machine, and " + strings.Join(info.Egress, ", ")
 		}
 		fmt.Fprintf(w, "\nIt reaches %s, but never Yett's console.\n`yett run --allow PATH` opens a path. `yett doctor`, outside, says how to import a key.\n", hosts)
+		if len(info.Variables) > 0 {
+			fmt.Fprintln(w, "In the environment,", action.Visible(info.aboutVariables()))
+		}
 	})
 }

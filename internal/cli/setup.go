@@ -124,6 +124,9 @@ func (a *app) setUpGateway(ctx context.Context, saved *savedSetup, flagsChanged 
 	if err := saved.keepGateway(); err != nil {
 		return err
 	}
+	if args := saved.Gateway.arguments(); len(args) > 0 {
+		a.note("The gateway's saved settings: %s", strings.Join(args, " "))
+	}
 	switch {
 	case !running:
 		if err := saved.startGateway(); err != nil {
@@ -165,7 +168,9 @@ func (a *app) undoSetup(ctx context.Context, saved *savedSetup, clients []*known
 	if err := saved.write(); err != nil {
 		return err
 	}
-	return a.say(done, "Setup is undone, and `yett run` no longer starts the gateway.\nThe vault and its log stay in %s, since they may hold your only copy of a key.", saved.home)
+	return a.say(done, "Setup is undone, and `yett run` no longer starts the gateway.\n"+
+		"The keys that were stored stay in %s, which may hold your only copy. One that\n"+
+		"left a .env file or a client's settings is not put back: get it again from its provider.", saved.home)
 }
 
 // offer asks a question whose default answer is yes. --passphrase-file says yes.

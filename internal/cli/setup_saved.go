@@ -15,6 +15,7 @@ import (
 
 	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/agent/knownclient"
+	"example.com/yett/internal/server"
 )
 
 // savedFlags are the flags of `yett serve` that setup takes and saves.
@@ -77,6 +78,19 @@ func (f *serveFlags) addSaved(flags *pflag.FlagSet) {
 	for _, name := range savedFlags {
 		flags.AddFlag(all.Lookup(name))
 	}
+	// Those of serve speak of flags that only it has.
+	flags.Lookup("listen").Usage = "serve the console on `ADDRESS` (default " + server.DefaultListen + ")"
+	flags.Lookup("auto-lock").Usage = "lock this long after each unlock; 0 for never"
+}
+
+// arguments gives the saved flags as `yett serve` takes them.
+func (g *savedGateway) arguments() (args []string) {
+	for _, name := range savedFlags {
+		if value, set := g.Flags[name]; set {
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	return args
 }
 
 // takeFlags lays the flags that were given over the saved ones, and reports
