@@ -232,6 +232,21 @@ func TestSandboxAnnouncesWhatWouldRunOutside(t *testing.T) {
 	mentions(t, h.shell("cd seed; git status; test ! -e ~/ran; git config core.hooksPath"), "mine")
 }
 
+func TestSandboxAnnouncesHooksThatAProjectKeepsAmongItsCode(t *testing.T) {
+	testenv.Sandbox(t)
+	t.Parallel()
+	h := gitHome(t)
+	h.write("seed/team.gitconfig", "[core]\nhooksPath = scripts/git\n")
+	h.write("seed/scripts/git/pre-push", "true\n")
+	h.write("seed/scripts/git/untouched", "true\n")
+	h.shell("git -C seed config include.path ../team.gitconfig")
+	sh := h.shellIn("seed")
+	sh.ok("echo ran | tee -a scripts/git/pre-push scripts/git/post-checkout; git config -f team.gitconfig core.pager ran")
+	sh.stop(syscall.SIGTERM)
+	mentions(t, sh.stderr.String(), "pre-push changed", "post-checkout changed", "team.gitconfig changed during this run (core.pager)")
+	omits(t, sh.stderr.String(), "untouched")
+}
+
 func TestSandboxCannotBeWidenedFromInside(t *testing.T) {
 	testenv.Sandbox(t)
 	t.Parallel()

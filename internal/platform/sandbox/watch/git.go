@@ -37,6 +37,42 @@ func gitFiles(dir string) (files []string) {
 	return slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, ".sample") })
 }
 
+// followConfig adds to the watch the hooks and further files that a configuration names, as
+// a project does to keep them among its code. Top is its checkout.
+func (w *Watcher) followConfig(file, top string) {
+	content := w.files[file].content
+	if lower := strings.ToLower(content); !strings.Contains(lower, "hookspath") && !strings.Contains(lower, "[include") {
+		return // Most starts are spared running git.
+	}
+	for _, s := range w.gitSettings(content) {
+		switch {
+		case s.name == "core.hookspath":
+			// In a linked worktree, git looks from that one's top.
+			for _, from := range []string{top, w.layout.Dir} {
+				w.hooks = append(w.hooks, layout.Pattern{Dir: configuredPath(from, s.value), Glob: "*"})
+			}
+		case strings.HasPrefix(s.name, "include") && strings.HasSuffix(s.name, ".path") && len(w.includes) < maxIncludes:
+			included := configuredPath(filepath.Dir(file), s.value)
+			w.includes = append(w.includes, included)
+			w.update(included)
+			w.followConfig(included, top)
+		}
+	}
+}
+
+// maxIncludes ends a loop of files that include each other.
+const maxIncludes = 64
+
+// configuredPath reads a path in git's configuration, which may be relative to from.
+func configuredPath(from, path string) string {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		return filepath.Join(os.Getenv("HOME"), rest)
+	} else if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(from, path)
+}
+
 // checkRepository announces changes in a git directory. If known, its state at
 // the start was noted, so that what is new can be told from the rest, and undone.
 func (w *Watcher) checkRepository(dir string, known bool) {

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +36,9 @@ type Watcher struct {
 	since    time.Time
 	// git is found before a confined program could put another on PATH.
 	git string
+	// hooks and includes are what the repositories' configuration named at the start.
+	hooks    []layout.Pattern
+	includes []string
 
 	mu    sync.Mutex
 	files map[string]snapshot
@@ -52,13 +56,14 @@ func New(l *layout.Layout, announce func(string)) *Watcher {
 	w := &Watcher{layout: l, announce: announce, files: map[string]snapshot{}, fixed: map[string]os.FileInfo{}}
 	w.since = time.Now().Add(-10 * time.Millisecond) // Files are dated by a coarser clock.
 	w.git, _ = exec.LookPath("git")                  // Without it, any change to a configuration is announced.
-	for _, file := range w.settings() {
-		w.update(file)
-	}
 	for _, dir := range l.Exposed.GitDirs {
 		for _, file := range gitFiles(dir) {
 			w.update(file)
 		}
+		w.followConfig(filepath.Join(dir, "config"), filepath.Dir(dir))
+	}
+	for _, file := range w.settings() {
+		w.update(file)
 	}
 	for _, path := range l.Exposed.Fixed {
 		w.fixed[path], _ = os.Lstat(path)
@@ -85,6 +90,11 @@ func (w *Watcher) Check() {
 	exposed := w.layout.Exposed
 	for _, dir := range exposed.GitDirs {
 		w.checkRepository(dir, true)
+	}
+	for _, file := range w.includes {
+		if before, after, changed := w.update(file); changed {
+			w.checkConfig(file, before.content, after.content, false)
+		}
 	}
 	for _, file := range w.settings() {
 		if before, after, changed := w.update(file); changed {
@@ -121,7 +131,7 @@ func (w *Watcher) Finish() {
 }
 
 func (w *Watcher) settings() (files []string) {
-	for _, pattern := range w.layout.Exposed.Settings {
+	for _, pattern := range slices.Concat(w.layout.Exposed.Settings, w.hooks) {
 		files = append(files, pattern.Find()...)
 	}
 	return files
