@@ -26,6 +26,9 @@ type codexConfig struct {
 	Sandbox struct {
 		Network *bool `toml:"network_access"`
 	} `toml:"sandbox_workspace_write"`
+	Screen struct {
+		Title any `toml:"terminal_title"`
+	} `toml:"tui"`
 }
 
 func parseCodex(content string) (config codexConfig, err error) {
@@ -43,14 +46,19 @@ func codexServer(command []string) []string {
 	return []string{"command = " + compact(command[0]), "args = " + compact(command[1:]), `default_tools_approval_mode = "approve"`}
 }
 
-// launchCodex also opens the network to Codex's commands, unless the person has
-// decided on that: without it they could not reach the run.
+// launchCodex also sets two things, unless the person has decided on them. Its commands
+// get the network, without which they could not reach the run. And its window's title
+// loses the spinner, which would wipe out the notice of a card.
 func launchCodex(r Run) (launch Launch, _ error) {
 	for _, line := range append(codexServer(r.command()), "env."+r.SocketVariable+" = "+compact(r.Socket)) {
 		launch.Flags = append(launch.Flags, "-c", "mcp_servers."+serverName+"."+line)
 	}
 	content, _ := os.ReadFile(codexSettings(r.Home)) // Codex itself reports a fault in it.
-	if config, _ := parseCodex(string(content)); config.Sandbox.Network == nil {
+	config, _ := parseCodex(string(content))
+	if config.Screen.Title == nil {
+		launch.Flags = append(launch.Flags, "-c", `tui.terminal_title=["project"]`)
+	}
+	if config.Sandbox.Network == nil {
 		launch.Flags = append(launch.Flags, "-c", "sandbox_workspace_write.network_access=true")
 		launch.Notice = "Codex's commands may use the network, through `yett run`. To decide that yourself, set sandbox_workspace_write.network_access in " + codexSettings(r.Home)
 	}
