@@ -51,6 +51,15 @@ func TestNobodyReviewsTheirOwnException(t *testing.T) {
 		e := must(m.rig, m.one, wire.OpenException, m.exceptionFor(name))
 		must(m.rig, m.one, wire.EndException, wire.Named{Name: e.ID})
 		refused(m.rig, wire.Forbidden, reviewer, wire.ReviewException, wire.ExceptionReview{ID: e.ID})
+		refused(m.rig, wire.Forbidden, m.one, wire.ReviewException, wire.ExceptionReview{ID: e.ID})
 		must(m.rig, m.escalation, wire.ReviewException, wire.ExceptionReview{ID: e.ID})
 	}
+
+	// With nobody else left who could, its maker may.
+	e := must(m.rig, m.one, wire.OpenException, m.exceptionFor("admin"))
+	must(m.rig, m.one, wire.EndException, wire.Named{Name: e.ID})
+	for _, name := range []string{"backup", "escalation"} {
+		must(m.rig, m.Admin, wire.RemoveApprover, wire.Named{Name: name})
+	}
+	must(m.rig, m.one, wire.ReviewException, wire.ExceptionReview{ID: e.ID})
 }

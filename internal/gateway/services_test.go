@@ -333,7 +333,7 @@ func TestException(t *testing.T) {
 		t.Errorf("before its review the list is %+v", listed)
 	}
 	refused(m.rig, wire.Forbidden, m.one, wire.ReviewException, wire.ExceptionReview{ID: e.ID})
-	must(m.rig, m.two, wire.ReviewException, wire.ExceptionReview{ID: e.ID, Note: "fine"})
+	must(m.rig, m.backup, wire.ReviewException, wire.ExceptionReview{ID: e.ID, Note: "fine"})
 	if listed := must(m.rig, m.one, wire.ListExceptions, wire.None{}); len(listed) != 0 {
 		t.Errorf("after its review the list is %+v", listed)
 	}

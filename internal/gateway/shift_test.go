@@ -75,7 +75,7 @@ func TestWhatEndsWithAnExceptionIsNoPartOfAHandover(t *testing.T) {
 		t.Errorf("someone with no part in it sees %+v", e)
 	}
 	must(m.rig, contractor, wire.EndException, wire.Named{Name: made.ID})
-	if listed(contractor).CanReview || listed(outsider).CanReview || !listed(m.one).CanReview {
+	if listed(contractor).CanReview || listed(outsider).CanReview || listed(m.one).CanReview || !listed(m.backup).CanReview {
 		t.Error("the review is offered to the wrong people")
 	}
 	if must(m.rig, outsider, wire.ListServices, wire.None{})[0].CanIntervene {

@@ -36,14 +36,29 @@ func hasPartIn(snap state.Snapshot, p state.Person, e wire.Exception) bool {
 // mayReview says why p cannot review e now, if they cannot.
 func mayReview(snap state.Snapshot, p state.Person, e wire.Exception) error {
 	switch {
-	case !p.Admin && !hasRole(snap, p.Name, e.Service):
+	case !answersFor(snap, p, e.Service):
 		return wire.Errorf(wire.Forbidden, "an exception is reviewed by an admin, or by someone with a role in %s", e.Service)
-	case e.Approver == p.Name:
+	case e.Approver == p.Name, e.OpenedBy == p.Name && hasIndependentReviewer(snap, e):
 		return wire.Errorf(wire.Forbidden, "nobody reviews their own exception: ask another admin, or someone with a role in %s", e.Service)
 	case !e.Ended:
 		return wire.Errorf(wire.Conflict, "that exception still lasts: end it first")
 	}
 	return nil
+}
+
+func answersFor(snap state.Snapshot, p state.Person, service string) bool {
+	return p.Admin || hasRole(snap, p.Name, service)
+}
+
+// hasIndependentReviewer reports whether someone could review e who neither made nor held it.
+// Without one its maker may, or a team of two could never clear it.
+func hasIndependentReviewer(snap state.Snapshot, e wire.Exception) bool {
+	for _, p := range state.People.All(snap.State) {
+		if p.Name != e.Approver && p.Name != e.OpenedBy && snap.IsDecider(p.Name) && answersFor(snap, p, e.Service) {
+			return true
+		}
+	}
+	return false
 }
 
 // OpenException lets one more person decide for a service. It changes no rule.

@@ -194,10 +194,23 @@ func TestEmergencyIncidentExceptionAndHandover(t *testing.T) {
 	tab.See("review by " + due.Format("Jan 2, 2006"))
 	tab.Press("End")
 	tab.Press("End")
+	tab.See("Awaits review")
+	tab = tab.NewProfile(r.URL + "/#/incidents")
+	tab.SignIn("duty-manager", passphrase)
 	tab.Press("Review")
 	tab.Fill("What you found", "Nothing amiss")
 	tab.Press("Mark as reviewed")
 	tab.See("No exception lasts")
 	r.wantStory("incident.opened admin", "incident.delegated", "incident.closed", "shift.accepted admin", "shift.offered admin",
 		"exception.opened admin", "exception.ended", "exception.reviewed")
+}
+
+func TestABackupIsShownAsStandingInOnceTheOwnerIsRemoved(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.addBilling(r.target.URL)
+	tab := r.signedIn("duty-manager")
+	tab.Go("shifts")
+	gatewaytest.Must(t, r.Admin, wire.RemoveApprover, wire.Named{Name: "sre-one"})
+	look(t, tab, "shift-standing-in", "You are standing in", "duty-manager standing in")
 }
