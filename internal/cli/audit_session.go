@@ -150,6 +150,9 @@ func (account sessionAccount) show(w io.Writer) {
 		} else if e.Shown.Folded > 0 {
 			label, what = plural(e.Shown.Folded+1, "routine read"), "the first: "+what
 		}
+		if e.Event == audit.ActionFinished && e.Shown.Kind == audit.Change && e.Detail != "" {
+			what += " (" + e.Detail + ")"
+		}
 		rows = append(rows, []string{clock(e.Time), label, cell(e.RequestID), cell(e.Grant), what})
 	}
 	table(w, "Nothing to list.", []string{"TIME", "OUTCOME", "REQUEST", "GRANT", "WHAT"}, rows)

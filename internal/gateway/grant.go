@@ -26,6 +26,28 @@ func newOffer(snap state.Snapshot, p *plan, a oncall.Authority) *state.Grant {
 	return g
 }
 
+// serviceWords says what a session grant to a service covers.
+func serviceWords(snap state.Snapshot, name string) string {
+	words := "make the calls that " + name + " allows for a session"
+	s, ok := state.Services.Get(snap.State, name)
+	if !ok {
+		return words
+	}
+	var covered []string
+	for _, a := range s.Actions {
+		if a.Rule == action.Session {
+			covered = append(covered, action.Words(a.Name))
+		}
+	}
+	if s.Profile != "" {
+		covered = append(covered, "what is routine on "+s.Profile)
+	}
+	if len(covered) == 0 {
+		return words
+	}
+	return words + ": " + action.JoinList(covered, "and")
+}
+
 // offerGrant is the grant that a session card for p shows: the service's credentials
 // as they are now, less those that ask for more than this card does. Personal
 // credentials have nothing to do with each other, so there it is p's alone.
@@ -55,7 +77,7 @@ func offerGrant(snap state.Snapshot, p *plan, a oncall.Authority) *state.Grant {
 	case len(g.Credentials) == 0:
 		g.Words = "only " + g.Preliminary
 	case p.Service != service.Personal:
-		g.Words = "make the calls that " + p.Service + " allows for a session"
+		g.Words = serviceWords(snap, p.Service)
 	default:
 		g.Words = cmp.Or(p.Covers, "make any call that needs no card of its own")
 	}

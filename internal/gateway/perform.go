@@ -63,7 +63,7 @@ func (g *Gateway) perform(ctx context.Context, c *call, end *ending) error {
 func (e *ending) take(act *channel.Call) {
 	m := act.Mask
 	e.response, e.tail, e.recovery = act.Response, act.Tail, m.String(act.Recovery)
-	e.entry.Detail, e.entry.Stdout, e.entry.Stderr = action.Clip(m.String(act.Note), 1000), m.String(act.LoggedStdout), m.String(act.LoggedStderr)
+	e.entry.Detail, e.entry.Stdout, e.entry.Stderr = action.Clip(withSentence(act.Plan, m.String(act.Note)), 1000), m.String(act.LoggedStdout), m.String(act.LoggedStderr)
 	if e.entry.Masked = m.Count(); e.entry.Masked > 0 {
 		e.response = cmp.Or(e.response, new(action.Response))
 		e.response.Masked = e.entry.Masked
@@ -71,6 +71,15 @@ func (e *ending) take(act *channel.Call) {
 	if e.response != nil {
 		e.entry.StatusCode, e.entry.ExitCode = e.response.StatusCode, e.response.ExitCode
 	}
+}
+
+// withSentence puts the sentence of p's card before the note in its last record,
+// since a line such as POST /graphql does not say what was changed.
+func withSentence(p channel.Plan, note string) string {
+	if p.Terms.Risk == action.Routine || p.Sentence == "" {
+		return note
+	}
+	return strings.TrimSuffix(action.Capital(p.Sentence)+" · "+note, " · ")
 }
 
 // withMaskNotice tells an agent that its answer is not quite the target's, if that is so.
