@@ -21,8 +21,11 @@ func read[In, Out any](
 	if !c.ReadsAll() {
 		theirs := map[string]bool{}
 		for name := range state.Services.All(snap.State) {
-			theirs[name] = oncall.Concerned(snap, c.Approver, name)
+			if theirs[name] = oncall.Concerned(snap, c.Approver, name); theirs[name] {
+				reader.Allowed = append(reader.Allowed, audit.Filter{Service: name})
+			}
 		}
+		reader.Allowed = append(reader.Allowed, audit.Filter{Person: c.Approver})
 		me := snap.PersonNamed(c.Approver)
 		reader.Allow = func(e audit.Entry) bool { return theirs[e.Service] || isNamedIn(me, e) }
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"example.com/yett/internal/oncall"
 	"example.com/yett/internal/state"
 	"example.com/yett/internal/state/approval"
 	"example.com/yett/internal/wire"
@@ -15,12 +16,19 @@ func (box *Inbox) Sessions(_ context.Context, c state.Caller, _ wire.None) ([]wi
 }
 
 // sessionList gives every session, or those with a part in the named service.
-// An approver is shown only the running calls that they may see.
+// An approver is shown only what their own agents, or their own services, have a part in.
 func (box *Inbox) sessionList(snap state.Snapshot, c state.Caller, svc string) []wire.Session {
+	owns := func(requester string) bool { return c.Approver == "" || c.ReadsAll() || c.Approver == requester }
+	shows := func(service, requester string) bool {
+		return (svc == "" || service == svc) && (owns(requester) || oncall.Concerned(snap, c.Approver, service))
+	}
 	running, asking := map[string][]string{}, map[string]bool{}
 	for _, r := range state.Requests.All(snap.State) {
-		asking[r.Session] = asking[r.Session] || r.Service == svc
-		if r.State.Phase == approval.Running && (svc == "" || r.Service == svc) && (c.Approver == "" || maySee(snap, c, r)) {
+		if !shows(r.Service, r.Requester) {
+			continue
+		}
+		asking[r.Session] = true
+		if r.State.Phase == approval.Running {
 			running[r.Session] = append(running[r.Session], summary(r.Line))
 		}
 	}
@@ -29,11 +37,11 @@ func (box *Inbox) sessionList(snap state.Snapshot, c state.Caller, svc string) [
 		view := wire.Session{Asker: visibleAsker(s.Asker), State: box.gateway.Withdrawals.StateOf(s), Started: s.Started, Grants: []wire.Grant{}, Running: running[s.SessionID]}
 		view.Agent = view.Process.Name()
 		for _, grant := range s.Grants {
-			if view.State == state.SessionLive && (svc == "" || grant.Service == svc) {
+			if view.State == state.SessionLive && shows(grant.Service, s.Requester) {
 				view.Grants = append(view.Grants, grant.Grant)
 			}
 		}
-		if svc == "" || len(view.Grants) > 0 || asking[s.SessionID] {
+		if svc == "" && owns(s.Requester) || len(view.Grants) > 0 || asking[s.SessionID] {
 			list = append(list, view)
 		}
 	}

@@ -93,5 +93,5 @@ func TestTwoPeopleFromTheIssuerApproveOneCall(t *testing.T) {
 		}
 	}
 	second.Go("activity/" + call.ID)
-	look(t, second, "two-people-story", "And by", "First of two approvals", "Download sre-one’s receipt")
+	look(t, second, "two-people-story", "And by", "Approved, 1 of 2", "Download sre-one’s receipt")
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"example.com/yett/internal/secret/vault"
@@ -22,6 +23,8 @@ const maxPage = 1000
 type Reader struct {
 	Log   *store.Log
 	Allow func(audit.Entry) bool
+	// Allowed has filters that between them pick all that Allow does.
+	Allowed []audit.Filter
 	// Size is the log's, if known, before anything is read. Answers repeat it.
 	Size uint64
 }
@@ -29,12 +32,23 @@ type Reader struct {
 // read passes on the entries that q picks and r allows, each naming its agent.
 func (r Reader) read(ctx context.Context, q store.Query, each func(audit.Entry) bool) error {
 	old := newFormat1(q.Risk != "", func(f audit.Filter) audit.Entry { return r.first(ctx, store.Query{Filter: f}) })
+	aboutSessions := q.Session != "" || q.Event == sessionStarted
 	return r.Log.Read(ctx, q, func(e audit.Entry) bool {
-		if r.Allow != nil && !r.Allow(e) {
+		// A session's start and end belong to no service. They come with any of its other records.
+		if r.Allow != nil && !r.Allow(e) && (!aboutSessions || !startsOrEndsSession(e.Event) || !r.seesSession(ctx, e.SessionID)) {
 			return true
 		}
 		old.complete(&e)
 		return !q.HasAgentAndRisk(&e) || each(e)
+	})
+}
+
+// seesSession reports whether r allows any entry of a session.
+func (r Reader) seesSession(ctx context.Context, id string) bool {
+	return slices.ContainsFunc(r.Allowed, func(f audit.Filter) bool {
+		f.Session = id
+		last := r.first(ctx, store.Query{Filter: f, Backwards: true})
+		return last.SessionID == id && r.Allow(last)
 	})
 }
 

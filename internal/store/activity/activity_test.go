@@ -97,6 +97,7 @@ func TestWhatAnAgentDid(t *testing.T) {
 			{wire.LogQuery{Grant: report.Approvals[0].Grant}, "500 2 3 broken 4"},
 			{wire.LogQuery{Search: "Answered 500"}, "broken"},
 			{wire.LogQuery{Search: " orders  delete DENIED"}, "4"},
+			{wire.LogQuery{Search: report.Agent + " on " + report.Machine + " with shop"}, "500 2 3 broken 4"},
 			{wire.LogQuery{Session: d.session, Kind: audit.Read, Fold: true}, "500+2 broken 4"},
 			{wire.LogQuery{After: report.Size}, ""},
 		} {
@@ -143,6 +144,23 @@ func TestWhatAnAgentDid(t *testing.T) {
 			t.Errorf("they saw %+v, %+v and %s", trends, sessions, sheet.Text)
 		}
 	})
+}
+
+func TestAChangeIsRecordedInTheWordsOfItsCard(t *testing.T) {
+	t.Parallel()
+	target := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(target.Close)
+	n := gatewaytest.Start(t)
+	n.AddCredential(credential.Credential{Name: "forge", Profile: "github", URLs: []string{target.URL}}, "sk-0123456789abcdef")
+	agent := n.Local.Session(wire.MCP, 0)
+	t.Cleanup(agent.Close)
+	call := gatewaytest.Ask(t, agent, gatewaytest.HTTP("PUT", target.URL+"/api/v3/repos/acme/app/pulls/42/merge", ""))
+	sentence := strings.TrimSuffix(n.ApproveNext().Document.Title, "?")
+	call.Result(t)
+	found := n.Log(wire.LogQuery{Search: "merge pull request 42", Outcomes: true, Shown: true})
+	if len(found) != 1 || found[0].RequestID != call.ID || !strings.HasSuffix(found[0].Shown.Says, sentence) {
+		t.Errorf("a search for %q found %+v", sentence, found)
+	}
 }
 
 func TestNoCellOfCSVIsAFormula(t *testing.T) {

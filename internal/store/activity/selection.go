@@ -78,6 +78,13 @@ func (s *selection) finds(e *audit.Entry) bool {
 	} {
 		s.text = append(append(s.text, '\n'), text...)
 	}
+	// A row joins some fields with these words.
+	if e.Machine != "" {
+		s.text = append(s.text, "\non"...)
+	}
+	if e.Credential != "" {
+		s.text = append(s.text, "\nwith"...)
+	}
 	if e.Exact != nil || e.Git != nil || e.Process != nil {
 		parts, _ := json.Marshal([]any{e.Exact, e.Git, e.Process}) // They are plain data.
 		s.text = append(s.text, parts...)

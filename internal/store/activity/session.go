@@ -25,6 +25,10 @@ const (
 	maxListed = 200
 )
 
+func startsOrEndsSession(event audit.Event) bool {
+	return event == sessionStarted || event == sessionRevoked || event == sessionDenied || event == sessionEnded
+}
+
 // Sessions lists the sessions whose start q selects, past ones too, newest first.
 func (r Reader) Sessions(ctx context.Context, q wire.LogQuery) (wire.SessionPage, error) {
 	q.Event, q.Backwards = sessionStarted, true

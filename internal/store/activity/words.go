@@ -47,7 +47,7 @@ func show(e *audit.Entry) audit.Shown {
 	case e.Status == action.AwaitingUnlock:
 		shown = audit.Shown{Label: "Vault locked", Tone: warn}
 	case e.FirstOfTwo:
-		shown.Label = "First of two approvals"
+		shown.Label = "Approved, 1 of 2"
 	case e.Event == audit.ActionFinished && e.StatusCode != 0:
 		shown.Label = fmt.Sprint("Answered ", e.StatusCode)
 	case e.Event == audit.ActionFinished && e.ExitCode != nil:
@@ -78,18 +78,28 @@ func says(e *audit.Entry) string {
 	if e.Role != "" && e.Role != e.Approver {
 		by += " as " + e.Role
 	}
-	add(e.Approver != "" && e.Event != "approver.signed_in", by)
+	add(e.Approver != "" && e.Event != "approver.signed_in" && e.Event != "approver.signed_out", by)
 	add(e.Event == audit.ApprovalGranted && e.Confirm != "", string(e.Confirm))
-	add(e.Reason != "", words(e.Reason))
+	add(e.Reason != "" && (e.Reason != action.Rejected || e.Approver == ""), words(e.Reason))
 	add(e.Incident != "" && !strings.HasPrefix(e.Detail, e.Incident), "incident "+e.Incident)
 	// These two refusals explain themselves, and their sentences are meant for the agent.
-	add(e.Detail != "" && e.Reason != action.NoCredential && e.Reason != action.IsProhibited, e.Detail)
+	add(e.Detail != "" && e.Reason != action.NoCredential && e.Reason != action.IsProhibited, detail(e))
 	if e.Count != 0 {
 		add(true, fmt.Sprint(e.Count, " in all"))
 	}
 	add(e.Masked > 0, "a secret in the answer was masked")
 	add(e.Unsigned, "written unsigned, while the vault was locked")
 	return strings.Join(parts, " · ")
+}
+
+// doors puts in plain words the front door that a session's first record names.
+var doors = map[string]string{"through run": "under yett run", "through mcp": "through yett mcp", "through call": "for one call"}
+
+func detail(e *audit.Entry) string {
+	if e.Event == sessionStarted {
+		return cmp.Or(doors[e.Detail], e.Detail)
+	}
+	return e.Detail
 }
 
 func isRoutineRead(e *audit.Entry) bool {
