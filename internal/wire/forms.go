@@ -66,7 +66,7 @@ const (
 // Settings that several channels share.
 var (
 	ApprovalInputs = []Input{
-		{Name: "per_call", Label: "Ask me about every call, not once a session", Type: TickInput},
+		{Name: "per_call", Label: "Ask me about every call, even reads", Type: TickInput},
 		{Name: "writes", Label: "Calls that change something", Type: ChoiceInput, Folded: true, Choices: [][2]string{
 			{"", "Ask me"}, {string(credential.WritesSession), "Let a session’s grant cover them"}, {string(credential.WritesRefuse), "Refuse them"},
 		}},

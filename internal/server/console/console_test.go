@@ -89,3 +89,28 @@ func TestRidesOutARestart(t *testing.T) {
 	tab.Approve(call.ID)
 	r.want(call, action.Completed, "")
 }
+
+func TestTheSignInPageKeepsWhatIsTyped(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	other := r.signedIn("")
+	tab := other.NewProfile(r.URL)
+	tab.Fill("Passphrase", passphrase)
+	other.AddAuthenticator(false)
+	other.EnrolPasskey(passphrase)
+	tab.See("Sign in with a passkey")
+	tab.Press("Sign in")
+	tab.See("Vault open")
+
+	consoletest.Eval[bool](other, `() => {
+		window.drawn = 0;
+		new MutationObserver((changes) => (drawn += changes.filter((c) => c.addedNodes[0]?.matches('.gate')).length))
+			.observe(document.querySelector('main'), {childList: true});
+		return true;
+	}`)
+	other.Press("Sign out")
+	other.See("Sign in with a passkey")
+	if drawn := consoletest.Eval[int](other, `() => drawn`); drawn != 1 {
+		t.Errorf("after signing out, the page was drawn %d times", drawn)
+	}
+}

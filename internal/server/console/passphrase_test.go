@@ -29,7 +29,7 @@ func TestChangingAndRecoveringAPassphrase(t *testing.T) {
 	tab.Fill("The same again", generated)
 	tab.PressIn("dialog", "Change")
 	tab.See("signs you in, and opens the vault. The vault has a new key.")
-	tab.Press("Change the key")
+	tab.Press("Change the vault’s key")
 	tab.PressIn("dialog", "Change the key")
 	tab.Until("the dialog to close", `() => !document.querySelector('dialog[open]')`)
 	look(t, tab, "rekeyed", "Vault slots")

@@ -64,7 +64,7 @@ func TestChangingKindKeepsTheOtherChoices(t *testing.T) {
 	tab := r.signedIn("")
 	tab.Go("credentials")
 	tab.Press("Add a credential")
-	tab.Press("Ask me about every call, not once a session")
+	tab.Press("Ask me about every call, even reads")
 	for pair := range slices.Chunk([]string{
 		"Name", "strict", "URL prefixes", "https://a.example.com", "Approve with", "passkey", "Environment variables", "A_KEY",
 		"Kind", "feed", "Kind", "header", "Key", secret,

@@ -93,6 +93,38 @@ func TestTourAlone(t *testing.T) {
 	look(t, tab, "locked", "Vault locked")
 }
 
+// The README's picture is this test's readme-desktop-light.png. No card is approved, so nothing is dialled.
+func TestTourOfASoloUsersCards(t *testing.T) {
+	t.Parallel()
+	r := &rig{t: t, Node: gatewaytest.StartAlone(t)}
+	tab := r.signedIn("")
+	tab.Go("credentials")
+	tab.Press("Add a credential")
+	fillIn(tab, "Kind", "provider github", "Token", secret)
+	tab.Press("Add")
+	tab.See("github is in the vault.")
+	tab.Go("inbox")
+	tab.Until("the toast to go", `() => !document.querySelector('.toast')`)
+	r.runAgent()
+
+	merge := gatewaytest.HTTP("PUT", "https://api.github.com/repos/acme/app/pulls/42/merge", `{"merge_method":"squash"}`)
+	merge.Purpose = "The checks have passed, and the review is approved."
+	call := r.send(merge)
+	look(t, tab, "merge", "Merge pull request 42 into acme/app?", "High impact")
+	for _, noise := range []string{gatewaytest.Admin, "Executor", "personal", "similar"} {
+		if shown := tab.Text(consoletest.Card(call.ID)); strings.Contains(shown, noise) {
+			t.Errorf("the card says %q:\n%s", noise, shown)
+		}
+	}
+	tab.Do(chromedp.EmulateViewport(1100, 715, chromedp.EmulateScale(1.5)))
+	shoot(t, tab, "readme-desktop")
+	tab.Desktop()
+
+	r.send(gatewaytest.HTTP("POST", "https://api.github.com/repos/acme/app/issues/7/comments", `{"body":"Fixed in 42."}`))
+	r.send(gatewaytest.HTTP("GET", "https://api.github.com/repos/acme/app/issues", ""))
+	look(t, tab, "solo-cards", "Allow similar calls", "Let curl use github?")
+}
+
 // runAgent makes the rig's session that of a real program, as `yett run` does.
 // It only waits on its standard input.
 func (r *rig) runAgent() {
@@ -129,7 +161,7 @@ func TestTourWithATeam(t *testing.T) {
 	tab.Until("the toast to go", `() => !document.querySelector('.toast')`)
 	look(t, tab, "inbox", "Change payment routing?")
 	r.send(gatewaytest.HTTP("GET", site+"/v1/customers/42", ""))
-	tab.See("use billing-admin?")
+	tab.See("use billing-admin?", "allows for a session: read customer records.")
 	gatewaytest.Must(t, owner, wire.OpenIncident, wire.NewIncident{Incident: wire.Incident{Reference: "INC-482", Services: []string{"billing-api"}, Actions: []string{"change_payment_routing"}}})
 	gatewaytest.Must(t, owner, wire.OpenException, wire.NewException{Exception: wire.Exception{
 		Service: "billing-api", Approver: "sre-two", Reason: "Covering during the migration", Until: time.Now().Add(time.Hour), ReviewBy: time.Now().AddDate(0, 0, 7),
@@ -144,6 +176,9 @@ func TestTourWithATeam(t *testing.T) {
 	} {
 		tab.Go(page)
 		look(t, tab, strings.Replace(page, "/"+done.ID, "-story", 1), text)
+	}
+	if title := consoletest.Eval[string](tab, `() => document.title`); strings.HasPrefix(title, "(") {
+		t.Errorf("someone who may decide no card has the title %q", title)
 	}
 	tab.Go("shifts")
 	tab.See("Incident INC-482: sre-one decides on change payment routing", "Exception: sre-two may also decide")

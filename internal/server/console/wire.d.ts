@@ -41,6 +41,7 @@ declare namespace wire {
     device?: string;
     door: 'mcp' | 'run' | 'call' | 'guard';
     process: Process;
+    sandboxed?: string;
   }
   interface Decider {
     name: string;

@@ -5,6 +5,7 @@ package gatewaytest
 import (
 	"bytes"
 	"context"
+	"os/user"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -53,12 +54,27 @@ func (c *Clock) Advance(d time.Duration) { c.offset.Add(int64(d)) }
 // Start creates a vault, starts its gateway and unlocks it.
 func Start(t testing.TB, adjust ...func(*server.Options)) *Node {
 	t.Helper()
+	return start(t, "", adjust)
+}
+
+// StartAlone is Start for someone who works alone: this test's agents ask in the admin's name.
+func StartAlone(t testing.TB, adjust ...func(*server.Options)) *Node {
+	t.Helper()
+	account, err := user.Current()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return start(t, account.Username, adjust)
+}
+
+func start(t testing.TB, account string, adjust []func(*server.Options)) *Node {
+	t.Helper()
 	n := &Node{t: t, Clock: new(Clock), Options: server.Options{Listen: "127.0.0.1:0", Location: storetest.Location(t)}}
 	for _, fn := range adjust {
 		fn(&n.Options)
 	}
 	n.Options.Store.Now, n.Options.Gateway.Now, n.Options.Gateway.WorkFactor = n.Clock.Now, n.Clock.Now, workFactor
-	if err := admin.Init(t.Context(), n.Options.Location, admin.Founder{Name: Admin, Passphrase: Passphrase}, workFactor); err != nil {
+	if err := admin.Init(t.Context(), n.Options.Location, admin.Founder{Name: Admin, Account: account, Passphrase: Passphrase}, workFactor); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(n.Stop)

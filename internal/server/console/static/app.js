@@ -1,6 +1,7 @@
 // Chooses the page, by the gateway's state and the address.
 import { fill, focus, h } from './lib/dom.js';
-import { follow, live, overview } from './lib/live.js';
+import { keepTyped } from './lib/forms.js';
+import { follow, live, overview, waitingForMe } from './lib/live.js';
 import { announcements, explain, toast, toasts } from './lib/parts.js';
 import { finishSSO } from './lib/sso.js';
 import { activity } from './pages/activity.js';
@@ -18,6 +19,8 @@ import { shell } from './shell.js';
 
 /** Offers, incidents and credentials change without a word from the live overview. */
 const REFRESH_EVERY = 5000;
+/** It takes the focus only where typing is the first way in, since that raises a phone's keyboard. */
+const LEADING_PASSPHRASE = 'form:has(.primary) [autocomplete=current-password]';
 
 /** @type {Record<string, (id: string) => Page>} */
 const pages = {
@@ -35,8 +38,9 @@ const pages = {
 
 const main = h('main');
 const frame = shell(main);
-/** @type {Page} */
-let page = { title: '', node: h('div') };
+/** @returns {Page} */
+const blank = () => ({ title: '', node: h('div') });
+let page = blank();
 let shown = '';
 
 /** Reads #/PAGE or #/PAGE/ID. A page reads what follows a question mark as it refreshes. */
@@ -53,7 +57,7 @@ function wanted() {
   const { phase } = live;
   const { name, id } = address();
   if (phase.name === 'starting')
-    return { key: `starting ${live.reachable}`, make: live.reachable ? () => page : waiting };
+    return { key: `starting ${live.reachable}`, make: live.reachable ? blank : waiting };
   if (name === 'recover') return { key: name, make: recover };
   if (phase.name === 'locked')
     return { key: JSON.stringify(phase), make: () => locked(phase.ways) };
@@ -73,12 +77,14 @@ function draw() {
   if (key !== shown) {
     shown = key;
     document.querySelectorAll('dialog').forEach((dialog) => dialog.close());
+    const old = page;
     page = make();
+    if (!section && page.title === old.title) keepTyped(old.node, page.node);
     fill(main, page.node);
     scrollTo(0, 0);
-    focus(main.querySelector('[autocomplete=current-password]') ?? main.querySelector('h1'));
+    focus(main.querySelector(LEADING_PASSPHRASE) ?? main.querySelector('h1'));
   }
-  const cards = section ? overview().cards.length : 0;
+  const cards = section ? waitingForMe() : 0;
   document.title = `${cards > 0 ? `(${cards}) ` : ''}${page.title && `${page.title} · `}Yett`;
   page.refresh?.();
 }

@@ -4,7 +4,7 @@ import { when } from './lib/clock.js';
 import { focus, h, painter } from './lib/dom.js';
 import { showDialog } from './lib/forms.js';
 import { icon } from './lib/icons.js';
-import { live, overview } from './lib/live.js';
+import { live, overview, waitingForMe } from './lib/live.js';
 import { button, link } from './lib/parts.js';
 import { capital } from './lib/text.js';
 import { dropToken } from './lib/token.js';
@@ -107,7 +107,7 @@ export function shell(main) {
     bar.hidden = !page;
     paintBanner({ reachable: live.reachable, someLocked: Boolean(page) && known.someLocked });
     if (!page) return;
-    paintNav({ current, team: known.team, waiting: overview().cards.length });
+    paintNav({ current, team: known.team, waiting: waitingForMe() });
     lock.hidden = Boolean(overview().me.auditor);
     paintEnd(overview().locks_at);
     if (performance.now() - surveyed < SURVEY_EVERY) return;

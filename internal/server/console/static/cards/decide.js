@@ -7,7 +7,6 @@ import { assert, hasPasskey } from '../lib/passkey.js';
 
 /** How long a grant may be made to last, in seconds. @type {[number, string][]} */
 const LENGTHS = [
-  [0, 'as the card says'],
   [900, '15 minutes'],
   [3600, '1 hour'],
   [14_400, '4 hours'],
@@ -20,8 +19,16 @@ const LENGTHS = [
 export function decision({ request_id: id, digest, grant, similar }, redraw) {
   const lasting = h(
     'select',
-    { name: 'for' },
+    { name: 'for', id: `${id}-for` },
+    h('option', { value: '0' }, 'the time stated above'),
     LENGTHS.map(([seconds, label]) => h('option', { value: String(seconds) }, label)),
+  );
+  const duration = h(
+    'p',
+    'lasting',
+    h('label', { for: lasting.id }, grant ? 'Grant this for' : 'Allow similar calls for'),
+    ' ',
+    lasting,
   );
   /** How far an approval reaches. @param {boolean} wide whether it takes in similar calls */
   const extent = (wide) => ({
@@ -123,17 +130,14 @@ export function decision({ request_id: id, digest, grant, similar }, redraw) {
   ]);
 
   return {
-    node: h(
-      'footer',
-      'decide',
-      buttons,
-      Boolean(grant || similar) &&
-        h('label', 'lasting', grant ? 'The grant lasts ' : 'Similar calls are allowed ', lasting),
-      message,
-    ),
+    node: h('footer', 'decide', buttons, duration, message),
     buttons,
     message,
-    update: (/** @type {wire.Card} */ card) => paint(situation(card)),
+    /** @param {wire.Card} card */
+    update(card) {
+      duration.hidden = !card.can_decide || !(grant || similar);
+      return paint(situation(card));
+    },
     withdraw: () => prompt.abort(),
   };
 }

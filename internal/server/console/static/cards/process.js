@@ -10,6 +10,16 @@ const program = (process) =>
 export const basis = (process) =>
   process.basis === 'verified' ? tag('verified') : tag('declared', 'warn');
 
+/** @param {wire.Asker} asker */
+export const sandbox = ({ sandboxed, door }) =>
+  door !== 'guard' &&
+  (sandboxed === 'verified'
+    ? tag('sandboxed')
+    : tag(sandboxed ? 'sandbox declared' : 'no sandbox', 'warn'));
+
+/** A role, unless it only repeats the name. @param {string | undefined} name @param {string} [role] */
+export const inRole = (name, role) => role && role !== name && ` as ${role}`;
+
 /** Who signed or supplied the program, and what exactly it is. @param {wire.Process} process */
 export function provenance(process) {
   return h(

@@ -122,7 +122,7 @@ export function form(fields, { label, look = 'primary', beside }, run) {
       submit,
       () => run((name) => String(data.get(name) ?? '')),
       (message) => {
-        fill(problem, message);
+        fill(problem, message).scrollIntoView({ block: 'nearest' });
         /** @type {HTMLInputElement | null} */ (
           element.querySelector('[type=password]:focus')
         )?.select();
@@ -130,6 +130,12 @@ export function form(fields, { label, look = 'primary', beside }, run) {
     );
   };
   return element;
+}
+
+/** Copies what was typed into a page that is drawn again. @param {Element} old @param {Element} next */
+export function keepTyped(old, next) {
+  const typed = new Map([...old.querySelectorAll('input')].map(({ name, value }) => [name, value]));
+  for (const input of next.querySelectorAll('input')) input.value ||= typed.get(input.name) ?? '';
 }
 
 /** @param {string} title @param {(close: () => void, closed: AbortSignal) => Child} content */

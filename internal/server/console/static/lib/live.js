@@ -28,6 +28,11 @@ export function overview() {
 
 export const me = () => overview().me;
 
+export const readsAll = () => Boolean(me().admin || me().auditor);
+
+/** How many of the open cards the reader may decide now. */
+export const waitingForMe = () => overview().cards.filter((card) => card.can_decide).length;
+
 /** Stops waiting, and looks at the gateway now. */
 export const lookAgain = () => round.abort();
 
@@ -73,7 +78,8 @@ export async function follow(changed) {
     }
     clearTimeout(patience);
     live.reachable = failures < 2;
-    if (live.phase.name === 'signed-in' && !token()) live.phase = { name: 'signed-out' };
+    // The sign-in page waits for the next round, which learns the ways in.
+    if (live.phase.name === 'signed-in' && !token()) live.phase = { name: 'starting' };
     if (live.phase.name !== 'signed-in') latest = undefined;
     if (!signal.aborted || !token() || latest) changed();
     waits = !signal.aborted && failures === 0 && !document.hidden && latest !== undefined;

@@ -9,7 +9,7 @@ const REST = 4;
 
 /**
  * A page that stays live without reading the log over and over: it loads again only
- * for a new address, or once the log has a new record that `relevant` selects.
+ * for a new address, after `forget`, or once the log has a new record that `relevant` selects.
  * @template {{size: number}} T
  * @param {string} title
  * @param {HTMLElement | null} head
@@ -38,7 +38,7 @@ export function logPage(title, head, relevant, load, draw) {
     return { ...answer, address };
   }
   const page = fetched(title, head, latest, draw);
-  return page;
+  return { ...page, forget: () => (last = undefined) };
 }
 
 /** Where the page of results that the address names starts. */

@@ -197,7 +197,7 @@ export function credentials(requestID) {
     'Credentials',
     heading(
       'Credentials',
-      'Agents use these without seeing them. No page or command shows a secret again.',
+      'Agents use these without seeing them. A secret is never shown again.',
       me().admin && button('Add a credential', async () => add(await forms()), { look: 'primary' }),
     ),
     () => Promise.all([forms(), call('credentials', {})]),

@@ -5,6 +5,9 @@ import { h } from '../lib/dom.js';
 import { code, fold, link, tag } from '../lib/parts.js';
 import { count, words } from '../lib/text.js';
 
+/** A row's detail folds if it has more characters than this. */
+const MAX_DETAIL = 300;
+
 /** @param {wire.Entry} entry */
 export const eventTag = ({ shown }) => shown && tag(shown.label, shown.tone);
 
@@ -48,15 +51,16 @@ function line(entry, inSession) {
       h('div', 'aside', 'From ', code(entry.action ?? '')),
     );
   }
-  const what = entry.action ? code(entry.action) : session ? '' : entry.name;
+  const what = entry.action ? code(entry.action) : session ? '' : entry.name || entry.service;
   const title = request ? link(storyRoute(request), what || request) : what || agent;
+  const wordy = (eventDetail(entry)?.length ?? 0) > MAX_DETAIL;
   const context = between(
     title !== agent && agent,
     !inSession && entry.requester,
     entry.service !== 'personal' && entry.service !== what && entry.service,
     entry.credential && `with ${entry.credential}`,
     entry.action && entry.name && words(entry.name),
-    eventDetail(entry),
+    wordy ? entry.approver && `by ${entry.approver}` : eventDetail(entry),
     session && grant && link(sessionRoute(session, { grant }), 'its grant'),
   );
   return entryRow(
@@ -64,6 +68,7 @@ function line(entry, inSession) {
     eventTag(entry),
     title,
     h('div', 'aside', context),
+    wordy && fold('Details', h('p', 'aside', eventDetail(entry))),
     entry.data && fold('Data', h('pre', 'block', JSON.stringify(entry.data, null, 2))),
   );
 }

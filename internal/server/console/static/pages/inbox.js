@@ -16,22 +16,30 @@ function quiet() {
   const load = async () => ({
     bare: (await call('credentials', {})).length === 0 && me().admin,
     keyed: hasPasskey(me()),
+    auditor: me().auditor,
   });
-  return fetched('', null, load, ({ bare, keyed }) =>
-    bare
-      ? empty(
-          'gate',
-          'Start with a credential',
-          'Yett holds it, your agent uses it without seeing it, and whatever needs your say appears here.',
-          link('credentials', 'Add a credential', 'button primary'),
-        )
-      : empty(
-          'gate',
-          'Nothing is waiting',
-          'When an agent needs your say, its card appears here.',
-          !keyed && link('settings', 'Add a passkey, and approve with a touch'),
-        ),
-  );
+  return fetched('', null, load, ({ bare, keyed, auditor }) => {
+    if (bare)
+      return empty(
+        'gate',
+        'Start with a credential',
+        'Yett holds it, your agent uses it without seeing it, and whatever needs your say appears here.',
+        link('credentials', 'Add a credential', 'button primary'),
+      );
+    if (auditor)
+      return empty(
+        'gate',
+        'Nothing is waiting',
+        'Open cards appear here for you to read. Others decide on them.',
+        link('sessions', 'See what agents have done'),
+      );
+    return empty(
+      'gate',
+      'Nothing is waiting',
+      'When an agent needs your say, its card appears here.',
+      !keyed && link('settings', 'Add a passkey, and approve with a touch'),
+    );
+  });
 }
 
 /** @param {string} linked the request that the address names, which comes first and stays @returns {Page} */

@@ -117,7 +117,12 @@ export function formOf(forms, { kind, profile }) {
 
 /** The list of kinds, with the providers apart. @param {wire.CredentialForm[]} forms @param {wire.CredentialForm} first */
 export function kindChoice(forms, first) {
-  const element = choice('kind', 'Kind', []);
+  const element = choice(
+    'kind',
+    'Kind',
+    [],
+    'Choose your provider, such as GitHub, if it is listed.',
+  );
   const select = /** @type {HTMLSelectElement} */ (element.querySelector('select'));
   const group = (/** @type {string} */ label, /** @type {boolean} */ providers) =>
     h(
@@ -127,7 +132,7 @@ export function kindChoice(forms, first) {
         .filter(({ preset }) => Boolean(preset.profile) === providers)
         .map((form) => h('option', { value: idOf(form) }, form.label)),
     );
-  select.append(group('Any service', false), group('Providers that Yett knows', true));
+  select.append(group('Providers that Yett knows', true), group('Any other service', false));
   select.value = idOf(first);
   return { element, chosen: () => forms.find((form) => idOf(form) === select.value) ?? first };
 }

@@ -155,7 +155,7 @@ export const people = () =>
     'People',
     heading(
       'People',
-      'Those who can be asked to decide. Being an admin gives no say over another’s service.',
+      'Who can sign in. Being an admin gives no say over another’s service.',
       me().admin && button('Invite someone', invite, { look: 'primary' }),
     ),
     () => Promise.all([call('approvers', {}), call('sso', {})]),

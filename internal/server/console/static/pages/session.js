@@ -1,8 +1,10 @@
 // What one session did, and the sessions that have ended.
+import { inRole } from '../cards/process.js';
 import { params } from '../lib/address.js';
 import { call } from '../lib/api.js';
 import { when } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
+import { overview, readsAll } from '../lib/live.js';
 import { exportCSV, filterForm, logPage, pager, pageStart, searchBox, tabs } from '../lib/log.js';
 import {
   aside,
@@ -50,6 +52,7 @@ function summary(report) {
       '',
       `It made ${did}.`,
       report.refusals > 0 && ` ${count(report.refusals, 'request')} did not run.`,
+      !readsAll() && aside(' This counts only what is yours to see.'),
     ),
     facts(
       ['Started by', report.requester],
@@ -77,8 +80,7 @@ const permission = (id, given) =>
   row(
     given.grant ? capital(given.what) : code(given.what),
     between(
-      `${given.grant ? 'Granted' : 'Approved once'} by ${given.approver}`,
-      given.role !== given.approver && given.role && `as ${given.role}`,
+      `${given.grant ? 'Granted' : 'Approved once'} by ${given.approver}${inRole(given.approver, given.role) || ''}`,
       when(given.time),
       given.request_id && link(storyRoute(given.request_id), 'its card'),
       given.grant &&
@@ -201,6 +203,11 @@ const pastRow = (past) =>
         ),
   );
 
+const connectedIDs = () =>
+  (overview().sessions ?? [])
+    .filter(({ state }) => state === 'live')
+    .map(({ session_id: id }) => id);
+
 /** The part of the Sessions page that comes from the log. @returns {Required<Page>} */
 export function pastSessions() {
   const { form, sync } = filterForm(searchBox('Search past sessions', 'Agent, machine, person'));
@@ -209,18 +216,29 @@ export function pastSessions() {
     '',
     head,
     () => ({}),
-    () => call('audit/sessions', { search: params().search, from: pageStart(), limit: LISTED }),
-    ({ sessions, next }) => {
-      const ended = sessions.filter(({ state }) => state !== 'live');
+    async () => ({
+      ...(await call('audit/sessions', {
+        search: params().search,
+        from: pageStart(),
+        limit: LISTED,
+      })),
+      connected: connectedIDs(),
+    }),
+    ({ sessions, next, connected }) => {
+      // A live one is here only if it has finished with the reader's services.
+      const ended = sessions.filter(({ session_id: id }) => !connected.includes(id));
       head.hidden = ended.length === 0 && !next && Object.keys(params()).length === 0;
       return (
         !head.hidden && [rows(ended.map(pastRow), h('p', 'none', 'None matches.')), pager(next)]
       );
     },
   );
+  let listedAbove = '';
   return {
     ...page,
     refresh() {
+      if (listedAbove !== connectedIDs().join()) page.forget();
+      listedAbove = connectedIDs().join();
       sync();
       page.refresh();
     },

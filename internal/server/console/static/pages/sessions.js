@@ -1,11 +1,23 @@
 // The processes that have asked for something, and what they hold.
-import { basis, chain } from '../cards/process.js';
+import { basis, chain, inRole, sandbox } from '../cards/process.js';
 import { call } from '../lib/api.js';
 import { when } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
-import { undoing } from '../lib/forms.js';
-import { me, overview } from '../lib/live.js';
-import { aside, code, empty, facts, fetched, heading, link, tag } from '../lib/parts.js';
+import { ask, undoing } from '../lib/forms.js';
+import { me, overview, readsAll } from '../lib/live.js';
+import {
+  aside,
+  button,
+  code,
+  empty,
+  facts,
+  fetched,
+  fold,
+  heading,
+  link,
+  notice,
+  tag,
+} from '../lib/parts.js';
 import { dotted } from '../lib/text.js';
 import { sessionRoute } from './events.js';
 import { pastSessions, session as oneSession } from './session.js';
@@ -19,10 +31,13 @@ export const grantView = (grant, action = null) =>
     facts(
       [
         'Service',
-        [grant.service, grant.incident && [' ', tag(`Incident ${grant.incident}`, 'bad')]],
+        grant.service !== 'personal' && [
+          grant.service,
+          grant.incident && [' ', tag(`Incident ${grant.incident}`, 'bad')],
+        ],
       ],
       ['Until', when(grant.until)],
-      ['Granted by', [grant.approver, grant.role && aside(` as ${grant.role}`)]],
+      ['Granted by', [grant.approver, aside(inRole(grant.approver, grant.role))]],
       ['Adopted by', grant.adopters?.join(', ')],
     ),
     facts([
@@ -42,16 +57,25 @@ const revokeGrant = ({ grant_id: name = '', words }) =>
   h(
     'div',
     'actions',
-    undoing(
+    button(
       'Revoke this grant',
-      words,
-      'What runs under it is cut off now, though a command may run on at its host. The session keeps its other grants, and may ask again.',
-      () => call('sessions/revoke', { name }),
+      () =>
+        ask(
+          {
+            title: 'Revoke this grant?',
+            text: 'What runs under it is cut off now, though a command may run on at its host. The session keeps its other grants, and may ask again.',
+            fields: notice(`${words}.`, ''),
+            submit: 'Revoke',
+            danger: true,
+          },
+          () => call('sessions/revoke', { name }).then(() => 'The grant is revoked.'),
+        ),
+      { look: 'danger', about: words },
     ),
   );
 
-/** @param {wire.Session} session @param {(grant: wire.Grant) => Child} actionOn */
-export function sessionView(session, actionOn = revokeGrant, ungranted = 'It holds no grant.') {
+/** @param {wire.Session} session @param {(grant: wire.Grant) => Child} actionOn @param {string} ungranted */
+export function sessionView(session, actionOn, ungranted) {
   const { process, session_id: id } = session;
   const alive = session.state === 'live';
   return h(
@@ -63,7 +87,17 @@ export function sessionView(session, actionOn = revokeGrant, ungranted = 'It hol
       h(
         'div',
         '',
-        h('h2', '', session.agent, ' ', basis(process), ' ', !alive && tag(session.state, 'bad')),
+        h(
+          'h2',
+          '',
+          session.agent,
+          ' ',
+          basis(process),
+          ' ',
+          sandbox(session),
+          ' ',
+          !alive && tag(session.state, 'bad'),
+        ),
         h(
           'p',
           '',
@@ -73,7 +107,7 @@ export function sessionView(session, actionOn = revokeGrant, ungranted = 'It hol
             process.supplier,
           ),
         ),
-        h('p', '', chain(process)),
+        fold('Process', h('p', '', chain(process))),
       ),
       h(
         'div',
@@ -97,6 +131,9 @@ export function sessionView(session, actionOn = revokeGrant, ungranted = 'It hol
   );
 }
 
+const noGrant = () =>
+  readsAll() ? 'It holds no grant.' : 'It holds no grant that is yours to see.';
+
 const connected = () =>
   fetched(
     'Sessions',
@@ -104,11 +141,11 @@ const connected = () =>
     async () => overview().sessions ?? [],
     (all) =>
       all.length > 0
-        ? all.map((session) => sessionView(session))
+        ? all.map((session) => sessionView(session, revokeGrant, noGrant()))
         : empty(
             'sessions',
-            'No agent is connected',
-            'Start one with `yett run -- COMMAND`, or give it `yett mcp`. `yett doctor` prints the line for each client.',
+            readsAll() ? 'No agent is connected' : 'No agent is using your services',
+            'Start one with `yett run -- claude`, or any other command.',
           ),
   );
 

@@ -162,7 +162,9 @@ export const settings = () =>
       passphraseView(),
       section(
         'Your passkeys',
-        'Sign in and approve with a touch. Each such approval leaves a receipt.',
+        person.auditor
+          ? 'Sign in with a touch.'
+          : 'Sign in and approve with a touch. Each such approval leaves a receipt.',
         button('Add a passkey', addPasskey, { look: hasPasskey(person) ? '' : 'primary' }),
         rows(person.passkeys.map(passkeyView), h('p', 'none', 'You have no passkey yet.')),
       ),

@@ -82,7 +82,7 @@ export function slotsView(slots) {
     hasPasskey(me()) && button('Unlock by passkey', addPasskey),
     button('Add a passphrase', addPassphrase),
     button('Make a recovery key', addRecoveryKey),
-    me().admin && button('Change the key', rekey),
+    me().admin && button('Change the vault’s key', rekey),
   ];
   return section(
     'Vault slots',

@@ -1,6 +1,6 @@
 // All that the log says of one request.
 import { headers, purpose, refs } from '../cards/content.js';
-import { chain, parties, provenance } from '../cards/process.js';
+import { chain, inRole, parties, provenance } from '../cards/process.js';
 import { call } from '../lib/api.js';
 import { day, second } from '../lib/clock.js';
 import { h } from '../lib/dom.js';
@@ -99,7 +99,7 @@ function answers(told) {
   const approver = told.approver
     ? [
         told.approver,
-        aside(told.role && ` as ${told.role}`, told.confirm && `, by ${told.confirm}`),
+        aside(inRole(told.approver, told.role), told.confirm && `, by ${told.confirm}`),
         told.grant &&
           h('div', '', link(sessionRoute(told.session_id, { grant: told.grant }), 'Its grant')),
       ]
@@ -127,7 +127,7 @@ function answers(told) {
         'div',
         'pairs',
         facts(
-          ['Target', told.target && code(told.target)],
+          ['Target', told.target && !told.action.includes(told.target) && code(told.target)],
           ['Process', told.process && chain(told.process)],
           ['Program', told.process && provenance(told.process)],
         ),
