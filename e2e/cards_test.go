@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"example.com/yett/internal/action"
 	"example.com/yett/internal/testenv"
@@ -46,6 +47,19 @@ func TestApproveShowsTheCardAndAsks(t *testing.T) {
 	call.endsAs(action.Completed)
 	h.turnsDown(h.person("approve", id), "", 1, "it is completed")
 	mentions(t, h.ok("audit", "explain", id), "admin as admin, with a click", "the target answered 200", "are unchanged")
+}
+
+func TestApproveForLimitsAGrant(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	target, sh := h.bindTally(), h.agentShell()
+	wait := sh.begin("curl -sf %s/orders", target.URL)
+	h.ok("approve", "--for", "20m", h.cards(1)[0].RequestID)
+	sh.expect(true, wait)
+	grant := decode[[]wire.Session](t, h.ok("sessions", "--json"))[0].Grants[0]
+	if left := time.Until(grant.Until); left > 20*time.Minute || left < 15*time.Minute {
+		t.Errorf("the grant lasts %v", left)
+	}
 }
 
 func TestRefusingNeedsNoPassphrase(t *testing.T) {

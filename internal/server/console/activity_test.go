@@ -130,3 +130,22 @@ func TestPagesOfTheLogStayLive(t *testing.T) {
 		tab.Until("the denial", `(n) => document.querySelector('main').innerText.split('Denied').length - 1 > n`, shown)
 	}
 }
+
+func TestARuleThatIsAlwaysApprovedIsMarked(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.addBilling(r.target.URL)
+	owner := r.SignIn("sre-one")
+	for i := range 5 {
+		call := r.ask(fmt.Sprint("PATCH /v1/routing/", i))
+		gatewaytest.Must(t, owner, wire.Approve, wire.Approval{RequestID: call.ID, Digest: r.CardOf(call).Digest})
+		r.want(call, action.Completed, "")
+	}
+	tab := r.signedIn("sre-one")
+	tab.Go("activity/overview")
+	tab.See("Always approved")
+	tab.Press("Change payment routing")
+	wantRows(tab, 5)
+	tab.Go("activity?search=change+routing&kind=change")
+	wantRows(tab, 5)
+}
