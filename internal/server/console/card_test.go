@@ -218,3 +218,20 @@ func TestAClosedCardSaysWhyAndMakesRoom(t *testing.T) {
 	gatewaytest.Must(t, r.Admin, wire.RotateCredential, wire.Rotation{Name: "admin", Secret: "another-secret-value"})
 	tab.SeeIn(consoletest.Card(second.ID), "The credential admin was rotated or edited, so it did not run.")
 }
+
+func TestAClosedCardStaysUntilItsOutcomeHasShown(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	tab := r.signedIn("")
+	consoletest.Eval[bool](tab, `() => {
+		const real = window.fetch;
+		window.fetch = async (path, init) => {
+			if (path === '/v1/requests/fate') await new Promise((late) => setTimeout(late, 5000));
+			return real(path, init);
+		};
+		return true;
+	}`)
+	call := r.ask("POST /admin/broken")
+	tab.PressIn(consoletest.Card(call.ID), "Approve")
+	tab.SeeIn(consoletest.Card(call.ID), "The target answered 500.")
+}

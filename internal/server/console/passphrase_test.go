@@ -25,6 +25,9 @@ func TestChangingAndRecoveringAPassphrase(t *testing.T) {
 	tab.Press("Generate one")
 	tab.See("Keep these words")
 	look(t, tab, "change-passphrase", "Keep these words")
+	if problem := tab.Text(".problem"); problem != "" {
+		t.Errorf("the generated passphrase is shown with %q", problem)
+	}
 	generated := tab.Text(".once")
 	tab.Fill("The same again", generated)
 	tab.PressIn("dialog", "Change")

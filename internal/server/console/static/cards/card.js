@@ -42,6 +42,8 @@ export function cardView(card, redraw) {
     digest: card.digest,
     /** When the card closed, by the page's own clock; 0 while it is open. */
     closedAt: 0,
+    /** When its outcome last changed, by the same clock; 0 until one is known. */
+    toldAt: 0,
     unsettle,
 
     /** @param {wire.Card} next */
@@ -71,7 +73,7 @@ export function cardView(card, redraw) {
       fill(
         node,
         h('p', { id: `${id}-title`, class: 'aside' }, card.document.title),
-        fate(id),
+        fate(id, () => (view.toldAt = performance.now())),
         decide.message,
         button('Dismiss', dismiss, { look: 'plain dismiss' }),
       );

@@ -97,8 +97,12 @@ function describe({ status, reason = '', records }) {
   }
 }
 
-/** Follows a request to its end, for as long as it is shown. @param {string} id */
-export function fate(id) {
+/**
+ * Follows a request to its end, for as long as it is shown.
+ * @param {string} id
+ * @param {() => void} [told] called whenever there is news to read
+ */
+export function fate(id, told) {
   const element = h('div', { class: 'fate', role: 'status' });
   const paint = painter(element, (/** @type {Awaited<ReturnType<typeof load>>} */ now) => {
     const [verdict, detail] = describe(now);
@@ -123,7 +127,7 @@ export function fate(id) {
     try {
       for (let wait = 250; ; wait = Math.min(2 * wait, 4000)) {
         const now = await load(id);
-        paint(now);
+        if (paint(now)) told?.();
         if (!isOpen(now) && now.status !== 'running') return;
         await pause(wait);
         if (!element.isConnected) return;
@@ -131,6 +135,7 @@ export function fate(id) {
     } catch (error) {
       if (!element.firstChild)
         fill(element, h('h2', '', 'No card here'), h('p', '', explain(error)));
+      told?.();
     }
   })();
   return element;

@@ -6,7 +6,7 @@ import { dropToken, token } from './token.js';
 const TRIES = 24;
 
 /** A refusal by the gateway, or the lack of an answer. Its message is for people. */
-export class Refusal extends Error {
+class Refusal extends Error {
   /** @param {string} code @param {string} message */
   constructor(code, message) {
     super(message);

@@ -70,7 +70,11 @@ export function newPassphrase() {
       offer,
       shownOnce(made, 'Keep these words where no agent can read them, then type them below.'),
     );
-    again.querySelector('input')?.focus();
+    // What was typed before, and any complaint about it, no longer applies.
+    offer.closest('form')?.querySelector('.problem')?.replaceChildren();
+    const repeat = /** @type {HTMLInputElement} */ (again.querySelector('input'));
+    repeat.value = '';
+    repeat.focus();
   }
   return [first, offer, again];
 }

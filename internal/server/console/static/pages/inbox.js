@@ -8,7 +8,7 @@ import { live, me, overview } from '../lib/live.js';
 import { announce, empty, fetched, heading, link } from '../lib/parts.js';
 import { hasPasskey } from '../lib/passkey.js';
 
-/** How long a closed card keeps its size, and how long it stays at least, in milliseconds. */
+/** How long a closed card keeps its size, and how long its outcome shows at least, in milliseconds. */
 const SHRINK_AFTER = 1200;
 const LINGER = 4000;
 
@@ -127,7 +127,7 @@ export function inbox(linked) {
       const inUse =
         view.node.querySelector(':focus-visible, a:hover, button:hover') ||
         (list.matches(':hover') && view.node.nextSibling);
-      if (view.closedAt && id !== linked && !inUse && performance.now() - view.closedAt > LINGER)
+      if (view.toldAt && id !== linked && !inUse && performance.now() - view.toldAt > LINGER)
         remove(id);
     }
     setTimeout(tick, 200);

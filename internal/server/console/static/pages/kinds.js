@@ -107,7 +107,7 @@ export function secretOf(form, values) {
 }
 
 /** The value of a form in the list of kinds. @param {wire.CredentialForm} form */
-export const idOf = ({ preset }) => (preset.profile ? `provider ${preset.profile}` : preset.kind);
+const idOf = ({ preset }) => (preset.profile ? `provider ${preset.profile}` : preset.kind);
 
 /** Finds the form that fits a credential: its provider's, or its kind's. @param {wire.CredentialForm[]} forms @param {wire.Credential} credential */
 export function formOf(forms, { kind, profile }) {

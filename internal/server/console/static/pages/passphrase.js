@@ -22,7 +22,7 @@ const change = (byPasskey) =>
   ask(
     {
       title: 'Change your passphrase',
-      text: 'You are signed out everywhere else.',
+      text: 'This signs you out everywhere else.',
       fields: [!byPasskey && passphrase('Your passphrase now'), newPassphrase()],
       submit: 'Change',
     },
