@@ -40,6 +40,20 @@ func TestInstallWritesAUserUnitAndStartsIt(t *testing.T) {
 	}
 }
 
+func TestAnInstalledServiceTakesOverAndRunsNothingOfTheProjects(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("this is systemd's half")
+	}
+	h := newHome(t)
+	systemctl := h.executable("bin/systemctl", "#!/bin/sh\n")
+	h.workDir = filepath.Dir(h.write("project/README", ""))
+	h.env = []string{"PATH=" + h.workDir + "/bin:" + filepath.Dir(systemctl)}
+	h.ok("serve", "--install")
+	h.turnsDown(h.command("status"), "", 1, "no gateway is running")
+	mentions(t, h.contentOf(filepath.Join(h.dir, ".config/systemd/user/yett.service")), `"PATH=`+filepath.Dir(systemctl)+`"`)
+}
+
 func TestBackupAndRestoreReplaceNothingElse(t *testing.T) {
 	t.Parallel()
 	h := newHome(t)

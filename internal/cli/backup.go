@@ -88,7 +88,7 @@ backup are ended.`,
 				return err
 			}
 			return a.say(map[string]any{"home": at.Home, "records": records},
-				"Restored the vault, with %s.\nApprovers, devices, slots and credentials are as they were then: remove again any that were removed since.\nNext: yett serve", plural(records, "record"))
+				"Restored the vault, with %s.\nApprovers, devices, slots and credentials are as they were then: remove again any that were removed since.\nNext: yett setup (or, to run it in this terminal, yett serve)", plural(records, "record"))
 		},
 	}
 	slot.add(cmd)

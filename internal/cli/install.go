@@ -62,6 +62,8 @@ func (a *app) install(ctx context.Context, f serveFlags, flags *pflag.FlagSet) e
 			return a.say(result, "Installed %s. It has no vault yet. Next:\n  %s\n  sudo systemctl start yett\n%s", unit.Path, initAsSystemUser(s), joinGroup)
 		}
 		defer a.note(joinGroup)
+	} else if _, err := stopGateway(ctx, s.Home); err != nil { // One that `yett setup` started holds the home.
+		return fmt.Errorf("%s is written, but not started: %w", unit.Path, err)
 	}
 	if err := runAll(ctx, setup.Start); err != nil {
 		return fmt.Errorf("%s is written, but did not start: %w", unit.Path, err)
@@ -90,7 +92,7 @@ func serviceOf(f serveFlags, flags *pflag.FlagSet) (s packaging.Service, err err
 		s.Command = append(s.Command, "--"+flag.Name+"="+value)
 	})
 	at, homeErr := location()
-	s.Home, s.Socket, s.Path, s.Private = at.Home, os.Getenv("YETT_SOCKET"), os.Getenv("PATH"), privateVariables(at)
+	s.Home, s.Socket, s.Path, s.Private = at.Home, os.Getenv("YETT_SOCKET"), pathOutsideProject(), privateVariables(at)
 	if f.system {
 		s.Home, s.Socket, s.Path = packaging.SystemHome, client.SystemSocket, ""
 	} else if s.Socket != "" && err == nil {

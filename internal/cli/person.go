@@ -162,7 +162,7 @@ func (a *app) choosePassphrase(file, prompt string) (string, error) {
 
 func generatedPassphrase() (string, error) {
 	made := approver.GeneratePassphrase()
-	if err := showOnce("Your passphrase is these words, with the spaces. Keep it where no agent can read it:", made); err != nil {
+	if err := showOnce("Your passphrase is these words, with the spaces. Keep it where no agent can read it,\nand type it once below:", made); err != nil {
 		return "", err
 	}
 	return made, typedAgain(made)
@@ -183,7 +183,7 @@ func showOnce(advice, secret string) error {
 func typedAgain(first string) error {
 	again, err := hidden("The same again: ")
 	if err == nil && approver.CleanPassphrase(again) != approver.CleanPassphrase(first) {
-		return errors.New("the two passphrases differ")
+		return errors.New("the two passphrases differ, so nothing was changed: run the command again")
 	}
 	return err
 }

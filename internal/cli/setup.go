@@ -101,6 +101,9 @@ func (a *app) setup(ctx context.Context, saved *savedSetup, flagsChanged bool, c
 	if whole && a.attended() {
 		a.openConsole(ctx, status.Console)
 	}
+	if len(clients) == 0 && !c.IsRemote() && !whole {
+		a.note("Keys cannot be stored while it is locked: run `yett setup` again for those.")
+	}
 	next := "COMMAND"
 	if len(connected) > 0 && connected[0] != "cursor" {
 		next = connected[0]

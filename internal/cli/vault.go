@@ -30,7 +30,7 @@ func initCommand(a *app) *cobra.Command {
 				return err
 			}
 			return a.say(map[string]string{"home": at.Home, "admin": founder.Name},
-				"Created a vault in %s, with %s as its admin.\nNext: yett serve", placeOf(at), founder.Name)
+				"Created a vault in %s, with %s as its admin.\nNext: yett setup (or, to run it in this terminal, yett serve)", placeOf(at), founder.Name)
 		},
 	}
 	cmd.Flags().StringVar(&founder.Name, "name", "", "name the first `APPROVER` (default: your user name)")
