@@ -332,6 +332,18 @@ func TestSandboxLetsOrdinaryWorkGoOn(t *testing.T) {
 	})
 }
 
+func TestSandboxShowsACheckoutInATemporaryFolder(t *testing.T) {
+	testenv.Sandbox(t)
+	t.Parallel()
+	h, temp := gitHome(t), testenv.ShortDir(t)
+	h.shell("cd %s; echo %s > beside; git init -q app; cd app; mkdir sub; touch top; git add top; git commit -qm first", temp, planted)
+	h.workDir = temp + "/app/sub"
+	sh := h.agentShell()
+	sh.ok(`touch file && git add file && git commit -qm second && test -z "$(git status --short)"`)
+	sh.fails("touch ../top")
+	sh.fails("cat ../../beside")
+}
+
 func TestSandboxKeepsPackageCaches(t *testing.T) {
 	testenv.Sandbox(t)
 	testenv.Program(t, "npm", "Node.js")

@@ -22,6 +22,10 @@ func (l *Layout) openRepository() {
 		if dir := repositoryOf(top); dir != "" && l.Rules.at(dir).Access != Hidden {
 			l.add(dir, Rule{Access: Writable, Why: "the working directory's repository"})
 			l.Exposed.GitDirs = append(l.Exposed.GitDirs, dir)
+			// Under /tmp the rest of the checkout would be missing, and git would not find its top.
+			if around := l.Rules.at(top); around.Access == Private && around.Path != top {
+				l.add(top, Rule{Access: ReadOnly, Why: whyOutside})
+			}
 		}
 		return
 	}
