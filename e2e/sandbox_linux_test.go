@@ -131,7 +131,7 @@ func TestSandboxHidesKeysSocketsAndProcesses(t *testing.T) {
 		output, _ = sh.begin("cat ~/.git-credentials ~/.vault-token ~/.azure/token")()
 		omits(t, output, planted)
 
-		mentions(t, sh.ok("cat ~/.npmrc ~/.aws/config ~/.ssh/known_hosts"), "registry=https", "region = eu-west-1", "a known host")
+		mentions(t, sh.ok("cat ~/.npmrc ~/.aws/config ~/.ssh/known_hosts"), "registry=https", "region = eu-west-1", "a known host", "`yett sandbox "+h.dir+"/.npmrc`")
 		mentions(t, sh.ok("cat ~/.netrc ~/.ssh/HIDDEN*"), "Hidden by Yett's sandbox", "import it", "--allow")
 		why := "yett sandbox ~/.ssh/id_ed25519 ~/notes ~/project/a"
 		for _, output := range []string{sh.ok("%s", why), h.shell("cd project; %s", why)} {

@@ -21,7 +21,7 @@ func (l *Layout) hideSecrets() {
 		case err != nil:
 			l.hide(path, "a key store", importIt)
 		case rule.Access == Hidden || secretLine.Match(content):
-			content = secretLine.ReplaceAll(content, []byte("# A line is hidden by Yett's sandbox: `yett sandbox "+filepath.Base(path)+"` says why."))
+			content = secretLine.ReplaceAllLiteral(content, []byte("# A line is hidden by Yett's sandbox: `yett sandbox "+path+"` says why."))
 			l.add(path, Rule{Access: ReadOnly, Why: "shown without the lines that hold a key", Fix: importIt, content: append(content, '\n')})
 		}
 	}
