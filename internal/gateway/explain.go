@@ -105,7 +105,7 @@ func (g *Gateway) Explain(ctx context.Context, _ state.Caller, in wire.Trial) (w
 
 	what := "is " + p.Terms.Name + " in " + p.Service
 	if p.Terms.Name == "" && p.Service == service.Personal {
-		what = "is in personal"
+		what = "is in the service personal"
 	} else if p.Terms.Name == "" {
 		what = "is not named by " + p.Service
 	}

@@ -212,7 +212,10 @@ func expectedInBody(c credential.Credential, body []byte) bool {
 func placeOf(c credential.Credential) string {
 	switch c.Kind {
 	case credential.Header:
-		return "the header " + strings.Join(append([]string{c.Field}, c.MoreFields...), " and ")
+		if len(c.MoreFields) > 0 {
+			return "the headers " + action.JoinList(append([]string{c.Field}, c.MoreFields...), "and")
+		}
+		return "the header " + c.Field
 	case credential.Query:
 		return "the query parameter " + c.Field
 	case credential.Path:

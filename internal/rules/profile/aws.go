@@ -54,6 +54,10 @@ func (c *classing) aws() {
 			c.operation(service, name)
 		}
 	}
+	if slices.ContainsFunc(operations, func(name string) bool { return name != operations[0] }) {
+		// The sentence of one would hide the other, which may be the one that runs.
+		c.Sentence = "Send " + quote(service) + " a call that names several operations"
+	}
 	if !byName || len(operations) == 0 {
 		c.route(u, cmp.Or(c.rules.awsRoutes[service], c.rules.awsRoutes["*"]))
 	}
@@ -106,7 +110,7 @@ func (c *classing) operation(service, name string) {
 	c.tighten(rules, v)
 }
 
-var unnamedOperation = parseTemplate("{operation} in {service}, {region}")
+var unnamedOperation = parseTemplate("{words operation} in {service}, {region}")
 
 var bucketHost = regexp.MustCompile(`^(.+)\.s3(?:express)?(?:[.-][a-z0-9-]+)*\.amazonaws\.com(?:\.cn)?$`)
 

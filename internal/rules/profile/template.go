@@ -7,12 +7,14 @@ import (
 	"strconv"
 	"strings"
 
+	"example.com/yett/internal/action"
 	"go.yaml.in/yaml/v3"
 )
 
 // A template is text in which {NAME} stands for a value, {A|B} for the first that is
-// there, and {AMOUNT in CURRENCY} for money. A part in brackets is left out if it lacks
-// a value. Of several texts, divided by ||, the first that lacks none is used.
+// there, {AMOUNT in CURRENCY} for money, {all NAME} for a list, and {words NAME} for a
+// name in camel case, spelt out. A part in brackets is left out if it lacks a value. Of
+// several texts, divided by ||, the first that lacks none is used.
 type template [][]part
 
 type part struct {
@@ -69,17 +71,73 @@ func (p part) render(v *values, show func(string) string) (text string, whole bo
 			text += piece
 			continue
 		}
-		name, currency, isMoney := strings.Cut(piece, " in ")
-		switch value := v.get(name); {
-		case value == "":
+		value := v.shown(piece, show)
+		if value == "" {
 			return "", false
-		case isMoney:
-			text += v.Profile.money(value, v.get(currency))
-		default:
-			text += show(value)
 		}
+		text += value
 	}
 	return text, true
+}
+
+// shown gives the text for what stands between braces, or "".
+func (v *values) shown(reference string, show func(string) string) string {
+	if name, ok := strings.CutPrefix(reference, "all "); ok {
+		return v.listed(name, show)
+	}
+	reference, inWords := strings.CutPrefix(reference, "words ")
+	name, currency, isMoney := strings.Cut(reference, " in ")
+	switch value := v.get(name); {
+	case value == "":
+		return ""
+	case isMoney:
+		return v.Profile.money(value, v.get(currency))
+	case inWords && isWord(value):
+		return spellOut(value)
+	default:
+		return show(value)
+	}
+}
+
+// maxListed is how many values of a list a sentence names. It counts the rest.
+const maxListed = 3
+
+// listed names every field below name, so that a call on many things never reads as a call on one.
+func (v *values) listed(name string, show func(string) string) string {
+	if v.from == nil {
+		return ""
+	}
+	var items []string
+	for _, f := range v.from.all() {
+		if under(f.name, name) {
+			items = append(items, show(f.value))
+		}
+	}
+	if v.from.partial {
+		return ""
+	}
+	if more := len(items) - maxListed; more > 0 {
+		items = append(items[:maxListed], strconv.Itoa(more)+" more")
+	}
+	return action.JoinList(items, "and")
+}
+
+// spellOut turns DeleteDBInstance into "Delete DB instance".
+func spellOut(name string) string {
+	isUpper := func(i int) bool { return name[i] >= 'A' && name[i] <= 'Z' }
+	var text []byte
+	for i := range len(name) {
+		startsWord := isUpper(i) && i+1 < len(name) && name[i+1] >= 'a' && name[i+1] <= 'z'
+		switch {
+		case i > 0 && startsWord:
+			text = append(text, ' ', name[i]-'A'+'a')
+		case i > 0 && isUpper(i) && !isUpper(i-1):
+			text = append(text, ' ', name[i])
+		default:
+			text = append(text, name[i])
+		}
+	}
+	return string(text)
 }
 
 // maxWord is the length at which a value in a sentence is cut.

@@ -118,22 +118,22 @@ actions:
       aws lambda POST /(2015-03-31|2014-11-13|2021-11-15)/functions/{name}/(invocations|invoke-async|response-streaming-invocations): Run the function {name}
       aws lambda PUT /2015-03-31/functions/{name}/(code|configuration): Change the function {name}
       aws (ssm|ecs) (SendCommand|StartSession|ExecuteCommand|RunTask): Run a command by {service} {operation}
-      aws ec2 (RunInstances|StartInstances|StopInstances|RebootInstances): "{operation}[ {InstanceId.1}] in {region}"
+      aws ec2 (RunInstances|StartInstances|StopInstances|RebootInstances): "{words operation}[ ({all InstanceId})] in {service}, {region}"
       aws cloudformation (CreateStack|UpdateStack|ExecuteChangeSet): Deploy the stack[ {StackName}] in {region}
 
   manage_access:
     class: high_impact
     impact: It changes who can read or change what.
     match:
-      aws iam (Create|Put|Attach|Add|Update|Set)*: Change IAM by {operation}[, for {RoleName|UserName|GroupName}]
-      aws * (Put*Policy|AddPermission|Authorize*|CreateGrant): Change access by {service} {operation}
+      aws iam (Create|Put|Attach|Add|Update|Set)*: "{words operation}[ ({RoleName|UserName|GroupName})] in IAM"
+      aws * (Put*Policy|AddPermission|Authorize*|CreateGrant): "{words operation} in {service}, {region}"
       aws s3 (PUT|POST) /{bucket}/... if acl,policy,publicAccessBlock,ownershipControls,header:x-amz-acl,header:x-amz-grant-*: Change who has access in the bucket {bucket}
 
   delete:
     class: high_impact
     impact: It may not be possible to undo this.
     match:
-      aws * (|Batch|Admin)(Delete|Terminate|Purge)*: Delete by {service} {operation}[, {TableName|StackName|SecretId|DBInstanceIdentifier|InstanceId.1|RoleName|UserName|Name},] in {region}
+      aws * (|Batch|Admin)(Delete|Terminate|Purge)*: "{words operation}[ ({TableName|StackName|SecretId|DBInstanceIdentifier|RoleName|UserName|Name})][ ({all InstanceId})] in {service}, {region}"
       aws s3 DELETE /{bucket}: Delete the bucket {bucket}, or one of its settings
       aws s3 DELETE /{bucket}/{key...}: Delete {key} from the bucket {bucket}
       aws s3 POST /{bucket}/... if delete: Delete many objects from the bucket {bucket}
@@ -145,8 +145,8 @@ actions:
       aws s3 (PUT|POST) /{bucket}: Create or change the bucket {bucket}
       aws iot GET /confirmdestination/: Confirm a destination for IoT rules
       aws s3 (PUT|POST) /v20180820/: Change S3's access points, jobs or account settings
-      aws * (Create|Update|Put|Modify|Set|Start|Stop|Reboot|Restore|Cancel|Send|Publish|Purchase|Tag|Untag)*: "{operation} in {service}, {region}"
-      aws * (Add|Remove|Attach|Detach|Associate|Disassociate|Register|Deregister|Enable|Disable|Import|Copy|Revoke)*: "{operation} in {service}, {region}"
+      aws * (Create|Update|Put|Modify|Set|Start|Stop|Reboot|Restore|Cancel|Send|Publish|Purchase|Tag|Untag)*: "{words operation} in {service}, {region}"
+      aws * (Add|Remove|Attach|Detach|Associate|Disassociate|Register|Deregister|Enable|Disable|Import|Copy|Revoke)*: "{words operation} in {service}, {region}"
 
   mint_credentials:
     class: prohibited
