@@ -78,6 +78,7 @@ func TestCredentialMistakesComeBeforeAnySecret(t *testing.T) {
 		{"add x --url https://a.test --ca missing.pem", 1, "missing.pem"},
 		{"add api --url https://a.test", 1, "already a credential"},
 		{"edit api", 2, "what to change"},
+		{"edit api --profile gihub", 1, "no profile named gihub"},
 		{"rotate nothing", 1, "no credential named"},
 	} {
 		// With no terminal and no passphrase, asking for either would be another error.

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -61,6 +62,9 @@ func withSecret(c credential.Credential, secret credential.Secret, generate bool
 
 // AddCredential stores a new credential.
 func (adm *Admin) AddCredential(_ context.Context, c state.Caller, in wire.NewCredential) (wire.Credential, error) {
+	if err := profile.Check(&in.Credential); err != nil {
+		return wire.Credential{}, state.Invalid(err)
+	}
 	held, err := withSecret(in.Credential, in.Secret, in.Generate)
 	if err != nil {
 		return wire.Credential{}, err
@@ -76,7 +80,7 @@ func (adm *Admin) AddCredential(_ context.Context, c state.Caller, in wire.NewCr
 
 // EditCredential changes anything about a credential but its name, kind and secret.
 func (adm *Admin) EditCredential(_ context.Context, c state.Caller, in credential.Credential) (wire.Credential, error) {
-	if err := in.Normalize(); err != nil {
+	if err := cmp.Or(in.Normalize(), profile.Check(&in)); err != nil {
 		return wire.Credential{}, state.Invalid(err)
 	}
 	return state.ChangeTo(adm.Node, c, func(t *state.Txn) (wire.Credential, error) {

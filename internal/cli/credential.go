@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -103,7 +104,7 @@ func editCredentialCommand(a *app) *cobra.Command {
 			if err := f.apply(cmd.Context(), a, &held.Credential); err != nil {
 				return err
 			}
-			if err := held.Normalize(); err != nil {
+			if err := cmp.Or(held.Normalize(), profile.Check(&held.Credential)); err != nil {
 				return err
 			}
 			if err := change(cmd.Context(), a, wire.EditCredential, held.Credential); err != nil {

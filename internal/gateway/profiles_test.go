@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"example.com/yett/internal/action"
+	"example.com/yett/internal/agent/client"
 	"example.com/yett/internal/gateway"
 	"example.com/yett/internal/rules/credential"
 	"example.com/yett/internal/wire"
@@ -67,6 +68,21 @@ func TestExplainKnowsTheProfile(t *testing.T) {
 		trial := wire.Trial{Action: action.Action{Channel: action.HTTP, Operation: words[0], Target: "https://api.github.com" + words[1]}, Content: words[2]}
 		if got := must(r, r.Local, wire.Explain, trial).Sentence; !strings.Contains(got, want) {
 			t.Errorf("%s: %s", call, got)
+		}
+	}
+}
+
+func TestAProfileThatDoesNotExistIsNeverStored(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	held := must(r, r.Admin, wire.ListCredentials, wire.None{})[0].Credential
+	held.Profile = "gihub"
+	_, editErr := client.Do(t.Context(), r.Admin, wire.EditCredential, held)
+	held.Name, held.URLs = "forge", []string{"https://forge.test"}
+	_, addErr := client.Do(t.Context(), r.Admin, wire.AddCredential, wire.NewCredential{Credential: held, Secret: secret})
+	for _, err := range []error{editErr, addErr} {
+		if !strings.Contains(fmt.Sprint(err), "no profile named gihub") {
+			t.Errorf("got %v", err)
 		}
 	}
 }

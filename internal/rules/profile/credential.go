@@ -56,6 +56,19 @@ func Lookup(name string) (*Profile, error) {
 	return nil, fmt.Errorf("there is no profile named %.80s: `yett profile list` shows them", action.Visible(name))
 }
 
+// Check refuses a credential that names a profile which does not exist, and so would lose
+// its provider's classes unnoticed. It spells the name as the profile does.
+func Check(c *credential.Credential) error {
+	if c.Profile == "" {
+		return nil
+	}
+	p, err := Lookup(c.Profile)
+	if err == nil {
+		c.Profile = p.Name
+	}
+	return err
+}
+
 // Hosts reports whether a URL prefix is on one of the provider's own hosts.
 func (p *Profile) Hosts(prefix string) bool {
 	_, rest, _ := strings.Cut(strings.ToLower(prefix), "://")
