@@ -78,13 +78,14 @@ func TestRunWebSocket(t *testing.T) {
 		auth := ws.Request().Header.Get("Authorization")
 		_ = websocket.Message.Send(ws, fmt.Sprint(text, " ", auth == "Bearer "+runToken, " ", auth))
 	}})
-	h.write("ws.js", `const ws = new WebSocket(process.argv[2]);
+	h.write("ws.js", `const ws = new WebSocket(process.argv[2], {headers: {"User-Agent": process.argv[3] ?? "node"}});
 ws.onopen = () => ws.send("hello");
 ws.onmessage = m => console.log(m.data);
 ws.onerror = () => process.exit(1);`)
 	output := sh.ok("%s ws.js wss://%s/v1/socket", node, s.host)
 	mentions(t, output, "hello true Bearer ")
 	omits(t, output, runToken)
+	mentions(t, sh.ok("%s ws.js wss://%s/v1/socket 'kubectl/v1.34.0 (linux/amd64) kubernetes/0'", node, s.host), "hello true") // Its refusals are kept.
 
 	h.bindSite(s, "strict", "/v2", "--per-call")
 	sh.fails("%s ws.js wss://%s/v2/socket", node, s.host)
