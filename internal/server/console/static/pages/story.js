@@ -75,7 +75,7 @@ const step = (entry) =>
       'what stack',
       h('div', '', eventDetail(entry)),
       entry.event === 'request.created' && [
-        entry.exact?.channel === 'ssh' && output('Command', entry.exact.operation),
+        /\s/.test(entry.exact?.operation ?? '') && output('In full', entry.exact?.operation),
         refs(entry.git),
         output('Body', entry.content && toText(entry.content)),
         headers(entry.exact?.headers),
