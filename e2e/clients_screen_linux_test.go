@@ -2,7 +2,9 @@ package e2e_test
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"example.com/yett/internal/testenv"
@@ -40,7 +42,13 @@ func TestRealClientsSayWhereACardIsFromAFullScreen(t *testing.T) {
 			h.env = append(h.env, "LANG=C.UTF-8")
 
 			p := h.pane()
-			p.do("send-keys", "cd seed; yett run -- "+name+" "+fullScreen[name].flags, "Enter")
+			// Gemini CLI can outlive its terminal, so the run is ended by its id.
+			run, _ := strconv.Atoi(strings.TrimSpace(p.do("display-message", "-p", "#{pane_pid}")))
+			if run <= 0 {
+				t.Fatal("tmux names no process")
+			}
+			t.Cleanup(func() { _ = syscall.Kill(run, syscall.SIGKILL) })
+			p.do("send-keys", "cd seed; exec yett run -- "+name+" "+fullScreen[name].flags, "Enter")
 			for _, step := range fullScreen[name].steps {
 				p.press(step.shown, 1)
 				p.do("send-keys", step.key)
