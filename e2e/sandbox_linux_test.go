@@ -239,11 +239,11 @@ func TestSandboxAnnouncesHooksThatAProjectKeepsAmongItsCode(t *testing.T) {
 	h.write("seed/team.gitconfig", "[core]\nhooksPath = scripts/git\n")
 	h.write("seed/scripts/git/pre-push", "true\n")
 	h.write("seed/scripts/git/untouched", "true\n")
-	h.shell("git -C seed config include.path ../team.gitconfig")
+	h.shell("git -C seed config include.path ../team.gitconfig; git config --global core.hooksPath .githooks")
 	sh := h.shellIn("seed")
-	sh.ok("echo ran | tee -a scripts/git/pre-push scripts/git/post-checkout; git config -f team.gitconfig core.pager ran")
+	sh.ok("mkdir .githooks; echo ran | tee -a scripts/git/pre-push scripts/git/post-checkout .githooks/pre-commit; git config -f team.gitconfig core.pager ran")
 	sh.stop(syscall.SIGTERM)
-	mentions(t, sh.stderr.String(), "pre-push changed", "post-checkout changed", "team.gitconfig changed during this run (core.pager)")
+	mentions(t, sh.stderr.String(), "pre-push changed", "post-checkout changed", "pre-commit changed", "team.gitconfig changed during this run (core.pager)")
 	omits(t, sh.stderr.String(), "untouched")
 }
 

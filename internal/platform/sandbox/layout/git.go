@@ -13,6 +13,7 @@ const maxNested = 64
 // is kept elsewhere: above it, or with the main worktree.
 func (l *Layout) openRepository() {
 	l.Exposed.GitDirs = []string{filepath.Join(l.Dir, ".git")}
+	l.Exposed.GitConfigs = l.expand("~/.gitconfig $XDG_CONFIG_HOME/git/config $GIT_CONFIG_GLOBAL")
 	home, _ := resolve(l.home)
 	// A repository at the home or above it holds start-up files, and not this project.
 	for top := l.Dir; !Within(home, top); top = filepath.Dir(top) {

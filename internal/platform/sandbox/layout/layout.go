@@ -90,6 +90,8 @@ type Layout struct {
 type Exposed struct {
 	// GitDirs hold a repository's configuration, or would after `git init`.
 	GitDirs []string
+	// GitConfigs are the person's own. They are read-only, but can name hooks that are not.
+	GitConfigs []string
 	// Settings are patterns for the files that name programs to run, or are such.
 	Settings []Pattern
 	// Absent paths would be read-only if they existed.

@@ -38,8 +38,8 @@ func gitFiles(dir string) (files []string) {
 }
 
 // followConfig adds to the watch the hooks and further files that a configuration names, as
-// a project does to keep them among its code. Top is its checkout.
-func (w *Watcher) followConfig(file, top string) {
+// a project does to keep them among its code. Tops are the checkouts that it governs.
+func (w *Watcher) followConfig(file string, tops ...string) {
 	content := w.files[file].content
 	if lower := strings.ToLower(content); !strings.Contains(lower, "hookspath") && !strings.Contains(lower, "[include") {
 		return // Most starts are spared running git.
@@ -48,14 +48,14 @@ func (w *Watcher) followConfig(file, top string) {
 		switch {
 		case s.name == "core.hookspath":
 			// In a linked worktree, git looks from that one's top.
-			for _, from := range []string{top, w.layout.Dir} {
+			for _, from := range append([]string{w.layout.Dir}, tops...) {
 				w.hooks = append(w.hooks, layout.Pattern{Dir: configuredPath(from, s.value), Glob: "*"})
 			}
 		case strings.HasPrefix(s.name, "include") && strings.HasSuffix(s.name, ".path") && len(w.includes) < maxIncludes:
 			included := configuredPath(filepath.Dir(file), s.value)
 			w.includes = append(w.includes, included)
 			w.update(included)
-			w.followConfig(included, top)
+			w.followConfig(included, tops...)
 		}
 	}
 }

@@ -36,7 +36,7 @@ type Watcher struct {
 	since    time.Time
 	// git is found before a confined program could put another on PATH.
 	git string
-	// hooks and includes are what the repositories' configuration named at the start.
+	// hooks and includes are what git's configuration named at the start.
 	hooks    []layout.Pattern
 	includes []string
 
@@ -56,11 +56,17 @@ func New(l *layout.Layout, announce func(string)) *Watcher {
 	w := &Watcher{layout: l, announce: announce, files: map[string]snapshot{}, fixed: map[string]os.FileInfo{}}
 	w.since = time.Now().Add(-10 * time.Millisecond) // Files are dated by a coarser clock.
 	w.git, _ = exec.LookPath("git")                  // Without it, any change to a configuration is announced.
+	var tops []string
 	for _, dir := range l.Exposed.GitDirs {
 		for _, file := range gitFiles(dir) {
 			w.update(file)
 		}
 		w.followConfig(filepath.Join(dir, "config"), filepath.Dir(dir))
+		tops = append(tops, filepath.Dir(dir))
+	}
+	for _, file := range l.Exposed.GitConfigs {
+		w.update(file)
+		w.followConfig(file, tops...)
 	}
 	for _, file := range w.settings() {
 		w.update(file)
