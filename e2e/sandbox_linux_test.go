@@ -20,6 +20,7 @@ const planted = "key_left_on_disk_7c1f9a"
 // ordinary user too.
 func asEachUser(t *testing.T, test func(*testing.T, *home)) {
 	testenv.Sandbox(t)
+	testenv.Program(t, "git", "git")
 	t.Parallel()
 	for name, uid := range map[string]uint32{"this user": 0, "an ordinary user": 64110} {
 		if uid != 0 && os.Geteuid() != 0 {
